@@ -1,0 +1,1 @@
+"""Apache MXNet's API, at its module paths, on the remx engine."""
