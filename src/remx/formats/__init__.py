@@ -1,0 +1,1 @@
+"""MXNet's files: parameters, symbol JSON and pickles."""

@@ -1,0 +1,103 @@
+"""Opening files so that a failure names the file and never destroys the previous version."""
+
+import contextlib
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from remx.core.errors import MXNetError
+
+Path = str | bytes | os.PathLike
+
+
+class FileError(MXNetError, OSError):
+    """The operating system refused a file. Programs catch it as either `MXNetError` or `OSError`."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """The file, or its folder, does not exist."""
+
+
+def file_name(path: Path) -> str:
+    """`path` as text, less the `file://` that MXNet allowed in front of it."""
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise MXNetError(f"expected a file name, got {type(path).__name__}")
+    name = os.fsdecode(path).removeprefix("file://")
+    if name.startswith(("s3://", "hdfs://", "http://", "https://")):
+        raise MXNetError(f"{name}: only local files are supported; copy it to a local folder")
+    if not name or "\0" in name:
+        raise MXNetError(f"{name!r} is not a valid file name")
+    return name
+
+
+@contextlib.contextmanager
+def _reporting(action: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except MXNetError:
+        raise
+    except OSError as error:
+        kind = MissingFileError if isinstance(error, FileNotFoundError) else FileError
+        failure = kind(f"cannot {action} {name}: {error.strerror or error}")
+        failure.errno = error.errno
+        raise failure from error
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    """Open `path` for binary reading. Failures to open or read are `MXNetError`s that name it."""
+    name = file_name(path)
+    with _reporting("read", name), open(name, "rb") as file:
+        yield file
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Give a binary file whose contents become `path` once the block ends without an error.
+
+    The old file stays whole until then. Its permissions carry over, and a symbolic link is followed.
+    """
+    name = file_name(path)
+    with _reporting("write", name):
+        try:
+            old: os.stat_result | None = os.stat(name)
+        except FileNotFoundError:
+            old = None
+        if old is not None and not stat.S_ISREG(old.st_mode):
+            # Renaming over a pipe or /dev/null would replace it with a plain file.
+            with open(name, "wb") as stream:
+                yield stream
+            return
+        target = os.path.realpath(name)
+        if old is not None:
+            # A rename would get past a read-only file, so ask whether writing is allowed.
+            os.close(os.open(target, os.O_WRONLY))
+        temporary = os.path.join(os.path.dirname(target), f".remx-{secrets.token_hex(8)}.tmp")
+        try:
+            with open(temporary, "xb") as file:
+                if old is not None:
+                    os.chmod(temporary, stat.S_IMODE(old.st_mode))
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(temporary, target)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                os.unlink(temporary)
+            raise
+
+
+def describe_foreign(head: bytes) -> str | None:
+    """What a file that starts with `head` is, if it is one of those often mistaken for a model."""
+    text = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    if not head:
+        return "the file is empty"
+    if text.startswith((b"<!doctype", b"<html", b"<head", b"<?xml", b"<error")):
+        return "it is an HTML or XML page, as a failed download leaves; download it again"
+    if text.startswith(b"version https://git-lfs"):
+        return "it is a Git LFS pointer; run `git lfs pull` to get the real file"
+    if head.startswith(b"\x1f\x8b"):
+        return "it is compressed with gzip; unpack it first"
+    return None

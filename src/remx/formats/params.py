@@ -1,0 +1,174 @@
+"""The .params format of `nd.save`, `save_parameters`, `export` and checkpoints.
+
+    u64 0x112 | u64 0 | u64 n | n arrays | u64 m (0 or n) | m x (u64 length, UTF-8 name)
+
+An array is a u32 that picks its layout, then (parts in brackets only if sparse)
+
+    storage type | [shape of the values] | shape | context | dtype | [index headers] | data | [indices]
+
+Files of every release since 0.9 are read, and so are 2.0's .npy and zip files. Integers are little-endian.
+"""
+
+import io
+import struct
+from collections.abc import Sequence
+from typing import IO
+
+import torch
+
+from remx.core import dtypes
+from remx.core.errors import MXNetError, require
+from remx.core.sparse import SparseTensor
+from remx.formats import files, npy
+from remx.formats.stored import MAX_AXES, Reader, Stored, raw_bytes
+
+__all__ = ["Stored", "dump_array", "load", "loads", "parse_array", "save"]
+
+_LIST_MAGIC = 0x112
+# The first version has no storage type. In the third, no axes means a scalar and not "no array".
+_V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
+_DENSE, _ROW_SPARSE, _CSR = range(3)
+_DEVICE_TYPES = (1, 2, 3, 5)
+
+
+def save(path: files.Path, entries: Sequence[Stored], names: Sequence[str], np_shape: bool) -> None:
+    """Write `entries` to `path`, with one name each or no names. A failure leaves the old file whole."""
+    require(len(names) in (0, len(entries)), f"cannot save {len(entries)} arrays under {len(names)} names")
+    with files.replacing(path) as file:
+        file.write(struct.pack("<QQQ", _LIST_MAGIC, 0, len(entries)))
+        for entry in entries:
+            _write_array(file, entry, np_shape)
+        file.write(struct.pack("<Q", len(names)))
+        for name in names:
+            encoded = name.encode("utf-8", "surrogateescape")
+            file.write(struct.pack("<Q", len(encoded)) + encoded)
+
+
+def load(path: files.Path) -> tuple[list[Stored], list[str]]:
+    """The arrays in the file at `path`, and their names (none if they were saved as a list)."""
+    with files.reading(path) as file:
+        return _read_file(file if file.seekable() else io.BytesIO(file.read()), files.file_name(path))
+
+
+def loads(data: bytes | bytearray | memoryview) -> tuple[list[Stored], list[str]]:
+    """`load` for the contents of a file."""
+    return _read_file(io.BytesIO(data), "the buffer")
+
+
+def dump_array(entry: Stored, np_shape: bool) -> bytes:
+    """One array without the list around it, as pickles hold it."""
+    buffer = io.BytesIO()
+    _write_array(buffer, entry, np_shape)
+    return buffer.getvalue()
+
+
+def parse_array(data: bytes | bytearray | memoryview) -> Stored:
+    """The inverse of `dump_array`."""
+    reader = Reader(io.BytesIO(data), memoryview(data).nbytes, "the pickled array")
+    reader.place = "array 0"
+    return _read_array(reader)
+
+
+def _pack_shape(shape: Sequence[int]) -> bytes:
+    return struct.pack(f"<i{len(shape)}q", len(shape), *shape)
+
+
+def _write_array(file: IO[bytes], entry: Stored, np_shape: bool) -> None:
+    tensor = entry.tensor
+    if tensor is None:
+        file.write(struct.pack("<Iii", *((_V3, _DENSE, -1) if np_shape else (_V2, _DENSE, 0))))
+        return
+    if isinstance(tensor, SparseTensor):
+        values = tensor.values
+        indices = [tensor.indices] if tensor.indptr is None else [tensor.indptr, tensor.indices]
+        head = struct.pack("<Ii", _V2, len(indices)) + _pack_shape(values.shape)
+    else:
+        values, indices = tensor, []
+        # The second version cannot hold a scalar: it would read back as "no array".
+        head = struct.pack("<Ii", _V3 if np_shape or tensor.ndim == 0 else _V2, _DENSE)
+    head += _pack_shape(tensor.shape) + struct.pack("<iii", *entry.context, dtypes.code(values.dtype))
+    for part in indices:
+        head += struct.pack("<i", dtypes.code(part.dtype)) + _pack_shape(part.shape)
+    file.write(head)
+    for part in (values, *indices):
+        file.write(raw_bytes(part.detach().cpu().contiguous()))
+
+
+def _read_file(stream: IO[bytes], source: str) -> tuple[list[Stored], list[str]]:
+    head = stream.read(256)
+    reader = Reader(stream, stream.seek(0, io.SEEK_END), source)
+    stream.seek(0)
+    if head.startswith(npy.ZIP_MAGICS):
+        return npy.read_zip(stream, reader.size, source)
+    if head.startswith(npy.NPY_MAGIC):
+        return [Stored(npy.read_npy(reader))], []
+    if not head or not struct.pack("<Q", _LIST_MAGIC).startswith(head[:8]):
+        raise MXNetError(f"cannot load {source}: not an MXNet array file: {_describe(head)}")
+    _, _, count = reader.unpack("QQQ", "the header")
+    reader.need(4 * count, f"{count} arrays")
+    entries = []
+    for number in range(count):
+        reader.place = f"array {number} of {count}"
+        entries.append(_read_array(reader))
+    reader.place = "names"
+    (name_count,) = reader.unpack("Q", "the number of names")
+    if name_count not in (0, count):
+        raise reader.error(f"{name_count} names for {count} arrays")
+    names = []
+    for number in range(name_count):
+        (length,) = reader.unpack("Q", f"the length of name {number}")
+        names.append(reader.take(length, f"name {number}").decode("utf-8", "surrogateescape"))
+    return entries, names
+
+
+def _describe(head: bytes) -> str:
+    if head.lstrip().startswith(b"{"):
+        return "it is JSON; a symbol file is opened with mx.sym.load"
+    return files.describe_foreign(head) or f"it starts with {head[:16]!r}"
+
+
+def _read_sizes(reader: Reader, axes: int, code: str = "q") -> tuple[int, ...]:
+    if not 0 <= axes <= MAX_AXES:
+        raise reader.error(f"{axes} is not a valid number of axes")
+    return reader.unpack(f"{axes}{code}", "a shape")
+
+
+def _read_shape(reader: Reader) -> tuple[int, ...]:
+    return _read_sizes(reader, *reader.unpack("i", "a shape"))
+
+
+def _read_dtype(reader: Reader) -> torch.dtype:
+    (code,) = reader.unpack("i", "a dtype")
+    try:
+        return dtypes.from_code(code)
+    except MXNetError as error:
+        raise reader.error(str(error)) from None
+
+
+def _read_array(reader: Reader) -> Stored:
+    (version,) = reader.unpack("I", "an array's header")
+    storage = reader.unpack("i", "a storage type")[0] if version in (_V2, _V3) else _DENSE
+    if storage not in (_DENSE, _ROW_SPARSE, _CSR):
+        raise reader.error(f"unknown storage type {storage}")
+    values_shape = _read_shape(reader) if storage != _DENSE else None
+    if version in (_V1, _V2, _V3):
+        (axes,) = reader.unpack("i", "a shape")
+        if axes == (-1 if version == _V3 else 0):
+            return Stored(None)
+        shape = _read_sizes(reader, axes)
+    else:
+        # Before 0.11 an array began with its number of axes.
+        shape = _read_sizes(reader, version, "I")
+        if not shape:
+            return Stored(None)
+    device_type, device_id = reader.unpack("ii", "a context")
+    if device_type not in _DEVICE_TYPES or device_id < 0:
+        raise reader.error(f"unknown context: device type {device_type}, id {device_id}")
+    context, dtype = (device_type, device_id), _read_dtype(reader)
+    if values_shape is None:
+        return Stored(reader.tensor(shape, dtype, "the data"), context)
+    # A storage type's code is also its number of index arrays.
+    headers = [(_read_dtype(reader), _read_shape(reader)) for _ in range(storage)]
+    values = reader.tensor(values_shape, dtype, "the values")
+    parts = [reader.tensor(part_shape, part_type, "the indices") for part_type, part_shape in headers]
+    return Stored(reader.sparse(shape, values, parts[-1], parts[0] if storage == _CSR else None), context)

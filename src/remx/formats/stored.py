@@ -1,0 +1,132 @@
+"""An array as files hold it, and the checked reading that the array formats share."""
+
+import math
+import struct
+from dataclasses import dataclass
+from typing import IO, Any
+
+import torch
+
+from remx.core.errors import MXNetError
+from remx.core.sparse import SparseTensor
+
+CPU = (1, 0)
+MAX_AXES = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """A tensor and the (device type code, device id) it was saved from.
+
+    Loaded tensors are on the CPU. `tensor` is None for the placeholder that MXNet writes for "no array".
+    """
+
+    tensor: torch.Tensor | SparseTensor | None
+    context: tuple[int, int] = CPU
+
+
+def raw_bytes(tensor: torch.Tensor) -> memoryview:
+    """The memory of a contiguous CPU tensor."""
+    if tensor.numel() == 0:
+        return memoryview(bytearray())
+    return tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8).numpy().data
+
+
+class Reader:
+    """Reads from a stream of known size, and refuses any length that the rest of it cannot hold."""
+
+    def __init__(self, stream: IO[bytes], size: int, source: str) -> None:
+        self.stream, self.size, self.source = stream, size, source
+        self.offset = 0
+        self.place = "header"
+
+    def error(self, cause: str) -> MXNetError:
+        return MXNetError(f"cannot load {self.source}: {self.place}, byte {self.offset}: {cause}")
+
+    def need(self, count: int, what: str) -> None:
+        left = self.size - self.offset
+        if count > left:
+            raise self.error(f"truncated or damaged: {count} bytes are needed for {what}, {left} are left")
+
+    def _fill(self, memory: memoryview, what: str) -> None:
+        while memory:
+            # Streams that lack a native readinto copy through a buffer; pieces keep it small.
+            count = self.stream.readinto(memory[: 1 << 24])  # type: ignore[attr-defined]
+            if not count:
+                raise self.error(f"truncated inside {what}")
+            self.offset += count
+            memory = memory[count:]
+
+    def take(self, count: int, what: str) -> bytearray:
+        self.need(count, what)
+        buffer = bytearray(count)
+        self._fill(memoryview(buffer), what)
+        return buffer
+
+    def unpack(self, layout: str, what: str) -> tuple[Any, ...]:
+        return struct.unpack("<" + layout, self.take(struct.calcsize("<" + layout), what))
+
+    def check_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        if len(shape) > MAX_AXES or min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 2**60:
+            raise self.error(f"{shape} is not a valid shape")
+        return shape
+
+    def tensor(self, shape: tuple[int, ...], dtype: torch.dtype, what: str) -> torch.Tensor:
+        self.need(math.prod(self.check_shape(shape)) * dtype.itemsize, f"{what} of shape {shape}")
+        tensor = torch.empty(shape, dtype=dtype, device="cpu")
+        self._fill(raw_bytes(tensor), what)
+        # Any non-zero byte is true in a file, but kernels assume exactly 1.
+        return tensor.view(torch.uint8) != 0 if dtype is torch.bool else tensor
+
+    def sparse(
+        self, shape: tuple[int, ...], values: torch.Tensor, indices: torch.Tensor, indptr: torch.Tensor | None
+    ) -> SparseTensor:
+        """Assemble a csr array, or without `indptr` a row_sparse one, once its parts are seen to agree."""
+        self.check_shape(shape)
+        for part in (indices, indptr):
+            if part is not None and (part.ndim != 1 or part.is_floating_point()):
+                raise self.error("sparse indices must be a vector of integers")
+        if indptr is None:
+            return self._row_sparse(shape, values, indices.long())
+        return self._csr(shape, values, indices.long(), indptr.long())
+
+    def _check_range(self, indices: torch.Tensor, limit: int, what: str) -> None:
+        outside = indices[(indices < 0) | (indices >= limit)]
+        if len(outside):
+            raise self.error(f"{what} index {int(outside[0])} is outside an axis of length {limit}")
+
+    def _row_sparse(self, shape: tuple[int, ...], values: torch.Tensor, rows: torch.Tensor) -> SparseTensor:
+        expected = (len(rows), *shape[1:])
+        if not shape or (values.shape != expected and (len(rows) or values.numel())):
+            raise self.error(
+                f"{len(rows)} rows of a row_sparse array of shape {shape} "
+                f"cannot have values of shape {tuple(values.shape)}"
+            )
+        self._check_range(rows, shape[0], "row")
+        if not (rows.diff() > 0).all():
+            rows, order = rows.sort()
+            values = values[order]
+            if not rows.diff().all():
+                raise self.error("a row of a row_sparse array is stored twice")
+        return SparseTensor("row_sparse", shape, values.reshape(expected), rows, None)
+
+    def _csr(
+        self, shape: tuple[int, ...], values: torch.Tensor, columns: torch.Tensor, indptr: torch.Tensor
+    ) -> SparseTensor:
+        if len(shape) != 2 or values.shape != columns.shape:
+            raise self.error(
+                f"a csr array of shape {shape} with {len(columns)} column indices "
+                f"cannot have values of shape {tuple(values.shape)}"
+            )
+        if not len(indptr) and not len(columns):
+            # MXNet leaves out the indptr of an all-zero matrix.
+            try:
+                return SparseTensor("csr", shape, values, columns, indptr.new_zeros(shape[0] + 1))
+            except RuntimeError:
+                raise self.error(f"not enough memory for a csr array of shape {shape}") from None
+        if len(indptr) != shape[0] + 1:
+            raise self.error(f"indptr has {len(indptr)} entries for {shape[0]} rows")
+        if indptr[0] != 0 or indptr[-1] != len(columns) or (indptr[1:] < indptr[:-1]).any():
+            raise self.error(f"indptr must rise from 0 to the number of values, {len(columns)}")
+        self._check_range(columns, shape[1], "column")
+        return SparseTensor("csr", shape, values, columns, indptr)
