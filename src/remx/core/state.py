@@ -1,0 +1,29 @@
+"""The switches that each thread has its own copy of."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class ThreadState(threading.local):
+    """A new thread starts from the class attributes."""
+
+    recording = False
+    training = False
+    np_shape = False  # 0-d arrays exist, and 0 in a shape means empty rather than unknown
+    np_array = False  # Gluon and the loaders make `mx.np` arrays
+    tracing = False  # `mx.np` functions without array arguments make symbols
+
+
+state = ThreadState()
+
+
+@contextmanager
+def switched(**switches: bool) -> Iterator[None]:
+    """Set some of this thread's switches for the length of a block."""
+    before = {name: getattr(state, name) for name in switches}
+    vars(state).update(switches)
+    try:
+        yield
+    finally:
+        vars(state).update(before)
