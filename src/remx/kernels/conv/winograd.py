@@ -1,0 +1,269 @@
+"""Winograd convolution: fewer multiplications, for kernels with a stride of 1.
+
+The output is cut into small patches. The window of each is transformed into a grid of points, one matrix
+product for each point sums over the channels, and a second transform turns the sums into the patch.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+
+from remx.core.errors import require
+from remx.kernels.builder import Builder, Variable
+from remx.kernels.conv.spec import Convolution, ConvSpec, unravel
+from remx.kernels.conv.toom_cook import LENGTHS, Transform, transform
+from remx.kernels.epilogue import Output, each_vector
+from remx.kernels.gemm.blocking import LINE_FLOATS, Tiling, ceil_div, choose_tiling, overlapped, round_up
+from remx.kernels.gemm.microkernel import Lookahead, Tile
+from remx.kernels.gemm.packing import pack_panels
+from remx.kernels.gemm.scratch import clear
+from remx.kernels.values import Index, Pointer, Value
+
+# An 8 x 8 grid errs by more than 1e-5 of the largest output. A 6 x 6 grid errs by 2e-6, and 8 x 6 by 5e-6.
+_MOST_POINTS = 48
+# How many filters go through the products and the output transform together.
+_GROUP_FILTERS = 64
+# Weights are transformed in float64, this many results at a time.
+_PACK_FLOATS = 1 << 17
+
+
+def grids(spec: ConvSpec) -> list[tuple[int, int]]:
+    """The grids of points with which `spec` can be computed, if any."""
+    if spec.stride != (1, 1) or spec.dilation != (1, 1) or spec.groups > 1 or spec.planar or spec.taps == 1:
+        return []
+    down, across = ([1] if taps == 1 else [n for n in LENGTHS if n > taps] for taps in spec.kernel)
+    return [(rows, columns) for rows in down for columns in across if rows * columns <= _MOST_POINTS]
+
+
+@dataclass(frozen=True, eq=False)
+class Winograd(Convolution):
+    """Each thread takes a block of patches through all three stages, so what lies between stays in cache.
+
+    Where there are few patches, threads share a block and divide its filters.
+    """
+
+    grid: tuple[int, int] = (6, 6)
+
+    has_flag: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        require(self.grid in grids(self.spec), f"no Winograd grid of {self.grid} fits {self.spec}")
+
+    @property
+    def method(self) -> str:
+        return "winograd({}x{})".format(*(axis.outputs for axis in self._axes))
+
+    @property
+    def work(self) -> int:
+        spec, tiling = self.spec, self._tiling
+        products = self._points * (tiling.cycles * (spec.channels + 3))
+        if tiling.columns % tiling.width:
+            products *= tiling.panels * tiling.width / round_up(tiling.columns, tiling.lanes)
+        inputs, outputs = (ceil_div(count, tiling.lanes) for count in (spec.channels, spec.filters))
+        repeats = 2 if self._blocks == 1 else 1
+        transforms = tiling.rows * self._points * (3.5 * (inputs * repeats + outputs) + 8)
+        return int(overlapped(products, 4 * self._points * spec.channels * spec.filters) + transforms)
+
+    @property
+    def weight_layout(self) -> tuple[object, ...]:
+        return "winograd", self.grid, self._tiling.width
+
+    @property
+    def buffer_floats(self) -> tuple[int, ...]:
+        windows, sums = (self._points * self._plane(row) for row in (self._window_row, self._sum_row))
+        return windows, sums, self.spec.channels
+
+    @property
+    def _axes(self) -> tuple[Transform, Transform]:
+        return transform(self.grid[0], self.spec.kernel[0]), transform(self.grid[1], self.spec.kernel[1])
+
+    @property
+    def _points(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def _patches(self) -> tuple[int, int]:
+        """How many patches cover an image, down and across."""
+        rows, columns = (
+            ceil_div(size, axis.outputs) for size, axis in zip(self.spec.output_size, self._axes)
+        )
+        return rows, columns
+
+    @functools.cached_property
+    def _tiling(self) -> Tiling:
+        return choose_tiling(self.spec.batch * math.prod(self._patches), self.spec.filters, self.target)
+
+    @functools.cached_property
+    def _blocks(self) -> int:
+        """How many blocks the strips of patches are cut into: one, or an even number."""
+        tiling, l2_bytes = self._tiling, self.target.l2_bytes
+        fitting = l2_bytes // 2 // (4 * self._points * tiling.height * self.spec.channels)
+        # Every block reads all the weights. If it cannot stay in cache anyway, it may as well be long.
+        most = min(fitting, 8) if fitting >= 4 else 9
+        if tiling.tiles <= most and (tiling.rows < self.spec.filters or tiling.tiles == 1):
+            return 1
+        return min(round_up(ceil_div(tiling.tiles, most), 2), tiling.tiles)
+
+    @property
+    def _block_tiles(self) -> int:
+        return int(ceil_div(self._tiling.tiles, self._blocks))
+
+    @property
+    def _group_panels(self) -> int:
+        return int(min(ceil_div(_GROUP_FILTERS, self._tiling.width), self._tiling.panels))
+
+    @property
+    def _window_row(self) -> int:
+        return round_up(self.spec.channels, self.target.lanes)
+
+    @property
+    def _sum_row(self) -> int:
+        return self._group_panels * self._tiling.width
+
+    def _plane(self, row: int) -> int:
+        """The floats for one point of a block. An odd number of lines spreads the points over the cache."""
+        return round_up(self._block_tiles * self._tiling.height * row, LINE_FLOATS) | LINE_FLOATS
+
+    def _pack(self, weight: torch.Tensor) -> torch.Tensor:
+        spec, width = self.spec, self._tiling.width
+        matrix = torch.kron(*(weight.new_tensor(axis.weight, dtype=torch.float64) for axis in self._axes))
+        packed = weight.new_empty((self._tiling.panels, self._points, spec.channels * width))
+        count = ceil_div(_PACK_FLOATS, packed[0].numel())
+        for part, filters in zip(packed.split(count), weight.split(count * width)):
+            panels = pack_panels(filters.flatten(2).transpose(1, 2)[None], width)[0]
+            part.copy_(matrix @ panels.flatten(2).double())
+        return packed
+
+    def emit(self, b: Builder, *pointers: Pointer) -> None:
+        tiling, output, blocks = self._tiling, self._output(b, pointers), self._blocks
+        windows, sums, zeros = self.buffers(b)
+        clear(b, zeros, self.spec.channels)
+        # Stays zero while every output is finite, since 0 times NaN or inf is NaN.
+        witness = b.variable(b.zeros())
+        first, last = b.share(blocks * tiling.panels)
+        with b.when(first < last), b.loop(first // tiling.panels, ceil_div(last, tiling.panels)) as block:
+            tiles = block * tiling.tiles // blocks, (block + 1) * tiling.tiles // blocks
+            top, bottom = (tiling.first_row(b, tile) for tile in tiles)
+            with b.loop(top, bottom) as patch:
+                self._transform_window(
+                    b, pointers[0], patch, windows + (patch - top) * self._window_row, zeros
+                )
+            before = block * tiling.panels
+            stop = b.minimum(last - before, tiling.panels)
+            with b.loop(b.maximum(first - before, 0), stop, self._group_panels) as panel:
+                panels = panel, b.minimum(panel + self._group_panels, stop)
+                self._multiply(b, windows, pointers[1], sums, tiles, panels)
+                with b.loop(top, bottom) as patch:
+                    self._transform_sums(
+                        b, sums + (patch - top) * self._sum_row, patch, panels, output, witness
+                    )
+        with b.when(b.any(witness.value.is_nan()), rarely=True):
+            b.store(pointers[-1], b.constant(1, "int32", 1))
+
+    def _transform_window(
+        self, b: Builder, source: Pointer, patch: Value, points: Pointer, zeros: Pointer
+    ) -> None:
+        """Transform the window of `patch` into `points`: across on the way there, then down in place."""
+        spec, (down, across), plane = self.spec, self._axes, self._plane(self._window_row)
+        image, row, column = unravel(patch, *self._patches)
+        top, left = row * down.outputs - spec.pad[0], column * across.outputs - spec.pad[1]
+        with b.loop(down.length) as i:
+            pixels = [
+                spec.pixel_or_zeros(b, source, image, top + i, left + j, zeros) for j in range(across.length)
+            ]
+            line = points + i * (across.length * plane)
+
+            def transform_row(channel: Index, count: int) -> None:
+                values = across.of_input([b.load(pixel + channel, count) for pixel in pixels])
+                for j, value in enumerate(values):
+                    b.store(line + channel + j * plane, value)
+
+            each_vector(b, spec.channels, transform_row)
+        if down.length > 1:
+            with b.loop(across.length) as j, b.loop(0, self._window_row, b.lanes) as channel:
+                places = [
+                    points + j * plane + channel + k * across.length * plane for k in range(down.length)
+                ]
+                for place, value in zip(places, down.of_input([b.load(place) for place in places])):
+                    b.store(place, value)
+
+    def _multiply(
+        self,
+        b: Builder,
+        windows: Pointer,
+        weights: Pointer,
+        sums: Pointer,
+        tiles: tuple[Value, Value],
+        panels: tuple[Value, Value],
+    ) -> None:
+        """For every point, multiply the strips `tiles` of transformed windows with `panels` of weights."""
+        tiling, channels, top = self._tiling, self.spec.channels, self._tiling.first_row(b, tiles[0])
+        floats, parts = channels * tiling.width, tiling.tiles // self._blocks
+
+        def weights_of(panel: Index, point: Index) -> Pointer:
+            return weights + (panel * self._points + point) * floats
+
+        with b.loop(self._points) as point, b.loop(*panels) as panel:
+            next_point = b.select(
+                point + 1 < self._points, weights_of(panels[0], point + 1), weights_of(panels[1], 0)
+            )
+            upcoming = b.select(panel + 1 < panels[1], weights_of(panel + 1, point), next_point)
+            inputs, present = windows + point * self._plane(self._window_row), weights_of(panel, point)
+            results = sums + point * self._plane(self._sum_row) + (panel - panels[0]) * tiling.width
+            for index, row, height in tiling.each_tile(b, *tiles):
+                lookahead = Lookahead(b, upcoming, floats, index - tiles[0], parts)
+                tile = Tile(b, height, [b.zeros()] * tiling.vectors, tiling.width, lookahead)
+                start = inputs + (row - top) * self._window_row
+                tile.accumulate([start + i * self._window_row for i in range(height)], present, channels)
+                place = results + (row - top) * self._sum_row
+                for i, totals in enumerate(tile.sums):
+                    for j, total in enumerate(totals):
+                        b.store(place + (i * self._sum_row + j * b.lanes), total)
+
+    def _transform_sums(
+        self,
+        b: Builder,
+        points: Pointer,
+        patch: Value,
+        panels: tuple[Value, Value],
+        output: Output,
+        witness: Variable[Value],
+    ) -> None:
+        """Transform `points` down in place, then across on the way to the output."""
+        spec, (down, across), plane = self.spec, self._axes, self._plane(self._sum_row)
+        (height, width), (image, row, column) = spec.output_size, unravel(patch, *self._patches)
+        top, left = row * down.outputs, column * across.outputs
+        first = panels[0] * self._tiling.width
+        count = b.minimum(panels[1] * self._tiling.width, spec.filters) - first
+        corner = output.at((image * height + top) * width + left, first)
+        if down.length > 1:
+            with b.loop(across.length) as j, b.loop(0, count, b.lanes) as channel:
+                places = [
+                    points + j * plane + channel + k * across.length * plane for k in range(down.length)
+                ]
+                for place, value in zip(places, down.of_products([b.load(place) for place in places])):
+                    b.store(place, value)
+
+        pixels = b.minimum(width - left, across.outputs) if width % across.outputs else across.outputs
+        with b.loop(b.minimum(height - top, down.outputs)) as i:
+            line, place = points + i * (across.length * plane), corner.at(i * width)
+
+            def finish(channel: Value, lanes: int) -> None:
+                values = across.of_products(
+                    [b.load(line + channel + j * plane) for j in range(across.length)]
+                )
+                witness.value = b.fma(functools.reduce(Value.__add__, values), 0.0, witness.value)
+                place.at(0, channel).write_rows(values, lanes, pixels)
+
+            rest = spec.filters % b.lanes
+            whole = count - count % b.lanes if rest else count
+            with b.loop(0, whole, b.lanes) as channel:
+                finish(channel, b.lanes)
+            if rest:
+                with b.when(whole < count):
+                    finish(whole, rest)
