@@ -13,6 +13,7 @@ Python's own `for` and `if` run while the kernel is generated, so they unroll an
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -22,6 +23,8 @@ from remx.kernels.target import Target
 from remx.kernels.values import INDEX, Index, Operand, Pointer, Type, Value, itemsize
 
 Held = TypeVar("Held", Value, Pointer)
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 ENTRY_POINT = "kernel"
 
@@ -353,6 +356,26 @@ class Builder:
         yield
         self._known.pop()
         self.statement(f"br label %{label}.end\n{label}.end:")
+
+    def interleave(self, section: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """`[section(item) for item in items]`, with the sections' instructions taking turns.
+
+        A processor looks only so far ahead, so long dependent chains overlap only if they are written side by
+        side. The sections must not depend on each other. Those that branch stay in sequence.
+        """
+        outer, listings, results = self._lines, [], []
+        for item in items:
+            self._lines = []
+            self._known.append({})
+            results.append(section(item))
+            self._known.pop()
+            listings.append(self._lines)
+        self._lines = outer
+        if any(line.startswith("br ") for listing in listings for line in listing):
+            outer.extend(itertools.chain(*listings))
+        else:
+            outer.extend(line for turn in itertools.zip_longest(*listings) for line in turn if line)
+        return results
 
     # Threads
 

@@ -16,7 +16,7 @@ from remx.scalar.expr import Expr, to_text
 
 
 class KernelError(MXNetError):
-    """A kernel could not be compiled or loaded. The caller can still do the work another way."""
+    """A kernel could not be described, compiled or loaded. The work can still be done another way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,3 +81,9 @@ def _describe(item: object) -> str:
         fields = tuple(getattr(item, entry.name) for entry in dataclasses.fields(item))
         return f"{type(item).__module__}.{type(item).__qualname__}{_describe(fields)}"
     raise TypeError(f"a kernel's description cannot hold a {type(item).__name__}")
+
+
+def require(kernel: Kernel, condition: object, complaint: str) -> None:
+    """Refuse a description for which `condition` fails. `complaint` continues a sentence about the kernel."""
+    if not condition:
+        raise KernelError(f"the {type(kernel).__name__} kernel {complaint}")
