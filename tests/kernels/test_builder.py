@@ -109,6 +109,13 @@ def test_partial_vectors_touch_only_their_elements(run_guarded, target, dtype, k
         np.testing.assert_array_equal(out, x.astype(dtype))
 
 
+def test_the_guard_zones_notice_a_stray_write(run_guarded):
+    with pytest.raises(AssertionError, match="out of bounds"):
+        run_guarded(
+            CopyStart(3, "float32", True), np.ones(3, "float32"), np.ones(2, "float32"), threads=[1, 1]
+        )
+
+
 def test_integers_behave_as_in_python(run_guarded):
     out = np.zeros((18, 6), "int64")
     run_guarded(Integers(), out, threads=[1])

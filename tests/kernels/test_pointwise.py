@@ -115,12 +115,13 @@ def test_nan_passes_through_extremes_and_fails_comparisons(run_guarded, target):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_a_long_formula(run_guarded, target, dtype):
+    count = 70_001 if dtype == "float32" else 333
     expr = X * f.tanh(f.maximum(X, 0) + f.log1p(f.exp(-abs(X)))) + f.sigmoid(Y) * 0.5
-    x, y = np.random.default_rng(0).normal(0, 20, (2, 333)).astype(dtype)
+    x, y = np.random.default_rng(0).normal(0, 20, (2, count)).astype(dtype)
     huge = x * 10 ** (abs(y) / 4)
     outputs, layout = [np.zeros_like(x), np.zeros_like(x)], ((dtype, (1,)),)
-    run_guarded(Pointwise((expr,), (333,), layout * 2, layout, target=target), x, y, outputs[0])
-    run_guarded(Pointwise((f.sin(X),), (333,), layout, layout, target=target), huge, outputs[1])
+    run_guarded(Pointwise((expr,), (count,), layout * 2, layout, target=target), x, y, outputs[0])
+    run_guarded(Pointwise((f.sin(X),), (count,), layout, layout, target=target), huge, outputs[1])
     x, y, huge = (array.astype("float64") for array in (x, y, huge))
     expected = [x * np.tanh(np.logaddexp(0, x)) + 0.5 / (1 + np.exp(-y)), np.sin(huge)]
     np.testing.assert_allclose(outputs, expected, rtol=4 * np.finfo(dtype).eps, atol=np.finfo(dtype).eps)

@@ -8,11 +8,6 @@ from remx.kernels.builder import Builder
 from remx.kernels.values import Index, Pointer, Value
 
 
-def pieces(count: int, size: int) -> list[tuple[int, int]]:
-    """The start and length of each piece when `count` items are cut into pieces of `size`."""
-    return [(start, min(size, count - start)) for start in range(0, count, size)]
-
-
 def strided_offset(flat: Index, extents: Sequence[int], strides: Sequence[int]) -> Index:
     """Where the element numbered `flat`, in row-major order over `extents`, lies under `strides`."""
     offset: Index = 0

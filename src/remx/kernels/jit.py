@@ -38,8 +38,31 @@ class Compiled:
     library: object
 
 
+def _digest(paths: Iterable[Path]) -> str:
+    try:
+        return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()
+    except OSError:
+        # Without the source there is no telling which entries are current.
+        return os.urandom(16).hex()
+
+
+def _source_digest() -> str:
+    """A digest of the code that generates kernels, so that no entry on disk outlives a change to it."""
+    package = Path(__file__).parent
+    return _digest({Path(__file__), *package.rglob("*.py"), *package.with_name("scalar").glob("*.py")})
+
+
+@functools.cache
+def _module_digest(module: str) -> str:
+    """The same for the module that defines a kernel, which may be outside this package."""
+    return _digest([Path(getattr(sys.modules.get(module), "__file__", None) or "")])
+
+
+_SOURCE_AT_IMPORT = _source_digest()
+
 _loaded: OrderedDict[str, Compiled] = OrderedDict()
 _library_numbers = itertools.count()
+_linking = threading.Lock()
 _lock = threading.RLock()
 if hasattr(os, "register_at_fork"):
     # A child forked in the middle of a compilation would inherit LLVM's locks, held by no one.
@@ -113,7 +136,7 @@ def _provide(kernel: Kernel) -> KernelError | None:
         with _reporting(kernel.name):
             if not kernel.target.runs_here():
                 raise KernelError(f"this processor cannot run code for {kernel.target.cpu}")
-            key = f"{_source_digest(type(kernel).__module__)} {kernel.description}"
+            key = f"{_module_digest(type(kernel).__module__)} {kernel.description}"
             _loaded[kernel.description] = _load(_cached(key, lambda: to_object(kernel)))
     except KernelError as error:
         return error
@@ -121,29 +144,14 @@ def _provide(kernel: Kernel) -> KernelError | None:
 
 
 def _cached(key: str, generate: Callable[[], bytes]) -> bytes:
-    key = f"{llvmlite.__version__} {llvm.llvm_version_info} {key}"
+    key = f"{llvmlite.__version__} {llvm.llvm_version_info} {_SOURCE_AT_IMPORT} {key}"
     code = cache.read(key)
     if code is None:
         code = generate()
-        cache.write(key, code)
+        # After an upgrade under a running process, its modules may be any mix of old and new.
+        if _source_digest() == _SOURCE_AT_IMPORT:
+            cache.write(key, code)
     return code
-
-
-@functools.cache
-def _source_digest(module: str) -> str:
-    """A digest of the code that generates kernels, so that no entry outlives a change to it."""
-    package = Path(__file__).parent
-    paths = {path for folder in (package, package.parent / "scalar") for path in folder.rglob("*.py")}
-    if own := getattr(sys.modules.get(module), "__file__", None):
-        paths.add(Path(own))
-    digest = hashlib.sha256()
-    try:
-        for path in sorted(paths):
-            digest.update(path.read_bytes())
-    except OSError:
-        # Without the source there is no telling which entries are current.
-        digest.update(os.urandom(16))
-    return digest.hexdigest()
 
 
 @functools.cache
@@ -202,9 +210,6 @@ def _generate(ir: str, target: Target) -> bytes:
             )
         finally:
             ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
-
-
-_linking = threading.Lock()
 
 
 def _load(code: bytes) -> Compiled:

@@ -87,3 +87,9 @@ def require(kernel: Kernel, condition: object, complaint: str) -> None:
     """Refuse a description for which `condition` fails. `complaint` continues a sentence about the kernel."""
     if not condition:
         raise KernelError(f"the {type(kernel).__name__} kernel {complaint}")
+
+
+def require_strides(kernel: Kernel, width: int, *strides: int | None) -> None:
+    """Refuse rows of `width` elements that would overlap. A stride of None stands for `width`."""
+    for stride in strides:
+        require(kernel, stride is None or stride >= width, f"got the stride {stride} for {width} elements")

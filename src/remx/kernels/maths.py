@@ -24,8 +24,8 @@ from remx.kernels.floats import (
 )
 from remx.kernels.values import Value
 
-# Errors in units in the last place, for (float32, float64): the largest seen on 4,000,000 and 24,000 arguments
-# from every binade, rounded up. A cube is x * x * x, which may be off by 1.5.
+# Errors in units in the last place, for (float32, float64): the largest seen on 4,000,000 and 24,000
+# arguments from every binade, rounded up. A cube is x * x * x, which may be off by 1.5.
 ULP_BOUNDS: dict[str, tuple[float, float]] = {
     "exp": (1, 1),
     "expm1": (2, 2),

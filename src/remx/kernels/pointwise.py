@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from remx.kernels import formula
-from remx.kernels.access import load_at, pieces, store_at, strided_offset
+from remx.kernels.access import load_at, store_at, strided_offset
+from remx.kernels.blocks import pieces
 from remx.kernels.builder import Builder
 from remx.kernels.kernel import Kernel, KernelError, require
 from remx.kernels.values import Pointer, Type, Value, itemsize
@@ -86,13 +87,21 @@ class Pointwise(Kernel):
             merged.append(axis)
         return merged or [Axis(1, (0,) * len(self.arguments))]
 
+    def _vectors_per_tile(self) -> int:
+        """More vectors hide more latency, and take longer to compile."""
+        cost = formula.cost(self.exprs)
+        if cost >= 250:
+            return 2
+        # Four functions in a chain ran 15% faster with six vectors than with four; one function, no faster.
+        return 6 if cost >= 75 and math.prod(self.shape) >= 1 << 16 else 4
+
     def emit(self, b: Builder, *pointers: Pointer) -> None:
         if 0 in self.shape:
             return
-        # A tile is a few vectors, computed side by side. It takes several steps along one axis, and all of any
-        # short axes inside that one, so that an inner extent of 3 still fills the lanes.
+        # A tile is a few vectors, computed side by side. It takes several steps along one axis, and all of
+        # any short axes inside that one, so that an inner extent of 3 still fills the lanes.
         lanes = self._vector.lanes
-        capacity = lanes * (4 if formula.cost(self.exprs) < 250 else 2)
+        capacity = lanes * self._vectors_per_tile()
         *outer, stepped = self._axes()
         inner: list[Axis] = []
         block = 1

@@ -202,7 +202,7 @@ def runtime() -> Runtime:
 
 def runtime_for(library: ctypes.CDLL | None, fork: str) -> Runtime:
     """The driver that starts threads through the function `fork` of `library`."""
-    functions = (0,) * 6
+    functions: tuple[int, ...] = (0,) * 6
     if library is not None:
         if sys.platform == "win32":
             give_way = ctypes.CDLL("kernel32").SwitchToThread
