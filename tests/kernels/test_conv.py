@@ -9,7 +9,7 @@ import torch
 
 from remx.core.errors import MXNetError
 from remx.kernels import jit
-from remx.kernels.conv import ConvSpec, select_convolution
+from remx.kernels.conv import ConvSpec, PointwiseDepthwise, fuse_depthwise, select_convolution
 from remx.kernels.conv.winograd import Winograd, grids
 from remx.kernels.epilogue import PER_CHANNEL, Epilogue, Extra
 from remx.kernels.target import AVX2
@@ -145,6 +145,49 @@ def test_random_shapes(run_guarded, target, request, kind, seed):
     # Small caches make small shapes take several blocks and chunks.
     target = replace(target, l1_bytes=2048, l2_bytes=16384) if seed % 2 else target
     check(run_guarded, *draw_kernel(kind, rng, target))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_fused_depthwise_gives_the_bits_of_its_two_parts(run_guarded, target, request, seed):
+    rng, data = random.Random(request.node.name), np.random.default_rng(seed)
+    second, _ = draw_kernel("depthwise", rng, target)
+    two, channels = second.spec, rng.randint(2, 40)
+    one = ConvSpec(two.batch, two.height, two.width, channels, two.channels, (1, 1))
+    one = replace(one, input_stride=channels + 2, output_stride=two.input_stride)
+    epilogue = Epilogue(True, rng.choice([maximum(X, Y), sqrt(abs(X)) + Y]), (PER_CHANNEL,))
+    first = select_convolution(one, epilogue, target)
+    fused = PointwiseDepthwise(first, second, target=target)
+
+    def normal(rows, width, stride=0):
+        return spaced(data.standard_normal((rows, width)), stride or width, UNTOUCHED)
+
+    weights = [torch.from_numpy(data.standard_normal(spec.weight_shape, np.float32)) for spec in (one, two)]
+    source, middle = (
+        normal(one.pixels, channels, one.input_stride),
+        normal(one.pixels, two.channels, two.input_stride),
+    )
+    early = [normal(1, two.channels), normal(1, two.channels)]
+    late = [normal(1, two.filters)] * second.epilogue.bias
+    late += [normal(two.pixels if e.stride else 1, two.filters, e.stride) for e in second.epilogue.extras]
+    output, expected = (normal(two.pixels, two.filters, two.output_stride) for _ in range(2))
+    run_guarded(first, source, first.pack(weights[0]).numpy(), middle, *early, threads=(1,))
+    run_guarded(second, middle, second.pack(weights[1]).numpy(), expected, *late, threads=(1,))
+    packed = [weight.numpy() for weight in fused.pack(*weights)]
+    run_guarded(fused, source, *packed, output, *early, *late, threads=(1, 2, 7))
+    np.testing.assert_array_equal(output, expected)
+
+
+def test_depthwise_is_fused_only_where_it_can_be_and_pays():
+    def fuses(size, epilogue=None, groups=96, **options):
+        first = select_convolution(ConvSpec(1, size, size, 16, 96, (1, 1), **options), epilogue, AVX2)
+        second = ConvSpec(1, *first.spec.output_size, 96, 96, (3, 3), pad=(1, 1), groups=groups)
+        return fuse_depthwise(first, select_convolution(second, target=AVX2)) is not None
+
+    assert fuses(112)
+    assert not fuses(7)
+    assert not fuses(112, groups=1)
+    assert not fuses(112, stride=(2, 2))
+    assert not fuses(112, Epilogue(False, X + Y, (Extra(96),)))
 
 
 @pytest.mark.parametrize("grid", [(4, 4), (4, 6), (6, 6), (6, 8), (8, 4)])

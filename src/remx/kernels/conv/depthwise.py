@@ -47,21 +47,22 @@ class Depthwise(Convolution):
 
     @property
     def buffer_floats(self) -> tuple[int, ...]:
-        return self.spec.kernel[0] * len(self._columns) * ADDRESS_FLOATS, self.spec.channels
+        return self.spec.kernel[0] * len(self.columns) * ADDRESS_FLOATS, self.spec.channels
 
     def _pack(self, weight: torch.Tensor) -> torch.Tensor:
         return pack_panels(weight[None], self.target.lanes)
 
     @property
-    def _strip(self) -> int:
+    def strip(self) -> int:
+        """The output pixels in a strip."""
         width = self.spec.output_size[1]
         return int(ceil_div(width, ceil_div(width, _STRIP_PIXELS)))
 
     @property
-    def _columns(self) -> dict[int, list[tuple[int, int]]]:
+    def columns(self) -> dict[int, list[tuple[int, int]]]:
         """The input columns that a strip reads, each with the pixels and taps that use it."""
         uses: dict[int, list[tuple[int, int]]] = {}
-        for pixel in range(self._strip):
+        for pixel in range(self.strip):
             for tap in range(self.spec.kernel[1]):
                 column = pixel * self.spec.stride[1] + tap * self.spec.dilation[1]
                 uses.setdefault(column, []).append((pixel, tap))
@@ -69,7 +70,7 @@ class Depthwise(Convolution):
 
     def emit(self, b: Builder, *pointers: Pointer) -> None:
         spec, (source, weights), output = self.spec, pointers[:2], self._output(b, pointers)
-        (rows, width), strip, columns = spec.output_size, self._strip, list(self._columns)
+        (rows, width), strip, columns = spec.output_size, self.strip, list(self.columns)
         table, zeros = self.buffers(b)
         clear(b, zeros, spec.channels)
         with b.loop(*b.share(spec.batch * rows)) as row, b.loop(0, width, strip) as x:
@@ -81,10 +82,10 @@ class Depthwise(Convolution):
                 corner = source + ((image * spec.height + top) * spec.width + left) * spec.input_stride
                 down = spec.dilation[0] * spec.width * spec.input_stride
 
-                def in_place(i: Index, j: int, channel: Index) -> Pointer:
-                    return corner + channel + i * down + columns[j] * spec.input_stride
+                def in_place(i: Index, channel: Index) -> Callable[[int], Pointer]:
+                    return lambda j: corner + channel + i * down + columns[j] * spec.input_stride
 
-                self._emit_strip(b, in_place, weights, place, strip)
+                self.emit_strip(b, in_place, weights, place, strip)
             with b.when(~inside):
                 with b.loop(spec.kernel[0]) as i:
                     y, entries = top + i * spec.dilation[0], table + i * (len(columns) * ADDRESS_FLOATS)
@@ -92,33 +93,39 @@ class Depthwise(Convolution):
                         address = spec.pixel_or_zeros(b, source, image, y, left + column, zeros)
                         store_address(b, entries, j, address)
 
-                def listed(i: Index, j: int, channel: Index) -> Pointer:
-                    return load_address(b, table + i * (len(columns) * ADDRESS_FLOATS), j) + channel
+                def listed(i: Index, channel: Index) -> Callable[[int], Pointer]:
+                    entries = table + i * (len(columns) * ADDRESS_FLOATS)
+                    return lambda j: load_address(b, entries, j) + channel
 
-                pixels = b.minimum(width - x, strip) if width % strip else strip
-                self._emit_strip(b, listed, weights, place, pixels)
+                self.emit_strip(b, listed, weights, place, self.pixels_from(b, x))
 
-    def _emit_strip(
+    def pixels_from(self, b: Builder, x: Value) -> Index:
+        """How many pixels of the strip that starts at column `x` lie inside the output."""
+        width = self.spec.output_size[1]
+        return b.minimum(width - x, self.strip) if width % self.strip else self.strip
+
+    def emit_strip(
         self,
         b: Builder,
-        address: Callable[[Index, int, Index], Pointer],
+        locate: Callable[[Index, Index], Callable[[int], Pointer]],
         weights: Pointer,
         output: Output,
         pixels: Index,
     ) -> None:
-        """`address(i, j, channel)` finds the input for row `i` of the kernel and the strip's `j`th column."""
+        """`locate(i, channel)(j)` finds the input for row `i` of the kernel and the `j`th of `columns`."""
         spec = self.spec
 
         def vector(channel: Index, count: int) -> None:
             (start,), place = output.at(0, channel).take_bias(count)
-            sums = [b.variable(start) for _ in range(self._strip)]
+            sums = [b.variable(start) for _ in range(self.strip)]
 
             def add_row(i: Index) -> None:
                 row = weights + channel * spec.taps + i * (spec.kernel[1] * b.lanes)
                 taps = [b.load(row + tap * b.lanes) for tap in range(spec.kernel[1])]
                 totals: list[Value] = [total.value for total in sums]
-                for j, uses in enumerate(self._columns.values()):
-                    x = b.load(address(i, j, channel), count)
+                address = locate(i, channel)
+                for j, uses in enumerate(self.columns.values()):
+                    x = b.load(address(j), count)
                     for pixel, tap in uses:
                         totals[pixel] = b.fma(x, taps[tap], totals[pixel])
                 for variable, total in zip(sums, totals):

@@ -17,7 +17,7 @@ from remx.kernels.builder import Builder
 from remx.kernels.conv.spec import Convolution, unravel
 from remx.kernels.epilogue import each_vector
 from remx.kernels.formula import render
-from remx.kernels.gemm.blocking import LINE_FLOATS, block_tiles, choose_tiling, round_up
+from remx.kernels.gemm.blocking import LINE_FLOATS, block_tiles, choose_tiling, odd_lines, round_up
 from remx.kernels.gemm.packing import pack_panels
 from remx.kernels.gemm.product import Left, Product, Rows, Segments, strided_rows
 from remx.kernels.gemm.scratch import ADDRESS_FLOATS, clear, load_address, store_address
@@ -83,10 +83,10 @@ class Pointwise(_Windowed):
 
     @property
     def _copy_stride(self) -> int:
-        """The distance between gathered pixels, an odd number of lines; 0 if none are gathered."""
+        """The distance between gathered pixels; 0 if none are gathered."""
         if self.spec.prologue is None and self.spec.stride == (1, 1):
             return 0
-        return round_up(self._channels, LINE_FLOATS) | LINE_FLOATS
+        return odd_lines(self._channels)
 
     @property
     def buffer_floats(self) -> tuple[int, ...]:

@@ -51,7 +51,7 @@ class Transform:
         return [*results, _combine(self.input[-1], values)]
 
     def of_products(self, values: Sequence[Value]) -> list[Value]:
-        """`output @ values`. Even rows need only the sums of opposite points, and odd rows the differences."""
+        """`output @ values`. Even rows need only sums of opposite points, and odd rows differences."""
         if self.length == 1:
             return list(values)
         pairs = list(zip(values[1:-1:2], values[2::2]))

@@ -18,7 +18,7 @@ from remx.kernels.builder import Builder, Variable
 from remx.kernels.conv.spec import Convolution, ConvSpec, unravel
 from remx.kernels.conv.toom_cook import LENGTHS, Transform, transform
 from remx.kernels.epilogue import Output, each_vector
-from remx.kernels.gemm.blocking import LINE_FLOATS, Tiling, ceil_div, choose_tiling, overlapped, round_up
+from remx.kernels.gemm.blocking import Tiling, ceil_div, choose_tiling, odd_lines, overlapped, round_up
 from remx.kernels.gemm.microkernel import Lookahead, Tile
 from remx.kernels.gemm.packing import pack_panels
 from remx.kernels.gemm.scratch import clear
@@ -29,7 +29,7 @@ _MOST_POINTS = 48
 # How many filters go through the products and the output transform together.
 _GROUP_FILTERS = 64
 # Weights are transformed in float64, this many results at a time.
-_PACK_FLOATS = 1 << 17
+_PACK_FLOATS = 1 << 19
 
 
 def grids(spec: ConvSpec) -> list[tuple[int, int]]:
@@ -61,13 +61,13 @@ class Winograd(Convolution):
     @property
     def work(self) -> int:
         spec, tiling = self.spec, self._tiling
-        products = self._points * (tiling.cycles * (spec.channels + 3))
+        products = self.points * (tiling.cycles * (spec.channels + 3))
         if tiling.columns % tiling.width:
             products *= tiling.panels * tiling.width / round_up(tiling.columns, tiling.lanes)
         inputs, outputs = (ceil_div(count, tiling.lanes) for count in (spec.channels, spec.filters))
         repeats = 2 if self._blocks == 1 else 1
-        transforms = tiling.rows * self._points * (3.5 * (inputs * repeats + outputs) + 8)
-        return int(overlapped(products, 4 * self._points * spec.channels * spec.filters) + transforms)
+        transforms = tiling.rows * self.points * (3.5 * (inputs * repeats + outputs) + 8)
+        return int(overlapped(products, 4 * self.points * spec.channels * spec.filters) + transforms)
 
     @property
     def weight_layout(self) -> tuple[object, ...]:
@@ -75,7 +75,7 @@ class Winograd(Convolution):
 
     @property
     def buffer_floats(self) -> tuple[int, ...]:
-        windows, sums = (self._points * self._plane(row) for row in (self._window_row, self._sum_row))
+        windows, sums = (self.points * self._plane(row) for row in (self._window_row, self._sum_row))
         return windows, sums, self.spec.channels
 
     @property
@@ -83,7 +83,7 @@ class Winograd(Convolution):
         return transform(self.grid[0], self.spec.kernel[0]), transform(self.grid[1], self.spec.kernel[1])
 
     @property
-    def _points(self) -> int:
+    def points(self) -> int:
         return math.prod(self.grid)
 
     @property
@@ -102,10 +102,11 @@ class Winograd(Convolution):
     def _blocks(self) -> int:
         """How many blocks the strips of patches are cut into: one, or an even number."""
         tiling, l2_bytes = self._tiling, self.target.l2_bytes
-        fitting = l2_bytes // 2 // (4 * self._points * tiling.height * self.spec.channels)
+        fitting = l2_bytes // 2 // (4 * self.points * tiling.height * self.spec.channels)
         # Every block reads all the weights. If it cannot stay in cache anyway, it may as well be long.
         most = min(fitting, 8) if fitting >= 4 else 9
-        if tiling.tiles <= most and (tiling.rows < self.spec.filters or tiling.tiles == 1):
+        panels_divide = tiling.panels % 2 == 0 or tiling.panels > 6
+        if tiling.tiles <= most and tiling.rows < self.spec.filters and panels_divide:
             return 1
         return min(round_up(ceil_div(tiling.tiles, most), 2), tiling.tiles)
 
@@ -126,13 +127,13 @@ class Winograd(Convolution):
         return self._group_panels * self._tiling.width
 
     def _plane(self, row: int) -> int:
-        """The floats for one point of a block. An odd number of lines spreads the points over the cache."""
-        return round_up(self._block_tiles * self._tiling.height * row, LINE_FLOATS) | LINE_FLOATS
+        """The floats for one point of a block."""
+        return odd_lines(self._block_tiles * self._tiling.height * row)
 
     def _pack(self, weight: torch.Tensor) -> torch.Tensor:
         spec, width = self.spec, self._tiling.width
         matrix = torch.kron(*(weight.new_tensor(axis.weight, dtype=torch.float64) for axis in self._axes))
-        packed = weight.new_empty((self._tiling.panels, self._points, spec.channels * width))
+        packed = weight.new_empty((self._tiling.panels, self.points, spec.channels * width))
         count = ceil_div(_PACK_FLOATS, packed[0].numel())
         for part, filters in zip(packed.split(count), weight.split(count * width)):
             panels = pack_panels(filters.flatten(2).transpose(1, 2)[None], width)[0]
@@ -206,11 +207,11 @@ class Winograd(Convolution):
         floats, parts = channels * tiling.width, tiling.tiles // self._blocks
 
         def weights_of(panel: Index, point: Index) -> Pointer:
-            return weights + (panel * self._points + point) * floats
+            return weights + (panel * self.points + point) * floats
 
-        with b.loop(self._points) as point, b.loop(*panels) as panel:
+        with b.loop(self.points) as point, b.loop(*panels) as panel:
             next_point = b.select(
-                point + 1 < self._points, weights_of(panels[0], point + 1), weights_of(panels[1], 0)
+                point + 1 < self.points, weights_of(panels[0], point + 1), weights_of(panels[1], 0)
             )
             upcoming = b.select(panel + 1 < panels[1], weights_of(panel + 1, point), next_point)
             inputs, present = windows + point * self._plane(self._window_row), weights_of(panel, point)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from remx.core.errors import require
 from remx.kernels.builder import Builder
 from remx.kernels.epilogue import Epilogue, Extra, Output, offset
-from remx.kernels.gemm.blocking import LINE_FLOATS, ceil_div, choose_tiling, round_up
+from remx.kernels.gemm.blocking import ceil_div, choose_tiling, odd_lines
 from remx.kernels.gemm.product import Product, Rows, strided_rows
 from remx.kernels.gemm.scratch import BufferedKernel
 from remx.kernels.values import Index, Pointer, Value
@@ -83,8 +83,8 @@ class BatchedGemm(BufferedKernel):
         block = ceil_div(tiling.tiles, ceil_div(tiling.tiles, _BLOCK_TILES))
         step = self.left.column
         if self.left.row == 1:
-            # A transposed block is copied closer together, to an odd number of lines so that it fills the cache.
-            step = min(step, round_up(block * tiling.height, LINE_FLOATS) | LINE_FLOATS)
+            # A transposed block is copied closer together.
+            step = min(step, odd_lines(block * tiling.height))
         return Product(tiling, math.prod(self.batch), 1, self.depth, block, self.target, step, streams=False)
 
     def emit(self, b: Builder, *pointers: Pointer) -> None:

@@ -13,7 +13,7 @@ from remx.kernels.values import Index, Value
 
 LINE_FLOATS = 16
 # Bytes a cycle that one core draws from main memory while its neighbours do the same.
-MEMORY_RATE = 6
+MEMORY_RATE = 7
 
 
 def ceil_div(count: Any, size: Any) -> Any:
@@ -22,6 +22,11 @@ def ceil_div(count: Any, size: Any) -> Any:
 
 def round_up(count: int, size: int) -> int:
     return int(ceil_div(count, size)) * size
+
+
+def odd_lines(floats: int) -> int:
+    """`floats` rounded up to an odd number of cache lines. Rows that far apart use every set of a cache."""
+    return round_up(floats, LINE_FLOATS) | LINE_FLOATS
 
 
 @dataclass(frozen=True)
@@ -94,10 +99,16 @@ def choose_tiling(rows: int, columns: int, target: Target) -> Tiling:
     """The fastest tiling whose accumulators, one row of a panel and one broadcast fit in registers."""
     options = []
     for vectors in range(1, min(ceil_div(columns, target.lanes), 6) + 1):
-        tallest = min((target.vector_registers - vectors - 1) // vectors, 12)
+        # LLVM spills when it is left no slack in a large register file.
+        tallest = min((min(target.vector_registers, 30) - vectors - 1) // vectors, 12)
         for height in {tallest, min(tallest, 8)}:
             options.append(Tiling(rows, columns, target.lanes, ceil_div(rows, height), vectors))
-    return min(options, key=lambda tiling: (tiling.cycles, tiling.vectors, tiling.tiles))
+
+    def cost(tiling: Tiling) -> tuple[float, int, int]:
+        # A narrow last panel doubles the code and unbalances the threads.
+        return tiling.cycles * (1 + 0.03 * len(tiling.widths)), tiling.vectors, tiling.tiles
+
+    return min(options, key=cost)
 
 
 def block_tiles(tiling: Tiling, row_floats: int, depth: int, target: Target) -> int:

@@ -36,7 +36,7 @@ Right: TypeAlias = Callable[[Value, Value, int, Index, Index], Pointer]
 class Product:
     """`groups` products of one shape, whose summed axis is `segments` runs of `run` elements, `step` apart.
 
-    `block` counts the strips in a block of rows. `streams` says that the panels lie packed in order in memory.
+    `block` counts the strips in a block of rows. `streams` says that the panels lie in order in memory.
     """
 
     tiling: Tiling
@@ -83,16 +83,24 @@ class Product:
         )
 
     def emit(
-        self, b: Builder, left: Left, right: Right, output: Callable[[Value], Output], scratch: Pointer
+        self,
+        b: Builder,
+        left: Left,
+        right: Right,
+        output: Callable[[Value], Output],
+        scratch: Pointer,
+        *,
+        alone: bool = False,
     ) -> None:
-        """Write the loops. `output` gives the result of a group."""
+        """Write the loops. `output` gives the result of a group. A thread that is `alone` does every tile."""
         tiling = self.tiling
         blocks, per_group = ceil_div(tiling.tiles, self.block), tiling.tiles * tiling.panels
 
         def block_of(unit: Value) -> Value:
             return unit // per_group * blocks + unit % per_group // (self.block * tiling.panels)
 
-        first, last = b.share(self.groups * per_group)
+        units = self.groups * per_group
+        first, last = (b.value(0), b.value(units)) if alone else b.share(units)
         with b.when(first < last), b.loop(block_of(first), block_of(last - 1) + 1) as index:
             group, top = index // blocks, index % blocks * self.block
             count = b.minimum(tiling.tiles - top, self.block)
