@@ -129,4 +129,11 @@ class Reader:
         if indptr[0] != 0 or indptr[-1] != len(columns) or (indptr[1:] < indptr[:-1]).any():
             raise self.error(f"indptr must rise from 0 to the number of values, {len(columns)}")
         self._check_range(columns, shape[1], "column")
+        same_row = torch.repeat_interleave(indptr.diff()).diff() == 0
+        if (same_row & (columns.diff() <= 0)).any():
+            order = columns.argsort(stable=True)
+            order = order[torch.repeat_interleave(indptr.diff())[order].argsort(stable=True)]
+            values, columns = values[order], columns[order]
+            if (same_row & (columns.diff() == 0)).any():
+                raise self.error("an element of a csr array is stored twice")
         return SparseTensor("csr", shape, values, columns, indptr)

@@ -1,0 +1,7 @@
+"""Rules that turn gradients into changes of weights. `create("adam")` builds one by name."""
+
+from mxnet.optimizer import contrib as contrib
+from mxnet.optimizer import optimizer as optimizer
+from mxnet.optimizer.optimizer import *  # noqa: F403
+
+__all__ = [*optimizer.__all__, "contrib"]

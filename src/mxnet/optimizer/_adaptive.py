@@ -1,0 +1,280 @@
+"""Optimizers that scale each element's step by the history of its gradient."""
+
+import math
+import os
+from typing import Any
+
+from mxnet import ndarray as nd
+from mxnet.ndarray import NDArray
+from mxnet.optimizer._base import Optimizer, as_lists, register, zeros_like
+
+Arrays = tuple[NDArray, ...]
+
+
+def _buffers(count: int, weight: NDArray, sparse: bool = False) -> Arrays:
+    return tuple(zeros_like(weight, sparse) for _ in range(count))
+
+
+def _blend(average: NDArray, keep: float, sample: NDArray) -> None:
+    """One step of an exponential moving average, in place."""
+    average *= keep
+    average += (1 - keep) * sample
+
+
+def _move(weight: NDArray, direction: NDArray, lr: float, wd: float = 0) -> None:
+    nd.sgd_update(weight, direction, out=weight, lr=lr, wd=wd)
+
+
+@register
+class Adam(Optimizer):
+    """Steps along `mean / (sqrt(var) + epsilon)`: moving averages of the gradient and of its square.
+
+    The rate is multiplied by `sqrt(1 - beta2**t) / (1 - beta1**t)` at a weight's step t. With `lazy_update`,
+    a row_sparse gradient changes only the rows that it stores.
+    """
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        lazy_update: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.beta1, self.beta2, self.epsilon, self.lazy_update = beta1, beta2, epsilon, lazy_update
+
+    def create_state(self, index: Any, weight: NDArray) -> Arrays:
+        return _buffers(2, weight, sparse=self.lazy_update)
+
+    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+        lr, wd, step = self._begin_step(index)
+        lr *= math.sqrt(1 - self.beta2**step) / (1 - self.beta1**step)
+        options = self._operator_options("beta1", "beta2", "epsilon", "lazy_update")
+        nd.adam_update(weight, grad, *state, out=weight, lr=lr, wd=wd, **options)
+
+
+@register
+class Adamax(Optimizer):
+    """`Adam` with the decaying maximum of the gradient's size in place of the root of its mean square."""
+
+    def __init__(
+        self, learning_rate: float = 0.002, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Any
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.beta1, self.beta2 = beta1, beta2
+
+    def create_state(self, index: Any, weight: NDArray) -> Arrays:
+        return _buffers(2, weight)
+
+    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+        lr, wd, step = self._begin_step(index)
+        slope, (mean, peak) = self._prepare_gradient(grad, wd * weight), state
+        _blend(mean, self.beta1, slope)
+        nd.maximum(peak * self.beta2, slope.abs()).copyto(peak)
+        # An element that has had no gradient yet stays put, where 0 / 0 would make it NaN.
+        _move(weight, mean / (peak + (peak == 0)), lr / (1 - self.beta1**step))
+
+
+@register
+class Nadam(Optimizer):
+    """`Adam` with Nesterov's look-ahead, and a momentum that warms up at the pace `schedule_decay`."""
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-8,
+        schedule_decay: float = 0.004,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.beta1, self.beta2, self.epsilon, self.schedule_decay = beta1, beta2, epsilon, schedule_decay
+        self.m_schedule = 1.0
+
+    def create_state(self, index: Any, weight: NDArray) -> Arrays:
+        return _buffers(2, weight)
+
+    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+        lr, wd, step = self._begin_step(index)
+        slope, (mean, variance) = self._prepare_gradient(grad, wd * weight), state
+        _blend(mean, self.beta1, slope)
+        _blend(variance, self.beta2, slope.square())
+        now, ahead = (self.beta1 * (1 - 0.96 ** (t * self.schedule_decay) / 2) for t in (step, step + 1))
+        # As in MXNet, all weights share this product, so it shrinks once per weight and step.
+        self.m_schedule *= now
+        direction = slope * ((1 - now) / (1 - self.m_schedule)) + mean * (
+            ahead / (1 - self.m_schedule * ahead)
+        )
+        _move(weight, direction / ((variance / (1 - self.beta2**step)).sqrt() + self.epsilon), lr)
+
+
+@register
+class LAMB(Optimizer):
+    """`Adam` with each layer's step scaled to the norm of its weight, kept within the two bounds."""
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+        bias_correction: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.beta1, self.beta2, self.epsilon, self.bias_correction = beta1, beta2, epsilon, bias_correction
+        self.lower_bound, self.upper_bound = lower_bound, upper_bound
+        self.aggregate_num = min(max(int(os.environ.get("MXNET_OPTIMIZER_AGGREGATION_SIZE", "45")), 1), 45)
+
+    def create_state(self, index: Any, weight: NDArray) -> Arrays:
+        return _buffers(2, weight, sparse=True)
+
+    def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+        self._update_impl(index, weight, grad, state)
+
+    def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+        first = weight[0] if isinstance(weight, list | tuple) else weight
+        self._update_impl(index, weight, grad, state, self._has_master(first))
+
+    def _update_impl(
+        self, index: Any, weight: Any, grad: Any, state: Any, multi_precision: bool = False
+    ) -> None:
+        indices, weights, grads, states = as_lists(index, weight, grad, state)
+        self._update_count(indices)
+        rests = [(*moments, master) for master, moments in states] if multi_precision else states
+        step = nd._internal._multi_mp_lamb_update if multi_precision else nd._internal._multi_lamb_update
+        step(
+            *(array for each, slope, rest in zip(weights, grads, rests) for array in (each, slope, *rest)),
+            out=weights,
+            num_tensors=len(weights),
+            learning_rates=self._get_lrs(indices),
+            wds=self._get_wds(indices),
+            step_count=[self._index_update_count[each] for each in indices],
+            lower_bound=self.lower_bound or -1,
+            upper_bound=self.upper_bound or -1,
+            **self._operator_options("beta1", "beta2", "epsilon", "bias_correction"),
+        )
+
+
+@register
+class AdaGrad(Optimizer):
+    """Steps along `grad / sqrt(history + eps) + wd * weight`, where `history` sums the squared gradients.
+
+    A row_sparse gradient changes only the rows that it stores.
+    """
+
+    def __init__(self, eps: float = 1e-7, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.float_stable_eps = eps
+
+    def create_state(self, index: Any, weight: NDArray) -> NDArray:
+        return zeros_like(weight, sparse=True)
+
+    def update(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray) -> None:
+        lr, wd, _ = self._begin_step(index)
+        options = {"epsilon": self.float_stable_eps, **self._operator_options()}
+        nd.sparse.adagrad_update(weight, grad, state, out=weight, lr=lr, wd=wd, **options)
+
+
+@register
+class RMSProp(Optimizer):
+    """Steps along `grad / sqrt(n + epsilon)`, where n averages the squared gradient with decay `gamma1`.
+
+    `centered` subtracts the squared average gradient from n, and adds the momentum `gamma2`.
+    Weights are kept within `clip_weights` of zero.
+    """
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        gamma1: float = 0.9,
+        gamma2: float = 0.9,
+        epsilon: float = 1e-8,
+        centered: bool = False,
+        clip_weights: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, **kwargs)
+        self.gamma1, self.gamma2, self.epsilon = gamma1, gamma2, epsilon
+        self.centered, self.clip_weights = centered, clip_weights
+
+    def create_state(self, index: Any, weight: NDArray) -> Arrays:
+        return _buffers(3 if self.centered else 1, weight, sparse=True)
+
+    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+        lr, wd, _ = self._begin_step(index)
+        step, own = (nd.rmspropalex_update, ["gamma2"]) if self.centered else (nd.rmsprop_update, [])
+        options = self._operator_options("gamma1", "epsilon", *own)
+        step(weight, grad, *state, out=weight, lr=lr, wd=wd, clip_weights=self.clip_weights or -1, **options)
+
+
+@register
+class AdaDelta(Optimizer):
+    """Scales the gradient by the ratio of recent steps to recent gradients, so it uses no learning rate.
+
+    Both are root mean squares with decay `rho`.
+    """
+
+    def __init__(self, rho: float = 0.9, epsilon: float = 1e-5, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.rho, self.epsilon = rho, epsilon
+
+    def create_state(self, index: Any, weight: NDArray) -> Arrays:
+        return _buffers(2, weight)
+
+    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+        _, wd, _ = self._begin_step(index)
+        slope, (slopes, steps) = self._prepare_gradient(grad), state
+        _blend(slopes, self.rho, slope.square())
+        step = slope * (steps + self.epsilon).sqrt() / (slopes + self.epsilon).sqrt()
+        _blend(steps, self.rho, step.square())
+        _move(weight, step, 1, wd)
+
+
+@register
+class Ftrl(Optimizer):
+    """Follow the regularized leader. The L1 penalty `lamda1` makes weights exactly zero.
+
+    An element's rate is `lr / (beta + sqrt(sum of its squared gradients))`.
+    """
+
+    def __init__(
+        self, lamda1: float = 0.01, learning_rate: float = 0.1, beta: float = 1, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        # As in MXNet, this rate leaves a scheduler's base_lr alone.
+        self.lamda1, self.beta, self.lr = lamda1, beta, learning_rate
+
+    def create_state(self, index: Any, weight: NDArray) -> Arrays:
+        return _buffers(2, weight, sparse=True)
+
+    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+        lr, wd, _ = self._begin_step(index)
+        nd.ftrl_update(
+            weight, grad, *state, out=weight, lr=lr, wd=wd, **self._operator_options("lamda1", "beta")
+        )
+
+
+@register
+class FTML(Optimizer):
+    """Follow the moving leader: `Ftrl` with old gradients forgotten at the rates `beta1` and `beta2`."""
+
+    def __init__(
+        self, beta1: float = 0.6, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
+
+    def create_state(self, index: Any, weight: NDArray) -> Arrays:
+        return _buffers(3, weight)
+
+    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+        lr, wd, step = self._begin_step(index)
+        options = self._operator_options("beta1", "beta2", "epsilon")
+        options["clip_grad"] = options.pop("clip_gradient")
+        nd.ftml_update(weight, grad, *state, out=weight, lr=lr, wd=wd, t=step, **options)
