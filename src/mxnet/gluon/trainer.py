@@ -5,13 +5,12 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mxnet.context import Context
-from mxnet.gluon.parameter import Parameter, ParameterDict
-from mxnet.ndarray import NDArray
-
 from mxnet import kvstore as kv
 from mxnet import optimizer as opt
 from mxnet._expect import expect
+from mxnet.context import Context
+from mxnet.gluon.parameter import Parameter, ParameterDict
+from mxnet.ndarray import NDArray
 from remx.core.errors import InvalidValueError
 
 __all__ = ["Trainer"]

@@ -2,6 +2,6 @@
 
 from mxnet.optimizer import contrib as contrib
 from mxnet.optimizer import optimizer as optimizer
-from mxnet.optimizer.optimizer import *  # noqa: F403
+from mxnet.optimizer.optimizer import *
 
 __all__ = [*optimizer.__all__, "contrib"]

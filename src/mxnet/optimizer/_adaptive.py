@@ -178,7 +178,7 @@ class AdaGrad(Optimizer):
     def update(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray) -> None:
         lr, wd, _ = self._begin_step(index)
         options = {"epsilon": self.float_stable_eps, **self._operator_options()}
-        nd.sparse.adagrad_update(weight, grad, state, out=weight, lr=lr, wd=wd, **options)
+        nd._internal._sparse_adagrad_update(weight, grad, state, out=weight, lr=lr, wd=wd, **options)
 
 
 @register

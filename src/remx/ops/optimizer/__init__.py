@@ -1,0 +1,4 @@
+"""One step of each optimizer. Call them with `out=weight`; the states are updated in place.
+
+Each rule is written once. `family` derives its mixed-precision, multi-tensor and row-wise forms.
+"""
