@@ -1,1 +1,19 @@
 """Apache MXNet's API, at its module paths, on the remx engine."""
+
+from mxnet import attribute, autograd, base, context, executor, name, ndarray, random, symbol, util
+from mxnet import ndarray as nd
+from mxnet import random as rnd
+from mxnet import symbol as sym
+from mxnet.attribute import AttrScope
+from mxnet.base import MXNetError, __version__
+from mxnet.context import Context, cpu, cpu_pinned, current_context, gpu
+from mxnet.util import (
+    is_np_array,
+    is_np_shape,
+    np_array,
+    np_shape,
+    set_np_shape,
+    use_np,
+    use_np_array,
+    use_np_shape,
+)

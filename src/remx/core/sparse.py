@@ -64,6 +64,15 @@ def stype_of(value: Storage) -> str:
     return value.stype if isinstance(value, SparseTensor) else "default"
 
 
+def zeros(stype: str, shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> SparseTensor:
+    """A sparse array that stores nothing."""
+    indices = torch.zeros(0, dtype=torch.int64, device=device)
+    if stype == "csr":
+        values = torch.zeros(0, dtype=dtype, device=device)
+        return SparseTensor(stype, shape, values, indices, indices.new_zeros(shape[0] + 1))
+    return SparseTensor(stype, shape, torch.zeros((0, *shape[1:]), dtype=dtype, device=device), indices)
+
+
 def convert(value: Storage, stype: str) -> Storage:
     """`value` in the storage type `stype`; itself if it is already."""
     if stype_of(value) == stype:
@@ -85,7 +94,11 @@ def convert(value: Storage, stype: str) -> Storage:
 
 def add(left: Storage, right: Storage) -> Storage:
     """The sum, which stays row_sparse if both are."""
-    if isinstance(left, SparseTensor) and isinstance(right, SparseTensor) and left.indptr is right.indptr is None:
+    if (
+        isinstance(left, SparseTensor)
+        and isinstance(right, SparseTensor)
+        and left.indptr is right.indptr is None
+    ):
         rows, position = torch.cat([left.indices, right.indices]).unique(return_inverse=True)
         values = left.values.new_zeros((len(rows), *left.shape[1:]))
         values.index_add_(0, position, torch.cat([left.values, right.values]))

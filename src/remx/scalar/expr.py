@@ -24,8 +24,6 @@ PRIMITIVES: Mapping[str, int] = {
 }
 MASKS = frozenset({"lt", "le", "eq", "ne", "and", "or", "not"})
 
-Operand: TypeAlias = "Expr | float"
-
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Expr:
@@ -101,6 +99,9 @@ class Expr:
 
     def __bool__(self) -> bool:
         raise TypeError("a formula cannot branch on its data; use where()")
+
+
+Operand: TypeAlias = Expr | float
 
 
 def variable(position: int) -> Expr:

@@ -1,0 +1,27 @@
+"""Attributes for every symbol made inside a `with` block."""
+
+from collections.abc import Mapping
+from typing import Self
+
+from mxnet._scope import Current, Scope
+
+
+class AttrScope(Scope):
+    """`with AttrScope(ctx_group="stage1"):` marks new symbols. Scopes nest, and the inner one wins."""
+
+    def __init__(self, **kwargs: str) -> None:
+        for key, value in kwargs.items():
+            if not isinstance(value, str):
+                raise ValueError(f"the attribute {key} must be a string, but is {value!r}")
+        self._attr = kwargs
+
+    def get(self, attr: Mapping[str, str] | None) -> dict[str, str]:
+        """The scope's attributes, overridden by `attr`."""
+        return {**self._attr, **(attr or {})}
+
+    def __enter__(self) -> Self:
+        self._attr = self._current.value.get(self._attr)
+        return super().__enter__()
+
+
+AttrScope._current = Current(AttrScope)

@@ -1,0 +1,30 @@
+"""Arrays and the operators on them: `mx.nd`."""
+
+from mxnet._methods import add_fluent_methods as _add_fluent_methods
+from mxnet.ndarray import _internal, contrib, image, linalg, op
+from mxnet.ndarray._cached_op import CachedOp
+from mxnet.ndarray.ndarray import (
+    NDArray,
+    add,
+    divide,
+    equal,
+    greater,
+    greater_equal,
+    lesser,
+    lesser_equal,
+    logical_and,
+    logical_or,
+    logical_xor,
+    maximum,
+    minimum,
+    modulo,
+    multiply,
+    not_equal,
+    power,
+    subtract,
+    true_divide,
+)
+from mxnet.ndarray.op import *
+from mxnet.ndarray.utils import *
+
+_add_fluent_methods(NDArray, globals())

@@ -1,0 +1,39 @@
+"""`CachedOp`: a symbol as a function of arrays."""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+from mxnet.ndarray.ndarray import NDArray
+from remx.runtime.array import Array, wrap
+from remx.runtime.interpreter import named_values
+from remx.runtime.invoke import assign
+from remx.runtime.program import Program
+
+
+class CachedOp:
+    """Runs `sym` on arrays given in the order of `sym.list_inputs()`, compiled for each kind of input.
+
+    `constants` names the inputs that seldom change, which inference folds and prepacks. MXNet's `flags` chose
+    between ways to plan memory; there is one way here, so they have no effect.
+    """
+
+    def __init__(self, sym: Any, flags: Iterable[Any] = (), constants: Collection[str] = ()) -> None:
+        self.program = Program(sym._heads, constants)
+        self._kind: type[Array] = sym._array_class or NDArray
+
+    def __call__(self, *args: Array, out: Any = None) -> Any:
+        outputs = self.program(args, self._kind)
+        if out is None:
+            return outputs[0] if len(outputs) == 1 else outputs
+        for target, value in zip([out] if isinstance(out, Array) else out, outputs, strict=True):
+            assign(target, value)
+        return out
+
+    def _register_op_hook(self, callback: Callable[[str, str, Any], None], monitor_all: bool = False) -> None:
+        """Call `callback(name, operator, array)` for every output, and with `monitor_all` every input."""
+
+        def observer(node: Any, inputs: Any, outputs: Any) -> None:
+            for name, array in named_values(node, inputs if monitor_all else (), outputs):
+                callback(name, node.op.name, wrap(self._kind, array._tensor, array._context))
+
+        self.program.observer = observer

@@ -1,0 +1,344 @@
+"""`NDArray`, MXNet's array."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from mxnet._methods import binary_function
+from mxnet.base import numeric_types
+from mxnet.ndarray.register import run_as
+from remx.core import context as contexts
+from remx.core import dtypes, sparse
+from remx.core.context import Context
+from remx.core.state import state, switched
+from remx.formats import params
+from remx.formats.stored import Stored
+from remx.registry import Attrs, lookup
+from remx.runtime import conversion, indexing, tape
+from remx.runtime.array import Array, store, wrap
+from remx.runtime.invoke import assign, copy_to, invoke, invoke_into
+
+_STORAGE_TYPE_STR_TO_ID = {"undefined": -1, "default": 0, "row_sparse": 1, "csr": 2}
+_NO_ATTRS = Attrs()
+
+
+def _arithmetic(of_arrays: str, of_scalar: str, in_place: bool = False) -> Callable[[Any, Any], Any]:
+    """A method such as `__add__`. It skips the general handling of arguments, since it is called so often."""
+    array_op, scalar_op = lookup(of_arrays), lookup(of_scalar)
+
+    def method(self: NDArray, other: Any) -> Any:
+        inputs: tuple[Array, ...]
+        if isinstance(other, Array):
+            op, inputs, attrs = array_op, (self, other), _NO_ATTRS
+        elif isinstance(other, numeric_types):
+            number = other.item() if isinstance(other, np.generic) else other
+            op, inputs, attrs = scalar_op, (self,), Attrs(scalar=number, is_int=True)
+        else:
+            raise TypeError(f"{of_arrays}: cannot combine an NDArray with {type(other).__name__}")
+        if not in_place:
+            return invoke(op, inputs, attrs, NDArray)[0]
+        invoke_into(op, inputs, attrs, [self])
+        return self
+
+    return method
+
+
+class NDArray(Array):
+    """An array of fixed shape and dtype on one device.
+
+    `x[i]`, `x[a:b]`, `x.reshape()` and `x.detach()` share the memory of `x`. Everything else copies.
+    """
+
+    __slots__ = ()
+    __array_priority__ = 1000.0
+
+    def __init__(self, handle: Array | None, writable: bool = True) -> None:
+        """Use `nd.array` and its kin. Pickles call `NDArray(None)` and then fill it in."""
+        self._source = self._reader = None
+        if handle is not None:
+            self._tensor, self._context = handle._tensor, handle._context
+
+    if TYPE_CHECKING:  # the operators are added as methods once their namespace exists
+
+        def __getattr__(self, name: str) -> Callable[..., Any]: ...
+
+    # What it is
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._tensor.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self._tensor.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._tensor.shape)
+
+    @property
+    def dtype(self) -> Any:
+        """The NumPy class of the elements, such as `numpy.float32`."""
+        return dtypes.scalar_type(self._tensor.dtype)
+
+    @property
+    def context(self) -> Context:
+        return self._context
+
+    ctx = device = context
+
+    @property
+    def stype(self) -> str:
+        """The storage type: "default", "csr" or "row_sparse"."""
+        return sparse.stype_of(self._tensor)
+
+    @property
+    def writable(self) -> bool:
+        return True
+
+    @property
+    def T(self) -> Self:
+        """A copy with the axes reversed. With fewer than two axes, the array itself."""
+        return self if self.ndim < 2 else self.transpose()
+
+    def __len__(self) -> int:
+        if not self._tensor.shape:
+            raise TypeError("a 0-d array has no length")
+        return self._tensor.shape[0]
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[position] for position in range(len(self)))
+
+    def __repr__(self) -> str:
+        return (
+            f"\n{self.asnumpy()}\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self._context}>"
+        )
+
+    def __hash__(self) -> int:
+        return id(self) // 16
+
+    # Values
+
+    def asnumpy(self) -> np.ndarray:
+        """A copy of the values as a NumPy array."""
+        return conversion.to_numpy(self)
+
+    def asscalar(self) -> Any:
+        """The one element, as a NumPy scalar."""
+        if self.size != 1:
+            raise ValueError(f"an array of shape {self.shape} is not a scalar")
+        return self.asnumpy().reshape(-1)[0]
+
+    def __bool__(self) -> bool:
+        if self.size > 1:
+            raise ValueError(f"an array of shape {self.shape} is neither true nor false")
+        return self.size == 1 and bool(self.asscalar())
+
+    def wait_to_read(self) -> None:
+        """Wait until the values have been computed."""
+        if contexts.is_gpu(self._context):
+            contexts.synchronize()
+
+    def to_dlpack_for_read(self) -> Any:
+        """A DLPack capsule on this array's memory."""
+        return conversion.to_dlpack(self)
+
+    to_dlpack_for_write = to_dlpack_for_read
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (None,), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"handle": bytearray(params.dump_array(stored(self), self._numpy or state.np_shape))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["handle"] is not None:
+            array = restored(type(self), params.parse_array(state["handle"]))
+            self._tensor, self._context = array._tensor, array._context
+
+    # Copies and views
+
+    def copy(self) -> Self:
+        return copy_to(self, self._context, type(self))
+
+    def copyto(self, other: Array | Context) -> Any:
+        """Copy the values into the array `other`, in its dtype, or to a new array on the context `other`."""
+        if isinstance(other, Context):
+            return copy_to(self, other, type(self))
+        if not isinstance(other, Array):
+            raise TypeError(f"copyto: expected an array or a context, but got {type(other).__name__}")
+        if state.recording:
+            tape.require_writable(other)
+            assign(other, copy_to(self, other._context, Array, other._tensor.dtype))
+        else:
+            store(other, self._tensor)
+        return other
+
+    def as_in_context(self, context: Context) -> Self:
+        """This array if it is on `context` already, and otherwise a copy there."""
+        return self if self._context == context else self.copyto(context)
+
+    def astype(self, dtype: Any, copy: bool = True) -> Self:
+        """The values in another dtype. With `copy=False`, the array itself if it has that dtype."""
+        target = dtypes.parse(dtype)
+        if not copy and target is self._tensor.dtype:
+            return self
+        return invoke(lookup("Cast"), [self], Attrs(dtype=target), type(self))[0]
+
+    def tostype(self, stype: str) -> Any:
+        """A copy in another storage type."""
+        return run_as(NDArray, lookup("cast_storage"), (self,), {"stype": stype})
+
+    def _view(self, name: str, **attrs: Any) -> Self:
+        op = lookup(name)
+        return invoke(op, [self], op.parse(attrs), type(self), alias=True)[0]
+
+    def reshape(self, *shape: Any, **kwargs: Any) -> Self:
+        """A view with another shape, which may use the special sizes 0 to -4 of `nd.reshape`."""
+        if unknown := kwargs.keys() - {"shape", "reverse"}:
+            raise TypeError(f"reshape: unexpected keyword {unknown.pop()!r}")
+        if not shape:
+            if "shape" not in kwargs:
+                raise AssertionError("reshape: a shape is required")
+            shape = (kwargs["shape"],)
+        sizes = shape[0] if len(shape) == 1 else shape
+        return self._view("Reshape", shape=sizes, reverse=kwargs.get("reverse", False))
+
+    def flatten(self, inplace: bool = False) -> Self:
+        """All axes but the first merged into one. With `inplace`, a view."""
+        view = self._view("Flatten")
+        return view if inplace else view.copy()
+
+    def expand_dims(self, axis: int, inplace: bool = False) -> Self:
+        """With a new axis of size 1. With `inplace`, a view."""
+        view = self._view("expand_dims", axis=axis)
+        return view if inplace else view.copy()
+
+    def squeeze(self, axis: int | Sequence[int] | None = None, inplace: bool = False) -> Self:
+        """Without axes of size 1. With `inplace`, a view."""
+        view = self._view("squeeze", axis=axis)
+        return view if inplace else view.copy()
+
+    def __getitem__(self, key: Any) -> Self:
+        return indexing.read(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        indexing.write(self, key, value)
+
+    # Autograd
+
+    def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
+        """Make this array a variable, with a zero gradient buffer in `grad`."""
+        self._source = tape.Variable(conversion.zeros_like(self, stype), grad_req)
+
+    @property
+    def grad(self) -> Any:
+        """The gradient buffer, or None if there is none."""
+        source = self._source
+        return source.gradient if isinstance(source, tape.Variable) and source.request != "null" else None
+
+    @property
+    def _fresh_grad(self) -> bool:
+        return isinstance(self._source, tape.Variable) and self._source.fresh
+
+    @_fresh_grad.setter
+    def _fresh_grad(self, fresh: bool) -> None:
+        if isinstance(self._source, tape.Variable):
+            self._source.fresh = bool(fresh)
+
+    def detach(self) -> Self:
+        """A view that is a constant to autograd."""
+        return wrap(type(self), self._tensor, self._context)
+
+    def backward(
+        self, out_grad: Array | None = None, retain_graph: bool = False, train_mode: bool = True
+    ) -> None:
+        """Compute the gradients of every variable that this array was recorded from."""
+        with switched(recording=False, training=train_mode):
+            tape.backward([self], [out_grad], retain_graph)
+
+    # Arithmetic
+
+    __add__ = __radd__ = _arithmetic("broadcast_add", "_plus_scalar")
+    __sub__ = _arithmetic("broadcast_sub", "_minus_scalar")
+    __mul__ = __rmul__ = _arithmetic("broadcast_mul", "_mul_scalar")
+    __truediv__ = _arithmetic("broadcast_div", "_div_scalar")
+    __mod__ = _arithmetic("broadcast_mod", "_mod_scalar")
+    __pow__ = _arithmetic("broadcast_power", "_power_scalar")
+    __iadd__ = _arithmetic("broadcast_add", "_plus_scalar", in_place=True)
+    __isub__ = _arithmetic("broadcast_sub", "_minus_scalar", in_place=True)
+    __imul__ = _arithmetic("broadcast_mul", "_mul_scalar", in_place=True)
+    __itruediv__ = _arithmetic("broadcast_div", "_div_scalar", in_place=True)
+    __imod__ = _arithmetic("broadcast_mod", "_mod_scalar", in_place=True)
+    __eq__ = _arithmetic("broadcast_equal", "_equal_scalar")
+    __ne__ = _arithmetic("broadcast_not_equal", "_not_equal_scalar")
+    __gt__ = _arithmetic("broadcast_greater", "_greater_scalar")
+    __ge__ = _arithmetic("broadcast_greater_equal", "_greater_equal_scalar")
+    __lt__ = _arithmetic("broadcast_lesser", "_lesser_scalar")
+    __le__ = _arithmetic("broadcast_lesser_equal", "_lesser_equal_scalar")
+
+    def __rsub__(self, other: Any) -> NDArray:
+        return subtract(other, self)
+
+    def __rtruediv__(self, other: Any) -> NDArray:
+        return divide(other, self)
+
+    def __rmod__(self, other: Any) -> NDArray:
+        return modulo(other, self)
+
+    def __rpow__(self, other: Any) -> NDArray:
+        return power(other, self)
+
+    def __neg__(self) -> NDArray:
+        return invoke(lookup("negative"), [self], _NO_ATTRS, NDArray)[0]
+
+    def __abs__(self) -> NDArray:
+        return invoke(lookup("abs"), [self], _NO_ATTRS, NDArray)[0]
+
+    def as_nd_ndarray(self) -> NDArray:
+        """This array."""
+        return self
+
+
+def stored(array: Array) -> Stored:
+    """`array` as files and pickles hold it."""
+    return Stored(array._tensor, (array._context.device_typeid, array._context.device_id))
+
+
+def restored(kind: type[NDArray], entry: Stored) -> Any:
+    """An array from a file. It goes to the GPU it was saved from if that exists, and otherwise to the CPU."""
+    context = Context(Context.devtype2str.get(entry.context[0], "cpu"), entry.context[1])
+    if not contexts.is_gpu(context) or not 0 <= context.device_id < contexts.gpu_count():
+        context = contexts.CPU
+    return wrap(kind, entry.tensor.to(contexts.torch_device(context), entry.tensor.dtype), context)
+
+
+def _binary(name: str, stem: str, of_numbers: Callable[[Any, Any], Any], reflected: str | None = None) -> Any:
+    scalar = {"add": "plus", "sub": "minus"}.get(stem, stem)
+    forward = _arithmetic(f"broadcast_{stem}", f"_{scalar}_scalar")
+    backward = _arithmetic(f"broadcast_{stem}", f"_{reflected or scalar}_scalar")
+    return binary_function(name, Array, forward, forward, backward, of_numbers)
+
+
+add = _binary("add", "add", operator.add)
+subtract = _binary("subtract", "sub", operator.sub, "rminus")
+multiply = _binary("multiply", "mul", operator.mul)
+divide = true_divide = _binary("divide", "div", operator.truediv, "rdiv")
+modulo = _binary("modulo", "mod", operator.mod, "rmod")
+power = _binary("power", "power", operator.pow, "rpower")
+maximum = _binary("maximum", "maximum", max)
+minimum = _binary("minimum", "minimum", min)
+equal = _binary("equal", "equal", lambda x, y: int(x == y))
+not_equal = _binary("not_equal", "not_equal", lambda x, y: int(x != y))
+greater = _binary("greater", "greater", lambda x, y: int(x > y), "lesser")
+greater_equal = _binary("greater_equal", "greater_equal", lambda x, y: int(x >= y), "lesser_equal")
+lesser = _binary("lesser", "lesser", lambda x, y: int(x < y), "greater")
+lesser_equal = _binary("lesser_equal", "lesser_equal", lambda x, y: int(x <= y), "greater_equal")
+logical_and = _binary("logical_and", "logical_and", lambda x, y: int(bool(x and y)))
+logical_or = _binary("logical_or", "logical_or", lambda x, y: int(bool(x or y)))
+logical_xor = _binary("logical_xor", "logical_xor", lambda x, y: int(bool(x) != bool(y)))

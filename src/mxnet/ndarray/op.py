@@ -1,0 +1,6 @@
+"""The operators, on arrays."""
+
+from mxnet.ndarray.ndarray import NDArray
+from mxnet.ndarray.register import populate
+
+__all__ = populate(__name__, "", NDArray)

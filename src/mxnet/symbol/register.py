@@ -1,0 +1,69 @@
+"""Calling an operator's function on symbols, which adds a node to the graph."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mxnet import _functions
+from mxnet.attribute import AttrScope
+from mxnet.base import MXNetError
+from mxnet.name import NameManager
+from remx.formats.symbol_json import HINTS
+from remx.graph.symbolic import Graph, Node, Output
+from remx.registry import Op
+from remx.registry.attributes import to_text
+
+_EXTRAS = ("name", "attr", "out")
+
+
+class SymbolBase:
+    """Some outputs of a graph."""
+
+    __slots__ = ("_heads",)
+
+    def __init__(self, handle: Sequence[Output] | None) -> None:
+        self._heads: Graph = tuple(handle or ())
+
+
+def annotations(given: Mapping[str, Any]) -> dict[str, str]:
+    """Attributes as text, with hints such as `lr_mult` under their stored names."""
+    return {f"__{key}__" if key in HINTS else key: to_text(value) for key, value in given.items()}
+
+
+def single_output(symbol: Any, subject: str) -> Output:
+    if not isinstance(symbol, SymbolBase):
+        raise AssertionError(f"{subject}: expected a Symbol, but got {type(symbol).__name__}")
+    if len(symbol._heads) != 1:
+        raise MXNetError(f"{subject}: expected one output, but the symbol has {len(symbol._heads)}; index it")
+    return symbol._heads[0]
+
+
+def compose(op: Op, hint: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Graph:
+    """The outputs of a new node. An input that is not given becomes a variable named after the node."""
+    variadic, named, given = _functions.split_arguments(op, args, kwargs, SymbolBase, _EXTRAS)
+    given.pop("out", None)
+    name = NameManager.current.get(given.pop("name", None), hint.lower())
+    scoped = AttrScope.current.get(given.pop("attr", None))
+    op.parse(
+        {key: value for key, value in given.items() if key not in HINTS}
+    )  # errors quote the values as given
+    text = annotations(given | scoped)
+    names = op.input_names(op.parse(text))
+    if len(variadic) > len(names) or (named.keys() - set(names[len(variadic) :])):
+        got = [*(f"arg{i}" for i in range(len(variadic))), *named]
+        raise MXNetError(f"{op.name}: expected the inputs ({', '.join(names)}), but got ({', '.join(got)})")
+    symbols = dict(zip(names, variadic)) | named
+    inputs = []
+    for key in names:
+        if key in symbols:
+            source = single_output(symbols[key], f"{key} of {op.name}")
+        else:
+            source = Output(Node(None, f"{name}_{key}", text))
+        if source.node.op is None and key in op.initial:
+            source.node.text.setdefault("__init__", op.initial[key])
+        inputs.append(source)
+    return Node(op, name, text, inputs).outputs
+
+
+def populate(module: str, namespace: str, kind: type[SymbolBase]) -> list[str]:
+    """Fill a module with the operators of a namespace, as functions that return `kind`."""
+    return _functions.populate(module, namespace, lambda *call: kind(compose(*call)), _EXTRAS)

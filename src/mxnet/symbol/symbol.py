@@ -1,0 +1,350 @@
+"""`Symbol`: a graph of operators, built before there are any values."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from mxnet import executor
+from mxnet._methods import binary_function
+from mxnet.attribute import AttrScope
+from mxnet.base import MXNetError, NotImplementedForSymbol
+from mxnet.ndarray.ndarray import _STORAGE_TYPE_STR_TO_ID
+from mxnet.symbol._inference import Interface, Triple
+from mxnet.symbol.register import SymbolBase, annotations, compose, single_output
+from remx.core import context as contexts
+from remx.core import dtypes
+from remx.core.context import Context
+from remx.core.state import state
+from remx.formats import files, symbol_json
+from remx.graph.symbolic import Node, Output, nodes_of, rebuilt
+from remx.registry import lookup
+
+
+def _call(name: str, *inputs: Any, **attrs: Any) -> Symbol:
+    return Symbol(compose(lookup(name), name, inputs, attrs))
+
+
+def _binary(name: str, of_symbols: str, right: str, left: str, of_numbers: Callable[[Any, Any], Any]) -> Any:
+    return binary_function(
+        name,
+        SymbolBase,
+        lambda x, y: _call(of_symbols, x, y),
+        lambda x, number: _call(right, x, scalar=number),
+        lambda x, number: _call(left, x, scalar=number),
+        of_numbers,
+    )
+
+
+def _reflected(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda self, other: function(other, self)
+
+
+def _comparison(name: str, mirrored: str) -> Any:
+    return _binary(name, f"_{name}", f"_{name}_scalar", f"_{mirrored}_scalar", NotImplemented)
+
+
+def _needs_values(name: str, alias: str | None = None) -> Callable[..., Any]:
+    def method(self: Any, *args: Any) -> Any:
+        raise NotImplementedForSymbol(method, alias, *args)
+
+    method.__name__ = name
+    return method
+
+
+pow = power = _binary("power", "_Power", "_PowerScalar", "_RPowerScalar", operator.pow)
+maximum = _binary("maximum", "_Maximum", "_MaximumScalar", "_MaximumScalar", max)
+minimum = _binary("minimum", "_Minimum", "_MinimumScalar", "_MinimumScalar", min)
+hypot = _binary("hypot", "_Hypot", "_HypotScalar", "_HypotScalar", lambda x, y: (x * x + y * y) ** 0.5)
+
+
+class Symbol(SymbolBase):
+    """One or more outputs of a graph. Arithmetic between symbols does not broadcast."""
+
+    __slots__ = ()
+    __array_priority__ = 1000.0
+    _array_class: ClassVar[Any] = None  # what running it gives, if not NDArray
+
+    if TYPE_CHECKING:  # the operators are added as methods once their namespace exists
+
+        def __getattr__(self, name: str) -> Callable[..., Any]: ...
+
+    # Structure
+
+    @property
+    def name(self) -> str | None:
+        """The name of the node that gives the outputs, or None for a group of several nodes."""
+        node = self._node
+        return None if node is None else node.name
+
+    @property
+    def _node(self) -> Node | None:
+        nodes = {head.node for head in self._heads}
+        return nodes.pop() if len(nodes) == 1 else None
+
+    def __repr__(self) -> str:
+        if self.name is None:
+            return f"<{type(self).__name__} group [{', '.join(head.node.name for head in self._heads)}]>"
+        return f"<{type(self).__name__} {self.name}>"
+
+    def list_arguments(self) -> list[str]:
+        """The names of the variables, other than auxiliary states."""
+        return [item.name for item in Interface(self._heads).arguments]
+
+    def list_auxiliary_states(self) -> list[str]:
+        """The names of the variables that operators update, such as BatchNorm's statistics."""
+        return [item.name for item in Interface(self._heads).auxiliary]
+
+    def list_inputs(self) -> list[str]:
+        """The names of all variables."""
+        return [item.name for item in Interface(self._heads).variables]
+
+    def list_outputs(self) -> list[str]:
+        return [head.name for head in self._heads]
+
+    def __len__(self) -> int:
+        return len(self._heads)
+
+    def __iter__(self) -> Iterator[Self]:
+        return (type(self)([head]) for head in self._heads)
+
+    def __getitem__(self, index: int | str | slice) -> Any:
+        """An output by position or by name, or a group of them by a slice."""
+        if isinstance(index, slice):
+            return type(self)(self._heads[index])
+        if isinstance(index, str):
+            found = [head for head in self._heads if head.name == index]
+            if len(found) != 1:
+                raise ValueError(f"{len(found)} outputs are named {index!r}")
+            return type(self)(found)
+        return type(self)([self._heads[operator.index(index)]])
+
+    def get_internals(self) -> Self:
+        """A group of every variable and every operator's outputs."""
+        return type(self)([output for node in nodes_of(self._heads) for output in node.outputs])
+
+    def get_children(self) -> Self | None:
+        """A group of the inputs of the outputs' nodes, or None for a variable."""
+        children = [item for node in dict.fromkeys(head.node for head in self._heads) for item in node.inputs]
+        return type(self)(children) if children else None
+
+    def __call__(self, *args: Symbol, name: str | None = None, **kwargs: Symbol) -> Self:
+        """A copy in which variables, given by position or by name, are replaced by symbols."""
+        if args and kwargs:
+            raise TypeError("give the symbols by position or by name, not both")
+        interface = Interface(self._heads)
+        if len(args) > len(interface.variables) or kwargs.keys() - set(self.list_inputs()):
+            raise MXNetError(
+                f"the symbol has the inputs {self.list_inputs()}, but got {list(kwargs) or len(args)}"
+            )
+        given = [*zip(interface.variables, args)]
+        given += [(item, kwargs[item.name]) for item in interface.variables if item.name in kwargs]
+        heads = rebuilt(self._heads, {item.node: single_output(new, item.name) for item, new in given})
+        if name:
+            heads[0].node.name = name
+        return type(self)(heads)
+
+    def __copy__(self) -> Self:
+        return self()
+
+    def __deepcopy__(self, _: Any) -> Self:
+        return self()
+
+    # Attributes
+
+    def attr(self, key: str) -> str | None:
+        return None if self._node is None else self.list_attr().get(key)
+
+    def list_attr(self, recursive: bool = False) -> dict[str, str]:
+        """The attributes of this symbol's own node."""
+        if recursive:
+            raise DeprecationWarning("list_attr(recursive=True) is gone; use attr_dict()")
+        return _with_plain_hints(self._heads[0].node.text)
+
+    def attr_dict(self) -> dict[str, dict[str, str]]:
+        """The attributes of every node that has any, by its name."""
+        return {node.name: _with_plain_hints(node.text) for node in nodes_of(self._heads) if node.text}
+
+    def _set_attr(self, **kwargs: str) -> None:
+        if not all(isinstance(value, str) for value in kwargs.values()):
+            raise ValueError("an attribute must be a string")
+        if (node := self._node) is None:
+            raise MXNetError("a group of symbols has no attributes to set")
+        node.name = kwargs.pop("name", node.name)
+        node.text.update(annotations(kwargs))
+
+    # Inference
+
+    def infer_shape(self, *args: Any, **kwargs: Any) -> Triple:
+        """The shapes of the arguments, outputs and auxiliary states, or three Nones if any stays unknown."""
+        return Interface(self._heads).shapes(args, kwargs, self._np_shape, partial=False)
+
+    def infer_shape_partial(self, *args: Any, **kwargs: Any) -> Triple:
+        """As `infer_shape`, but gives whatever is known."""
+        return Interface(self._heads).shapes(args, kwargs, self._np_shape, partial=True)
+
+    def infer_type(self, *args: Any, **kwargs: Any) -> Triple:
+        """The dtypes of the arguments, outputs and auxiliary states, or three Nones if any stays unknown."""
+        return Interface(self._heads).dtypes(args, kwargs, partial=False)
+
+    def infer_type_partial(self, *args: Any, **kwargs: Any) -> Triple:
+        """As `infer_type`, but gives whatever is known."""
+        return Interface(self._heads).dtypes(args, kwargs, partial=True)
+
+    @property
+    def _np_shape(self) -> bool:
+        return state.np_shape or self._array_class is not None
+
+    # Running
+
+    def bind(
+        self,
+        ctx: Context,
+        args: Any,
+        args_grad: Any = None,
+        grad_req: Any = "write",
+        aux_states: Any = None,
+        group2ctx: Mapping[str, Context] | None = None,
+        shared_exec: executor.Executor | None = None,
+    ) -> executor.Executor:
+        """An executor on the given arrays. Each group of them is a list in order, or a dict by name."""
+        return executor.bind(self, ctx, args, args_grad, grad_req, aux_states, group2ctx)
+
+    def simple_bind(
+        self,
+        ctx: Context,
+        grad_req: Any = "write",
+        type_dict: Mapping[str, Any] | None = None,
+        stype_dict: Mapping[str, str] | None = None,
+        group2ctx: Mapping[str, Context] | None = None,
+        shared_arg_names: Sequence[str] | None = None,
+        shared_exec: executor.Executor | None = None,
+        shared_buffer: dict[str, Any] | None = None,
+        **kwargs: Any,
+    ) -> executor.Executor:
+        """An executor on new arrays of zeros, whose shapes follow from those given by name."""
+        return executor.simple_bind(self, ctx, grad_req, type_dict or {}, group2ctx, kwargs)
+
+    def eval(self, ctx: Context | None = None, **kwargs: Any) -> list[Any]:
+        """The outputs for the arrays given by name."""
+        return self.bind(ctx or contexts.current(), kwargs).forward()
+
+    # Files
+
+    def tojson(self, remove_amp_cast: bool = True) -> str:
+        heads = rebuilt(self._heads, {}, ("amp_cast", "amp_multicast")) if remove_amp_cast else self._heads
+        return symbol_json.dumps(heads, self._np_shape)
+
+    def save(self, fname: Any, remove_amp_cast: bool = True) -> None:
+        """Write the graph as JSON, which real MXNet reads too."""
+        with files.replacing(fname) as file:
+            file.write(self.tojson(remove_amp_cast).encode())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (None,), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"handle": self.tojson(remove_amp_cast=False) if self._heads else None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._heads = () if state["handle"] is None else symbol_json.loads(state["handle"])
+
+    # Arithmetic
+
+    __add__ = __radd__ = _binary("add", "_Plus", "_PlusScalar", "_PlusScalar", operator.add)
+    __sub__ = _binary("subtract", "_Minus", "_MinusScalar", "_RMinusScalar", operator.sub)
+    __mul__ = __rmul__ = _binary("multiply", "_Mul", "_MulScalar", "_MulScalar", operator.mul)
+    __truediv__ = _binary("divide", "_Div", "_DivScalar", "_RDivScalar", operator.truediv)
+    __mod__ = _binary("modulo", "_Mod", "_ModScalar", "_RModScalar", operator.mod)
+    __pow__ = power
+    __rsub__, __rtruediv__, __rmod__, __rpow__ = map(_reflected, (__sub__, __truediv__, __mod__, power))
+    __eq__ = _comparison("equal", "equal")
+    __ne__ = _comparison("not_equal", "not_equal")
+    __gt__ = _comparison("greater", "lesser")
+    __ge__ = _comparison("greater_equal", "lesser_equal")
+    __lt__ = _comparison("lesser", "greater")
+    __le__ = _comparison("lesser_equal", "greater_equal")
+    __hash__ = None  # type: ignore[assignment]
+
+    def __neg__(self) -> Symbol:
+        return self * -1.0
+
+    def __abs__(self) -> Symbol:
+        return _call("abs", self)
+
+    def astype(self, *args: Any, **kwargs: Any) -> Symbol:
+        return _call("cast", self, *args, **kwargs)
+
+    def as_nd_ndarray(self) -> Symbol:
+        """This symbol."""
+        return self
+
+    __bool__ = _needs_values("__bool__", "bool")
+    __iadd__ = _needs_values("__iadd__", "+=")
+    __isub__ = _needs_values("__isub__", "-=")
+    __imul__ = _needs_values("__imul__", "*=")
+    __itruediv__ = _needs_values("__itruediv__", "/=")
+    as_in_context, asnumpy, asscalar, backward, copy, detach, wait_to_read = map(
+        _needs_values, ("as_in_context", "asnumpy", "asscalar", "backward", "copy", "detach", "wait_to_read")
+    )
+
+
+def _with_plain_hints(text: Mapping[str, str]) -> dict[str, str]:
+    return {hint: text[f"__{hint}__"] for hint in symbol_json.HINTS if f"__{hint}__" in text} | dict(text)
+
+
+def var(
+    name: str,
+    attr: Mapping[str, str] | None = None,
+    shape: Sequence[int] | None = None,
+    lr_mult: float | None = None,
+    wd_mult: float | None = None,
+    dtype: Any = None,
+    init: Any = None,
+    stype: str | None = None,
+    **kwargs: Any,
+) -> Symbol:
+    """A variable: a named place for an array. Further keywords must look like `__key__`."""
+    if not isinstance(name, str):
+        raise TypeError(f"a variable's name must be a string, but is {name!r}")
+    for key in kwargs:
+        if not (key.startswith("__") and key.endswith("__")):
+            raise ValueError(f"a variable has no attribute {key}; name your own __{key}__")
+    given = {
+        "__shape__": shape,
+        "__lr_mult__": lr_mult,
+        "__wd_mult__": wd_mult,
+        "__dtype__": None if dtype is None else dtypes.code(dtypes.parse(dtype)),
+        "__init__": init if init is None or isinstance(init, str) else init.dumps(),
+        "__storage_type__": None if stype is None else _STORAGE_TYPE_STR_TO_ID[stype],
+    }
+    text = AttrScope.current.get(attr) | {key: value for key, value in given.items() if value is not None}
+    return Symbol([Output(Node(None, name, annotations(text | kwargs)))])
+
+
+Variable = var
+
+
+def Group(symbols: Sequence[Symbol], create_fn: Callable[..., Any] = Symbol) -> Any:
+    """One symbol with the outputs of all `symbols`."""
+    symbols = list(symbols)
+    if not symbols or not all(isinstance(symbol, Symbol) for symbol in symbols):
+        raise TypeError("Group needs a list of symbols")
+    return create_fn([head for symbol in symbols for head in symbol._heads])
+
+
+def load(fname: Any) -> Symbol:
+    """The symbol in a JSON file."""
+    with files.reading(fname) as file:
+        text = file.read()
+    if (foreign := files.describe_foreign(text[:256])) is not None:
+        raise MXNetError(f"{files.file_name(fname)} is not a symbol but {foreign}")
+    return Symbol(symbol_json.loads(text, files.file_name(fname)))
+
+
+def load_json(json_str: str) -> Symbol:
+    """The symbol in JSON text."""
+    if not isinstance(json_str, str):
+        raise TypeError(f"load_json: expected a string, but got {type(json_str).__name__}")
+    return Symbol(symbol_json.loads(json_str))

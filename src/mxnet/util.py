@@ -1,0 +1,147 @@
+"""The switches for NumPy semantics, and a few odds and ends."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from mxnet.context import gpu_memory_info, num_gpus
+from remx.core.state import ThreadState, state
+
+T = TypeVar("T")
+
+
+def is_np_shape() -> bool:
+    """Whether 0-d arrays exist, and 0 in a shape means empty rather than unknown."""
+    return state.np_shape
+
+
+def is_np_array() -> bool:
+    """Whether Gluon and the loaders make `mx.np` arrays."""
+    return state.np_array
+
+
+def set_np_shape(active: bool | int) -> bool:
+    """Switch NumPy shape semantics for this thread, or with 2 for new threads too. Returns the old setting."""
+    if not active and state.np_array:
+        raise ValueError("NumPy shape semantics cannot be off while NumPy arrays are on; call npx.reset_np()")
+    before = state.np_shape
+    state.np_shape = bool(active)
+    if active != 1:
+        ThreadState.np_shape = bool(active)
+    return before
+
+
+def set_np(shape: bool = True, array: bool = True) -> None:
+    """Switch this thread to NumPy's shapes and arrays."""
+    if array and not shape:
+        raise ValueError("NumPy arrays need NumPy shape semantics: pass shape=True")
+    state.np_array = bool(array)
+    set_np_shape(shape)
+
+
+def reset_np() -> None:
+    """Undo `set_np`."""
+    set_np(shape=False, array=False)
+
+
+class _Switch:
+    _name = ""
+
+    def __init__(self, active: bool) -> None:
+        self._active = bool(active)
+        self._before: list[bool] = []
+
+    def __enter__(self) -> Self:
+        self._before.append(getattr(state, self._name))
+        setattr(state, self._name, self._active)
+        return self
+
+    def __exit__(self, ptype: object, value: object, trace: object) -> None:
+        setattr(state, self._name, self._before.pop())
+
+
+class _NumpyShapeScope(_Switch):
+    _name = "np_shape"
+
+
+class _NumpyArrayScope(_Switch):
+    _name = "np_array"
+
+
+def np_shape(active: bool = True) -> _NumpyShapeScope:
+    """A `with` block in which NumPy shape semantics are on, or off."""
+    return _NumpyShapeScope(active)
+
+
+def np_array(active: bool = True) -> _NumpyArrayScope:
+    """A `with` block in which Gluon makes `mx.np` arrays, or does not."""
+    return _NumpyArrayScope(active)
+
+
+def _inside(scope: Callable[[], _Switch], target: Any) -> Any:
+    """`target` with the scope around it: around a function's body, or around a class's methods."""
+    if inspect.isclass(target):
+        for name in dir(target):
+            member = inspect.getattr_static(target, name)
+            if isinstance(member, property):
+                setattr(target, name, property(_inside(scope, member.fget), member.fset, member.fdel))
+            elif inspect.isfunction(member) and (name == "__init__" or not name.startswith("__")):
+                setattr(target, name, _inside(scope, member))
+        return target
+    if not callable(target):
+        raise TypeError(f"only a class or a function can be decorated, not {type(target).__name__}")
+
+    @functools.wraps(target)
+    def scoped(*args: Any, **kwargs: Any) -> Any:
+        with scope():
+            return target(*args, **kwargs)
+
+    return scoped
+
+
+def use_np_shape(func: T) -> T:
+    """Decorate a function or a class to run under NumPy shape semantics."""
+    return _inside(np_shape, func)
+
+
+def use_np_array(func: T) -> T:
+    """Decorate a function or a class so that Gluon makes `mx.np` arrays in it."""
+    return _inside(np_array, func)
+
+
+def use_np(func: T) -> T:
+    """Both `use_np_shape` and `use_np_array`."""
+    return use_np_shape(use_np_array(func))
+
+
+def set_module(module: str | None) -> Callable[[T], T]:
+    """A decorator that sets `__module__`."""
+
+    def decorate(target: T) -> T:
+        if module is not None:
+            target.__module__ = module
+        return target
+
+    return decorate
+
+
+def get_gpu_count() -> int:
+    return num_gpus()
+
+
+def get_gpu_memory(gpu_dev_id: int) -> tuple[int, int]:
+    return gpu_memory_info(gpu_dev_id)
+
+
+def getenv(name: str) -> str | None:
+    return os.environ.get(name)
+
+
+def setenv(name: str, value: str | None) -> None:
+    """Set an environment variable, or with None remove it."""
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value

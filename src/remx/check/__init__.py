@@ -1,0 +1,1 @@
+"""The consistency checker: every operator's cases, on every path that a user can take."""

@@ -1,0 +1,93 @@
+"""`remx check`: compare operators with their references on every path."""
+
+import argparse
+import multiprocessing
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+from remx import cases
+from remx.cases.model import ALL
+
+if TYPE_CHECKING:
+    from remx.check.checker import Report, Selection
+
+_PATHS = ("eager", "hybridized", "fused", "executor")
+_SHOWN_PER_OPERATOR = 3
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "check",
+        help="compare operators with their references on every path",
+        description="Run each operator's samples on every path, forward and backward, and compare them with "
+        "an independent float64 reference. The exit status is 1 if any differs.",
+        epilog="example: remx check softrelu FullyConnected --dtype float16",
+    )
+    add = parser.add_argument
+    add("operators", nargs="*", metavar="OP", help="names or aliases (default: all)")
+    add("--dtype", action="append", choices=ALL, help="only this dtype; may be repeated")
+    add("--path", action="append", choices=_PATHS, help="only this path; may be repeated")
+    add("--device", action="append", choices=("cpu", "gpu"), help="only this device (default: all there are)")
+    add("--seed", type=int, default=0, help="draws the samples' values (default: 0)")
+    add("--jobs", type=int, help="processes (default: one per core, if there are many operators)")
+    add("--markdown", type=Path, metavar="FILE", help="also write the table as a page of the manual")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    # Importing the engine takes seconds, which `remx --help` should not.
+    from remx.check import table
+    from remx.check.checker import Selection, devices
+    from remx.core.errors import MXNetError
+    from remx.registry import OPERATORS, lookup
+
+    try:
+        names = list(dict.fromkeys(lookup(name).name for name in options.operators or sorted(OPERATORS)))
+        if absent := set(options.device or ()) - devices().keys():
+            raise MXNetError(f"this machine has no {absent.pop()}")
+    except MXNetError as error:
+        print(f"remx check: {error}", file=sys.stderr)
+        return 2
+    unchecked = [name for name in names if name not in cases.load()]
+    names = sorted(set(names) - set(unchecked), key=str.lower)
+    selection = Selection(options.seed, options.dtype, options.path, options.device)
+    jobs = options.jobs or (min(os.cpu_count() or 1, 8) if len(names) > 40 else 1)
+    progress = tqdm(_reports(names, selection, jobs), total=len(names), unit="op", leave=False, disable=None)
+    reports = sorted(progress, key=lambda report: report.op.lower())
+
+    print(table.as_text(reports))
+    if options.markdown:
+        options.markdown.write_text(table.as_markdown(reports), encoding="utf-8")
+    failed = [report for report in reports if report.failures]
+    for report in failed:
+        print(*report.failures[:_SHOWN_PER_OPERATOR], sep="\n")
+        print(f"  {len(report.failures)} failures; repeat the first with: {report.failures[0].command}")
+    for name in unchecked:
+        print(f"{name} has no case")
+    comparisons = sum(report.comparisons for report in reports)
+    total = len(reports) + len(unchecked)
+    print(f"{len(reports) - len(failed)} of {total} operators agree, in {comparisons} comparisons")
+    return int(bool(failed or unchecked) or not comparisons)
+
+
+def _check(name: str, selection: "Selection") -> "Report":
+    from remx.check.checker import check
+
+    return check(cases.load()[name], selection)
+
+
+def _reports(names: Sequence[str], selection: "Selection", jobs: int) -> Iterator["Report"]:
+    if jobs == 1:
+        yield from (_check(name, selection) for name in names)
+        return
+    os.environ["OMP_NUM_THREADS"] = "1"  # for the workers, which already fill the cores
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        yield from (
+            done.result() for done in as_completed(pool.submit(_check, name, selection) for name in names)
+        )

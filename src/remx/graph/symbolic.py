@@ -1,0 +1,93 @@
+"""The graph behind a `Symbol`: named nodes with attributes as text, and no shapes yet."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from remx.registry import Attrs, Op
+
+
+class Output(NamedTuple):
+    node: Node
+    position: int = 0
+
+    @property
+    def name(self) -> str:
+        """As `list_outputs` gives it."""
+        node = self.node
+        return (
+            node.name if node.op is None else f"{node.name}_{node.op.output_names(node.attrs)[self.position]}"
+        )
+
+
+Graph: TypeAlias = tuple[Output, ...]  # a graph is known by its heads
+
+
+class Node:
+    """A call of an operator, or with `op` None a variable. Only the `__annotations__` in `text` may change."""
+
+    __slots__ = ("attrs", "inputs", "name", "op", "subgraphs", "text")
+
+    def __init__(
+        self,
+        op: Op | None,
+        name: str,
+        text: Mapping[str, str],
+        inputs: Iterable[Output] = (),
+        subgraphs: Iterable[Graph] = (),
+    ) -> None:
+        self.op = op
+        self.name = name
+        self.text = dict(text)
+        self.inputs = tuple(inputs)
+        self.subgraphs = tuple(subgraphs)
+        self.attrs = Attrs() if op is None else op.parse(self.text)
+        if self.subgraphs:
+            self.attrs = Attrs(**vars(self.attrs) | {"subgraphs": self.subgraphs})
+
+    @property
+    def outputs(self) -> Graph:
+        count = 1 if self.op is None else len(self.op.output_names(self.attrs))
+        return tuple(Output(self, position) for position in range(count))
+
+    def __repr__(self) -> str:
+        return f"{'variable' if self.op is None else self.op.name} {self.name!r}"
+
+
+def nodes_of(heads: Sequence[Output]) -> list[Node]:
+    """Every node once, depth first and inputs first. This order decides that of a symbol's arguments."""
+    done: dict[Node, None] = {}
+    stack = [(head.node, False) for head in reversed(heads)]
+    while stack:
+        node, expanded = stack.pop()
+        if expanded:
+            done[node] = None
+        elif node not in done:
+            stack.append((node, True))
+            stack.extend((source.node, False) for source in reversed(node.inputs))
+    return list(done)
+
+
+def variables_of(nodes: Iterable[Node]) -> list[Node]:
+    return [node for node in nodes if node.op is None]
+
+
+def auxiliary_of(nodes: Iterable[Node]) -> set[Node]:
+    """The variables that some operator updates."""
+    updated = (node.inputs[i].node for node in nodes if node.op for i in node.op.state_positions(node.attrs))
+    return set(variables_of(updated))
+
+
+def rebuilt(
+    heads: Sequence[Output], replacements: Mapping[Node, Output], skipped: Collection[str] = ()
+) -> Graph:
+    """A copy of the graph in which some variables are replaced, and operators named in `skipped` bypassed."""
+    new = {Output(variable): output for variable, output in replacements.items()}
+    for node in nodes_of(heads):
+        if node not in replacements:
+            inputs = [new[source] for source in node.inputs]
+            bypass = node.op is not None and node.op.name in skipped
+            copy = Node(node.op, node.name, node.text, inputs, node.subgraphs)
+            new.update(zip(node.outputs, inputs if bypass else copy.outputs))
+    return tuple(new[head] for head in heads)

@@ -1,0 +1,40 @@
+"""The fully connected layer."""
+
+import torch
+from torch import Tensor
+
+from remx.core.shapes import product
+from remx.registry import FLOATS, Attrs, Positive, ShapeSlot, op, require, same
+
+
+@op("FullyConnected", "_npx_fully_connected", dtypes=same(FLOATS), omit={"bias": "no_bias"})
+def fully_connected(
+    data: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    *,
+    num_hidden: Positive,
+    no_bias: bool = False,
+    flatten: bool = True,
+) -> Tensor:
+    """data @ weight.T + bias.
+
+    `weight` is (num_hidden, features). With `flatten` the features are all axes of `data` but the first;
+    without, they are the last axis alone.
+    """
+    rows = data.reshape(len(data), weight.shape[1]) if flatten else data
+    return torch.nn.functional.linear(rows, weight, None if bias is None else bias.reshape(-1))
+
+
+@fully_connected.shapes
+def _(data: ShapeSlot, weight: ShapeSlot, bias: ShapeSlot | None, out: ShapeSlot, attrs: Attrs) -> None:
+    if bias is not None:
+        bias.unify((attrs.num_hidden, 1) if bias.ndim == 2 else (attrs.num_hidden,))
+    if data.dims is None:
+        return
+    require(data.dims, "data must have at least one axis")
+    split = 1 if attrs.flatten else len(data.dims) - 1
+    weight.unify((attrs.num_hidden, product(data.dims[split:])))
+    out.unify((*data.dims[:split], attrs.num_hidden))
+    assert out.dims is not None
+    data.unify((*out.dims[:-1], *data.dims[split:]))

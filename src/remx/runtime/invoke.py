@@ -1,0 +1,120 @@
+"""The eager dispatcher: run one operator on arrays, record it, and write to `out`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from remx.core import context as contexts
+from remx.core import dtypes
+from remx.core.context import Context
+from remx.core.errors import MXNetError, blame
+from remx.core.sparse import SparseTensor, dense
+from remx.core.state import state
+from remx.registry import Attrs, Op
+from remx.registry.pullback import Linear, record, trace
+from remx.registry.signature import FAILURES, Signature, signature_of
+from remx.runtime import tape
+from remx.runtime.array import A, Array, store, wrap
+from remx.runtime.sparse import invoke_sparse
+
+
+def invoke(op: Op, inputs: Sequence[Array], attrs: Attrs, kind: type[A], alias: bool = False) -> list[A]:
+    """The outputs of `op`, as arrays of class `kind`. With `alias`, they may be views of an input."""
+    if op.on_arrays:
+        outputs = op.compute(*inputs, **vars(attrs))
+        return [wrap(kind, array._tensor, array._context, array._source) for array in outputs]
+    if inputs:
+        context = inputs[0]._context
+        if context.device_typeid > 2:
+            context = contexts.for_results(context)
+    else:
+        context = getattr(attrs, "ctx", None) or contexts.current()
+    tensors = [array._tensor for array in inputs]
+    signature = signature_of(op, attrs, tensors, kind._numpy or state.np_shape)
+    if SparseTensor in map(type, tensors) or (op.sparse_when is not None and op.sparse_when(attrs)):
+        return invoke_sparse(signature, inputs, attrs, kind, context)
+    if state.recording and any(sources := [tape.source_of(array) for array in inputs]):
+        wanted = list(map(tape.wants_gradient, sources))
+        results, pullback = record(signature, attrs, tensors, wanted, context, state.training, alias)
+        outputs = [wrap(kind, tensor, context) for tensor in results]
+        tape.attach(pullback, inputs, outputs, (op, attrs))
+        return outputs
+    results = signature.evaluate(attrs, tensors, context, state.training)
+    return [wrap(kind, tensor, context) for tensor in (results if alias else signature.own(results, tensors))]
+
+
+def invoke_into(op: Op, inputs: Sequence[Array], attrs: Attrs, targets: Sequence[Array]) -> None:
+    """Run `op` and write its outputs into `targets`, which may also be among its inputs."""
+    if state.recording:
+        inputs = before_overwriting(targets, inputs)
+    kind = Array if targets[0]._sparse else type(targets[0])
+    outputs = invoke(op, inputs, attrs, kind, alias=not state.recording and len(targets) == 1)
+    if len(outputs) != len(targets):
+        raise MXNetError(f"{op.name}: there are {len(outputs)} outputs, but out holds {len(targets)} arrays")
+    for target, output in zip(targets, outputs):
+        ours, theirs = output._tensor, target._tensor
+        if ours.dtype is not theirs.dtype or ours.shape != theirs.shape:
+            raise MXNetError(
+                f"{op.name}: the result is {dtypes.name(ours.dtype)} {tuple(ours.shape)}, "
+                f"but out is {dtypes.name(theirs.dtype)} {tuple(theirs.shape)}"
+            )
+    for target, output in zip(targets, outputs):
+        assign(target, output)
+
+
+def before_overwriting(targets: Sequence[Array], inputs: Sequence[Array]) -> list[Array]:
+    """Check that a recorded call may write to `targets`; return `inputs` with copies of those about to change."""
+    for target in targets:
+        tape.require_writable(target)
+    return [
+        wrap(Array, dense(array._tensor).clone(), array._context)
+        if any(array is target for target in targets)
+        else array
+        for array in inputs
+    ]
+
+
+def assign(target: Array, value: Array) -> None:
+    """Give `target` the contents of `value` and, while recording, its history."""
+    store(target, value._tensor)
+    if state.recording:
+        target._source = value._source
+
+
+def apply(
+    name: str,
+    function: Callable[..., Tensor],
+    inputs: Sequence[Array],
+    kind: type[A],
+    context: Context | None = None,
+    alias: bool = False,
+) -> A:
+    """Run and record a function of tensors that is no operator, such as indexing or a copy between devices."""
+    tensors: list[Any] = [dense(array._tensor) for array in inputs]
+    sources = [tape.source_of(array) for array in inputs] if state.recording else []
+    try:
+        if any(sources):
+            results, pullback = trace(
+                lambda *x: [function(*x)], tensors, list(map(tape.wants_gradient, sources))
+            )
+        else:
+            results = [function(*tensors)]
+    except FAILURES as error:
+        raise blame(name, error) from error
+    (result,) = Signature.own(results, () if alias else tensors)
+    output = wrap(kind, result, context or inputs[0]._context)
+    if any(sources):
+        tape.attach(pullback, inputs, [output])
+    return output
+
+
+def copy_to(array: Array, context: Context, kind: type[A], dtype: dtypes.DType | None = None) -> A:
+    """A copy of `array` on `context`. Gradients flow back through it."""
+    device = contexts.torch_device(context)
+    home = array._tensor
+    copy = wrap(kind, home.to(device, dtype or home.dtype, copy=True), context)
+    if state.recording and tape.source_of(array) is not None:
+        origin = home.device, home.dtype
+        tape.attach(Linear(lambda gradient: [gradient.to(*origin)]), [array], [copy])
+    return copy

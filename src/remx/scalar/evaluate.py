@@ -1,0 +1,118 @@
+"""Evaluate expressions on torch tensors, one ATen call per primitive."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from remx.scalar.expr import PRIMITIVES, Expr, postorder
+
+
+def _divide(x: Tensor, y: Tensor) -> Tensor:
+    if x.is_floating_point() or y.is_floating_point():
+        return torch.div(x, y)
+    # The smallest integer over -1 traps in hardware. Negating wraps, as other integer overflow does.
+    return torch.where(y == -1, -x, torch.div(x, torch.where(y == -1, 1, y), rounding_mode="trunc"))
+
+
+def _remainder(x: Tensor, y: Tensor) -> Tensor:
+    return torch.remainder(x, y if y.is_floating_point() else torch.where(y == -1, 1, y))
+
+
+def _power(x: Tensor, y: Tensor) -> Tensor:
+    # Only a Python exponent reaches ATen's fast paths. Its square-root path is wrong at -inf.
+    if y.ndim == 0 and y.is_cpu and y.is_floating_point() and not y.requires_grad and y.item() % 1 == 0:
+        return torch.pow(x, y.item())
+    return torch.pow(x, y)
+
+
+def _hyperbolic(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """ATen's vectorized sinh and cosh overflow as soon as exp does, while half of that still fits."""
+
+    def mended(x: Tensor) -> Tensor:
+        y = function(x)
+        if not x.is_cpu or y.sum().isfinite():
+            return y
+        return torch.where(y.isinf(), 2 * function(x / 2) * torch.cosh(x / 2), y)
+
+    return mended
+
+
+_SPELLED_OTHERWISE: dict[str, Callable[..., Tensor]] = {
+    "sinh": _hyperbolic(torch.sinh),
+    "cosh": _hyperbolic(torch.cosh),
+    "div": _divide,
+    "mod": _remainder,
+    "pow": _power,
+    "and": torch.logical_and,
+    "or": torch.logical_or,
+    "not": torch.logical_not,
+    "select": torch.where,
+    "round_half": lambda x: x.half().to(x.dtype),
+}
+_FUNCTIONS = {name: _SPELLED_OTHERWISE.get(name) or getattr(torch, name) for name in PRIMITIVES}
+
+
+def number(value: float, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """`value` as a 0-d tensor that leaves the dtype of its partner alone, unless only a float can hold it."""
+    if dtype.is_floating_point or (value % 1 == 0 and abs(value) < 2**63):
+        # Going through float64 turns what float32 cannot hold into inf; torch would raise.
+        wide = torch.float64 if dtype.is_floating_point else torch.int64
+        return torch.tensor(value, dtype=wide, device=device).to(dtype)
+    return torch.scalar_tensor(value, dtype=torch.float64, device=device)
+
+
+@lru_cache(maxsize=4096)
+def _constant(value: float, _text: str, dtype: torch.dtype, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        return number(value, dtype, device)
+
+
+def constant(value: float, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """A shared `number`, which must not be written to."""
+    return _constant(value, repr(value), dtype, device)  # the text tells -0.0 from 0.0
+
+
+def single_call(root: Expr, arity: int) -> Callable[..., Tensor] | None:
+    """The ATen function that `root` amounts to, if it is one primitive of its inputs in order."""
+    arguments = [(arg.op, arg.value) for arg in root.args]
+    return _FUNCTIONS[root.op] if arguments == [("input", position) for position in range(arity)] else None
+
+
+class Evaluator:
+    """A callable form of some expressions. A result may be an input, a constant, or smaller than the rest."""
+
+    def __init__(self, roots: Sequence[Expr]) -> None:
+        nodes = postorder(roots)
+        register = {node: position for position, node in enumerate(nodes)}
+        last_reader = {arg: node for node in nodes for arg in node.args if arg not in roots}
+        self._size = len(nodes)
+        self._inputs = [(register[node], int(node.value)) for node in nodes if node.op == "input"]
+        self._constants = [(register[node], node.value) for node in nodes if node.op == "const"]
+        self._steps = [
+            (
+                register[node],
+                _FUNCTIONS[node.op],
+                [register[arg] for arg in node.args],
+                [register[arg] for arg in node.args if last_reader.get(arg) is node],
+            )
+            for node in nodes
+            if node.args
+        ]
+        self._results = [register[root] for root in roots]
+
+    def __call__(
+        self, inputs: Sequence[Tensor | None], dtype: torch.dtype, device: torch.device
+    ) -> list[Tensor]:
+        """Evaluate on `inputs`, which have the given dtype. Those that are not read may be None."""
+        registers: list = [None] * self._size
+        for target, position in self._inputs:
+            registers[target] = inputs[position]
+        for target, value in self._constants:
+            registers[target] = constant(value, dtype, device)
+        for target, function, args, finished in self._steps:
+            registers[target] = function(*[registers[arg] for arg in args])
+            for arg in finished:
+                registers[arg] = None
+        return [registers[result] for result in self._results]
