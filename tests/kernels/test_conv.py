@@ -196,6 +196,24 @@ def test_winograd_stays_accurate_over_many_channels(run_guarded, grid):
     check(run_guarded, kernel, threads=(2, 64))
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [
+        ConvSpec(1, 1, 1, 1, 1, (1, 1)),
+        ConvSpec(2, 1, 1, 20, 20, (3, 3), pad=(5, 5), groups=20),
+        ConvSpec(1, 1, 700, 3, 3, (1, 501), groups=3),
+        ConvSpec(1, 9, 9, 6, 18, (3, 3), pad=(1, 1), groups=6),
+        ConvSpec(1, 5, 5, 300, 40, (1, 1), (3, 3), prologue=maximum(X * Y + Z, 0)),
+        ConvSpec(70, 3, 3, 3, 17, (3, 3), planar=True),
+        ConvSpec(1, 67, 67, 3, 64, (11, 11), (4, 4), (2, 2), planar=True),
+        ConvSpec(1, 7, 7, 512, 48, (3, 3), pad=(1, 1), winograd=False),
+    ],
+    ids=lambda spec: select_convolution(spec).name,
+)
+def test_extreme_shapes(run_guarded, spec):
+    check(run_guarded, select_convolution(spec), threads=(1, 2, 64))
+
+
 def spoil_image(image, weight):
     image[0, 0, 0, 0], image[-1, 4, 6, -1], image[-1, -1, -1, 1] = np.inf, np.nan, -np.inf
 

@@ -108,6 +108,15 @@ def test_two_activations(run_guarded, target, request, seed):
     check(run_guarded, kernel, (left.memory, right.memory), output, extras, result)
 
 
+@pytest.mark.parametrize(("rows", "depth"), [(1, 256), (1, 1003), (2, 320), (3, 577)])
+def test_few_rows_of_great_depth(run_guarded, target, rows, depth):
+    source, output = Strided((rows, depth), (0, 1), 0, 0), Strided((rows, 101), (0, 1), 0, 1)
+    weight = np.random.default_rng(2).standard_normal((101, depth), np.float32)
+    kernel = Gemm(rows, 101, depth, target=target)
+    operands = source.memory, kernel.pack(torch.from_numpy(weight)).numpy()
+    check(run_guarded, kernel, operands, output, [], source.view().astype(np.float64) @ weight.T)
+
+
 def test_nan_and_inf_stay_in_their_rows_and_columns(run_guarded):
     source, output = Strided((13, 9), (0, 1), 0, 0), Strided((13, 21), (0, 1), 0, 1)
     weight = np.ones((21, 9), np.float32)

@@ -13,7 +13,7 @@ from remx.kernels.builder import Builder
 from remx.kernels.conv.depthwise import Depthwise
 from remx.kernels.conv.spec import Convolution
 from remx.kernels.epilogue import PER_CHANNEL, Extra, Output
-from remx.kernels.gemm.blocking import block_tiles, choose_tiling, odd_lines, round_up
+from remx.kernels.gemm.blocking import block_tiles, choose_tiling, odd_lines, preferred_stride, round_up
 from remx.kernels.gemm.packing import checked_weight, pack_panels
 from remx.kernels.gemm.product import Product, strided_rows
 from remx.kernels.gemm.scratch import ADDRESS_FLOATS, BufferedKernel, clear, load_address, store_address
@@ -84,8 +84,7 @@ class PointwiseDepthwise(BufferedKernel):
     @property
     def _pixel(self) -> int:
         """The distance between pixels in the ring."""
-        floats = round_up(self.second.spec.channels, self.target.lanes)
-        return floats if floats % 128 else odd_lines(floats)
+        return preferred_stride(round_up(self.second.spec.channels, self.target.lanes))
 
     @property
     def _line(self) -> int:

@@ -13,11 +13,13 @@ from remx.kernels.target import Target, host
 # Winograd is a little less exact, so it has to win clearly.
 _WINOGRAD_MARGIN = 0.9
 # It also makes weights larger. For the memory they take, each vector of them is charged this many cycles.
-_STORAGE_CYCLES = 2.5
+_STORAGE_CYCLES = 3.2
 # Bytes a cycle at which a tensor goes to the shared cache and comes back, beyond what arithmetic hides.
 _SPILL_RATE = 16
 # Shorter rows make poor register tiles.
 _NARROWEST_FUSED = 20
+# The depthwise kernel unrolls a row of taps, so its code grows with their number.
+_WIDEST_DEPTHWISE = 32
 
 
 def select_convolution(
@@ -27,7 +29,7 @@ def select_convolution(
     epilogue, target = epilogue or Epilogue(), target or host()
     if spec.planar:
         return Planar(spec, epilogue, target=target)
-    if spec.is_depthwise and spec.prologue is None:
+    if spec.is_depthwise and spec.prologue is None and spec.kernel[1] <= _WIDEST_DEPTHWISE:
         return Depthwise(spec, epilogue, target=target)
     if spec.is_pointwise:
         return Pointwise(spec, epilogue, target=target)

@@ -117,7 +117,7 @@ class ConvSpec:
         """
         inside = (y >= 0) & (y < self.height) & ((x >= 0) & (x < self.width))
         row = source + (image * self.height + y) * (self.width * self.input_stride)
-        return b.select(inside, row + x * self.input_stride, zeros)  # type: ignore[no-any-return]
+        return b.select(inside, row + x * self.input_stride, zeros)
 
 
 def unravel(index: Value, rows: int, columns: int) -> tuple[Value, Value, Value]:

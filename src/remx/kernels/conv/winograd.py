@@ -20,7 +20,7 @@ from remx.kernels.conv.toom_cook import LENGTHS, Transform, transform
 from remx.kernels.epilogue import Output, each_vector
 from remx.kernels.gemm.blocking import Tiling, ceil_div, choose_tiling, odd_lines, overlapped, round_up
 from remx.kernels.gemm.microkernel import Lookahead, Tile
-from remx.kernels.gemm.packing import pack_panels
+from remx.kernels.gemm.packing import allocate, pack_panels
 from remx.kernels.gemm.scratch import clear
 from remx.kernels.values import Index, Pointer, Value
 
@@ -44,7 +44,7 @@ def grids(spec: ConvSpec) -> list[tuple[int, int]]:
 class Winograd(Convolution):
     """Each thread takes a block of patches through all three stages, so what lies between stays in cache.
 
-    Where there are few patches, threads share a block and divide its filters.
+    Where there are few patches, threads transform one block together and then divide its filters.
     """
 
     grid: tuple[int, int] = (6, 6)
@@ -65,8 +65,7 @@ class Winograd(Convolution):
         if tiling.columns % tiling.width:
             products *= tiling.panels * tiling.width / round_up(tiling.columns, tiling.lanes)
         inputs, outputs = (ceil_div(count, tiling.lanes) for count in (spec.channels, spec.filters))
-        repeats = 2 if self._blocks == 1 else 1
-        transforms = tiling.rows * self.points * (3.5 * (inputs * repeats + outputs) + 8)
+        transforms = tiling.rows * self.points * (5.5 * (inputs + outputs) + 8)
         return int(overlapped(products, 4 * self.points * spec.channels * spec.filters) + transforms)
 
     @property
@@ -104,7 +103,7 @@ class Winograd(Convolution):
         tiling, l2_bytes = self._tiling, self.target.l2_bytes
         fitting = l2_bytes // 2 // (4 * self.points * tiling.height * self.spec.channels)
         # Every block reads all the weights. If it cannot stay in cache anyway, it may as well be long.
-        most = min(fitting, 8) if fitting >= 4 else 9
+        most = min(max(fitting, 4), 8) if fitting >= 3 else 9
         panels_divide = tiling.panels % 2 == 0 or tiling.panels > 6
         if tiling.tiles <= most and tiling.rows < self.spec.filters and panels_divide:
             return 1
@@ -133,7 +132,7 @@ class Winograd(Convolution):
     def _pack(self, weight: torch.Tensor) -> torch.Tensor:
         spec, width = self.spec, self._tiling.width
         matrix = torch.kron(*(weight.new_tensor(axis.weight, dtype=torch.float64) for axis in self._axes))
-        packed = weight.new_empty((self._tiling.panels, self.points, spec.channels * width))
+        packed = allocate((self._tiling.panels, self.points, spec.channels * width))
         count = ceil_div(_PACK_FLOATS, packed[0].numel())
         for part, filters in zip(packed.split(count), weight.split(count * width)):
             panels = pack_panels(filters.flatten(2).transpose(1, 2)[None], width)[0]
@@ -144,16 +143,26 @@ class Winograd(Convolution):
         tiling, output, blocks = self._tiling, self._output(b, pointers), self._blocks
         windows, sums, zeros = self.buffers(b)
         clear(b, zeros, self.spec.channels)
+
+        def transform_windows(start: Value, stop: Value, top: Index) -> None:
+            with b.loop(start, stop) as patch:
+                self._transform_window(
+                    b, pointers[0], patch, windows + (patch - top) * self._window_row, zeros
+                )
+
+        if blocks == 1:
+            # The first thread's first buffer serves them all.
+            windows = b.scratch
+            transform_windows(*b.share(tiling.rows), 0)
+            b.barrier()
         # Stays zero while every output is finite, since 0 times NaN or inf is NaN.
         witness = b.variable(b.zeros())
         first, last = b.share(blocks * tiling.panels)
         with b.when(first < last), b.loop(first // tiling.panels, ceil_div(last, tiling.panels)) as block:
             tiles = block * tiling.tiles // blocks, (block + 1) * tiling.tiles // blocks
             top, bottom = (tiling.first_row(b, tile) for tile in tiles)
-            with b.loop(top, bottom) as patch:
-                self._transform_window(
-                    b, pointers[0], patch, windows + (patch - top) * self._window_row, zeros
-                )
+            if blocks > 1:
+                transform_windows(top, bottom, top)
             before = block * tiling.panels
             stop = b.minimum(last - before, tiling.panels)
             with b.loop(b.maximum(first - before, 0), stop, self._group_panels) as panel:
@@ -183,6 +192,8 @@ class Winograd(Convolution):
                 values = across.of_input([b.load(pixel + channel, count) for pixel in pixels])
                 for j, value in enumerate(values):
                     b.store(line + channel + j * plane, value)
+                for pixel in pixels[-across.outputs :]:
+                    b.prefetch(pixel + channel + across.outputs * spec.input_stride, level=2)
 
             each_vector(b, spec.channels, transform_row)
         if down.length > 1:
@@ -252,14 +263,16 @@ class Winograd(Convolution):
 
         pixels = b.minimum(width - left, across.outputs) if width % across.outputs else across.outputs
         with b.loop(b.minimum(height - top, down.outputs)) as i:
-            line, place = points + i * (across.length * plane), corner.at(i * width)
+            line, result = points + i * (across.length * plane), corner.at(i * width)
 
             def finish(channel: Value, lanes: int) -> None:
                 values = across.of_products(
                     [b.load(line + channel + j * plane) for j in range(across.length)]
                 )
+                for j in range(across.outputs):
+                    result.at(across.outputs + j, channel).prefetch(lanes, level=2)
                 witness.value = b.fma(functools.reduce(Value.__add__, values), 0.0, witness.value)
-                place.at(0, channel).write_rows(values, lanes, pixels)
+                result.at(0, channel).write_rows(values, lanes, pixels)
 
             rest = spec.filters % b.lanes
             whole = count - count % b.lanes if rest else count

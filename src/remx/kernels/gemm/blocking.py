@@ -29,6 +29,15 @@ def odd_lines(floats: int) -> int:
     return round_up(floats, LINE_FLOATS) | LINE_FLOATS
 
 
+def preferred_stride(channels: int) -> int:
+    """The fastest distance between rows or pixels of `channels` floats, for a caller that can choose it.
+
+    Rows a multiple of a kilobyte apart evict each other from the first cache. That costs a depthwise
+    convolution up to half its speed, and a matrix product a few percent.
+    """
+    return channels if channels % 256 else odd_lines(channels)
+
+
 @dataclass(frozen=True)
 class Tiling:
     """A `rows` x `columns` result, cut into `tiles` strips of rows and into panels `vectors` registers wide.
@@ -115,7 +124,7 @@ def block_tiles(tiling: Tiling, row_floats: int, depth: int, target: Target) -> 
     """How many strips share one pass over the panels, if each row reads `row_floats` of the left operand."""
     weights_stay = 4 * depth * tiling.columns <= target.l2_bytes // 2
     if weights_stay:
-        most = min(max(target.l1_bytes // 2 // (4 * row_floats * tiling.height), 4), 16)
+        most = min(max(target.l2_bytes // 4 // (4 * row_floats * tiling.height), 4), 16)
     elif tiling.tiles <= 40 and tiling.rows <= tiling.columns:
         # One block, so threads divide the panels and each weight comes from memory once.
         return tiling.tiles

@@ -8,6 +8,8 @@ from remx.kernels.builder import Builder
 from remx.kernels.gemm.blocking import LINE_FLOATS, ceil_div
 from remx.kernels.values import Index, Pointer, Value
 
+_STREAMS = 4
+
 
 def unrolling(run: int) -> int:
     """How many steps one turn of the loop takes, for runs of `run` steps."""
@@ -67,11 +69,26 @@ class Tile:
             with b.loop(whole, length) as k:
                 self._steps([row + k * step for row in rows], panel + k * self._width, 1, step)
 
-    def _steps(self, rows: Sequence[Pointer], panel: Pointer, count: int, step: int) -> None:
+    def accumulate_in_streams(self, rows: Sequence[Pointer], panel: Pointer, run: int) -> None:
+        """`accumulate`, taking turns among distant parts of the run.
+
+        It is for long runs of weights that are used once: a core reads several streams from memory a third
+        faster than one.
+        """
+        # An odd number of lines apart, the parts of the rows fall into different sets of the cache.
+        part = ((run // (_STREAMS * LINE_FLOATS) - 1) | 1) * LINE_FLOATS
+        with self._b.loop(part) as k:
+            self._steps([row + k for row in rows], panel + k * self._width, _STREAMS, 1, spacing=part)
+        if (done := part * _STREAMS) < run:
+            self.accumulate([row + done for row in rows], panel + done * self._width, run - done)
+
+    def _steps(
+        self, rows: Sequence[Pointer], panel: Pointer, count: int, step: int, spacing: int = 1
+    ) -> None:
         b, sums = self._b, self.sums
         if self._lookahead:
             self._lookahead.advance(count * self._width)
-        for k in range(count):
+        for k in range(0, count * spacing, spacing):
             weights = [b.load(panel + (k * self._width + j * b.lanes)) for j in range(len(sums[0]))]
             for i, row in enumerate(rows):
                 x = b.broadcast(row + k * step)

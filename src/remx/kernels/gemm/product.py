@@ -59,6 +59,8 @@ class Product:
     @property
     def chunk(self) -> int:
         """The steps in a chunk: whole segments, or whole turns of the loop if there is one segment."""
+        if self._is_memory_bound:
+            return self.depth
         unit = self.run if self.segments > 1 else unrolling(self.run)
         chunks = ceil_div(4 * self.depth * self.tiling.width, self.target.l2_bytes // 4)
         return min(round_up(ceil_div(self.depth, chunks), unit), self.depth)
@@ -165,6 +167,10 @@ class Product:
                 each_vector(b, columns, lambda j, count: place.at(0, j).write(b.load(waiting + j), count))
 
     @property
+    def _is_memory_bound(self) -> bool:
+        return self.streams and self.tiling.tiles == self.segments == self.step == 1 and self.run >= 256
+
+    @property
     def _looks_ahead(self) -> bool:
         # A lone strip reads the weights in order, which the hardware follows, and few weights stay in cache.
         many = 4 * self.groups * self.depth * self.tiling.columns > self.target.l2_bytes // 4
@@ -173,6 +179,9 @@ class Product:
     def _accumulate(
         self, b: Builder, tile: Tile, segments: Segments, weights: Pointer, start: Index, length: Index
     ) -> None:
+        if self._is_memory_bound:
+            tile.accumulate_in_streams(segments(b.value(0)), weights, self.run)
+            return
         if self.segments == 1:
             rows = [row + start * self.step for row in segments(b.value(0))]
             tile.accumulate(rows, weights, self.run, step=self.step, length=length)
