@@ -60,6 +60,11 @@ def dense(value: Storage) -> Tensor:
     return value.to_dense() if isinstance(value, SparseTensor) else value
 
 
+def values_of(value: Storage) -> Tensor:
+    """The stored values: all of them, for a dense tensor."""
+    return value.values if isinstance(value, SparseTensor) else value
+
+
 def stype_of(value: Storage) -> str:
     return value.stype if isinstance(value, SparseTensor) else "default"
 

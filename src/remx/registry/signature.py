@@ -39,6 +39,7 @@ class Signature:
         if len(names) != len(shapes):
             raise MXNetError(f"{op.name}: expected the inputs ({', '.join(names)}), but got {len(shapes)}")
         self.name = op.name
+        self.declared = op
         self.op = op.resolve(attrs)
         self.input_shapes = [tuple(shape) for shape in shapes]
         self.input_dtypes = list(types)

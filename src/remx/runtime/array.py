@@ -44,6 +44,8 @@ def dense_class(array: Array) -> type[Array]:
 def store(target: Array, value: Storage, add: bool = False) -> None:
     """Write or add `value` into `target`, which keeps its memory, dtype, device and storage type."""
     old = target._tensor
+    if value is old and not add:
+        return
     if old.shape != value.shape:
         raise MXNetError(f"cannot write shape {tuple(value.shape)} into an array of shape {tuple(old.shape)}")
     if type(old) is SparseTensor:

@@ -19,8 +19,13 @@ from remx.runtime.array import A, Array, store, wrap
 from remx.runtime.sparse import invoke_sparse
 
 
-def invoke(op: Op, inputs: Sequence[Array], attrs: Attrs, kind: type[A], alias: bool = False) -> list[A]:
-    """The outputs of `op`, as arrays of class `kind`. With `alias`, they may be views of an input."""
+def invoke(
+    op: Op, inputs: Sequence[Array], attrs: Attrs, kind: type[A], alias: bool = False, in_place: bool = False
+) -> list[A]:
+    """The outputs of `op`, as arrays of class `kind`. With `alias`, they may be views of an input.
+
+    `in_place` says that the caller will write the one output into the first input.
+    """
     if op.on_arrays:
         outputs = op.compute(*inputs, **vars(attrs))
         return [wrap(kind, array._tensor, array._context, array._source) for array in outputs]
@@ -33,7 +38,7 @@ def invoke(op: Op, inputs: Sequence[Array], attrs: Attrs, kind: type[A], alias: 
     tensors = [array._tensor for array in inputs]
     signature = signature_of(op, attrs, tensors, kind._numpy or state.np_shape)
     if SparseTensor in map(type, tensors) or (op.sparse_when is not None and op.sparse_when(attrs)):
-        return invoke_sparse(signature, inputs, attrs, kind, context)
+        return invoke_sparse(signature, inputs, attrs, kind, context, in_place)
     if state.recording and any(sources := [tape.source_of(array) for array in inputs]):
         wanted = list(map(tape.wants_gradient, sources))
         results, pullback = record(signature, attrs, tensors, wanted, context, state.training, alias)
@@ -49,7 +54,9 @@ def invoke_into(op: Op, inputs: Sequence[Array], attrs: Attrs, targets: Sequence
     if state.recording:
         inputs = before_overwriting(targets, inputs)
     kind = Array if targets[0]._sparse else type(targets[0])
-    outputs = invoke(op, inputs, attrs, kind, alias=not state.recording and len(targets) == 1)
+    alias = not state.recording and len(targets) == 1
+    in_place = alias and len(inputs) > 0 and inputs[0]._tensor is targets[0]._tensor
+    outputs = invoke(op, inputs, attrs, kind, alias, in_place)
     if len(outputs) != len(targets):
         raise MXNetError(f"{op.name}: there are {len(outputs)} outputs, but out holds {len(targets)} arrays")
     for target, output in zip(targets, outputs):
@@ -68,7 +75,7 @@ def before_overwriting(targets: Sequence[Array], inputs: Sequence[Array]) -> lis
     for target in targets:
         tape.require_writable(target)
     return [
-        wrap(Array, dense(array._tensor).clone(), array._context)
+        wrap(Array, array._tensor.to(array._tensor.device, array._tensor.dtype, copy=True), array._context)
         if any(array is target for target in targets)
         else array
         for array in inputs

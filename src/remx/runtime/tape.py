@@ -95,7 +95,7 @@ def backward(
         if total.value is not None:
             store(variable.gradient, total.value, add=variable.request == "add")
         elif variable.request == "write":
-            store(variable.gradient, _zeros(variable.gradient._tensor))
+            store(variable.gradient, zeros_like(variable.gradient._tensor))
         variable.fresh = True
 
 
@@ -116,13 +116,13 @@ def gradients(
         if source not in totals:
             raise MXNetError(f"grad: the outputs were not computed from variable {position}")
         total = totals[source]
-        value = sparse.dense(_zeros(array._tensor) if total.value is None else total.value)
+        value = sparse.dense(zeros_like(array._tensor) if total.value is None else total.value)
         tensor = value.to(array._tensor.dtype, copy=True, memory_format=torch.contiguous_format)
         results.append(wrap(dense_class(heads[0]), tensor, array._context, total.source))
     return results
 
 
-def _zeros(like: Storage) -> Storage:
+def zeros_like(like: Storage) -> Storage:
     if isinstance(like, sparse.SparseTensor):
         return sparse.zeros(like.stype, like.shape, like.dtype, like.device)
     return like.new_zeros(()).expand(like.shape)
