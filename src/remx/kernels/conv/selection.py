@@ -13,7 +13,7 @@ from remx.kernels.target import Target, host
 # Winograd is a little less exact, so it has to win clearly.
 _WINOGRAD_MARGIN = 0.9
 # It also makes weights larger. For the memory they take, each vector of them is charged this many cycles.
-_STORAGE_CYCLES = 3.2
+_STORAGE_CYCLES = 4
 # Bytes a cycle at which a tensor goes to the shared cache and comes back, beyond what arithmetic hides.
 _SPILL_RATE = 16
 # Shorter rows make poor register tiles.
