@@ -2,8 +2,26 @@
 
 import numbers
 
+from mxnet.ndarray.random import (
+    exponential,
+    gamma,
+    generalized_negative_binomial,
+    multinomial,
+    negative_binomial,
+    normal,
+    poisson,
+    randint,
+    randn,
+    shuffle,
+    uniform,
+)
 from remx.core import generators
 from remx.core.context import Context
+
+__all__ = [
+    "exponential", "gamma", "generalized_negative_binomial", "multinomial", "negative_binomial",
+    "normal", "poisson", "randint", "randn", "seed", "shuffle", "uniform",
+]  # fmt: skip
 
 
 def seed(seed_state: int, ctx: Context | str = "all") -> None:

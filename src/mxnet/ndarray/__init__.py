@@ -1,7 +1,7 @@
 """Arrays and the operators on them: `mx.nd`."""
 
 from mxnet._methods import add_fluent_methods as _add_fluent_methods
-from mxnet.ndarray import _internal, contrib, image, linalg, op
+from mxnet.ndarray import _internal, contrib, image, linalg, op, random
 from mxnet.ndarray._cached_op import CachedOp
 from mxnet.ndarray.ndarray import (
     NDArray,

@@ -1,0 +1,32 @@
+"""Random symbols."""
+
+from typing import Any
+
+from mxnet._random import NAMES, Samplers
+from mxnet.base import _Null
+from mxnet.symbol import _internal
+from mxnet.symbol.symbol import Symbol
+from mxnet.symbol.register import populate
+
+_samplers = Samplers(Symbol, _internal, default_shape=_Null)
+
+uniform = _samplers.uniform
+normal = _samplers.normal
+randn = _samplers.randn
+poisson = _samplers.poisson
+exponential = _samplers.exponential
+gamma = _samplers.gamma
+negative_binomial = _samplers.negative_binomial
+generalized_negative_binomial = _samplers.generalized_negative_binomial
+randint = _samplers.randint
+shuffle = _samplers.shuffle
+
+
+def multinomial(
+    data: Symbol, shape: Any = _Null, get_prob: bool = True, dtype: Any = "int32", **kwargs: Any
+) -> Any:
+    """Categories drawn by the probabilities in the last axis of `data`; with `get_prob`, their logs too."""
+    return _internal._sample_multinomial(data, shape, get_prob, dtype=dtype, **kwargs)
+
+
+__all__ = list(dict.fromkeys([*NAMES, *populate(__name__, "_random_", Symbol)]))

@@ -1,0 +1,1 @@
+"""Random numbers and probability densities. Everything is drawn from the supplied generator."""

@@ -1,0 +1,106 @@
+"""Draws from the standard distributions.
+
+Parameters given as arrays may lie on the edge of their range (a deviation or scale of 0), as in MXNet.
+"""
+
+import torch
+from torch import Tensor
+
+from remx.ops.random.family import Draw, Value, check, distribution
+from remx.registry import require
+
+_LARGEST_RATE = 2.0**62  # ATen counts Poisson events in int64
+
+
+def _positive(name: str, value: Value) -> None:
+    if isinstance(value, Tensor):
+        _not_negative(name, value)
+    else:
+        check(name, value, "positive", lambda x: x > 0)
+
+
+def _not_negative(name: str, value: Value) -> None:
+    check(name, value, "finite and at least 0", lambda x: x >= 0)
+
+
+@distribution(aliases=["uniform"])
+def uniform(draw: Draw, low: Value = 0, high: Value = 1) -> Tensor:
+    """Numbers spread evenly over [low, high). `high` never comes up, not even by rounding."""
+    if not isinstance(low, Tensor) and not isinstance(high, Tensor):
+        largest = torch.finfo(draw.dtype).max
+        require(
+            -largest <= low <= high <= largest,
+            f"low and high must be in order and within ±{largest:g}, but are {low} and {high}",
+        )
+        if draw.working is draw.dtype and high - low <= largest:
+            return draw.empty().uniform_(low, high, generator=draw.generator)
+    first, last = (torch.as_tensor(end, dtype=draw.working, device=draw.device) for end in (low, high))
+    share = draw.empty().uniform_(generator=draw.generator)
+    # Weighted ends, since their difference may overflow.
+    values = (share * last).addcmul_(1 - share, first).to(draw.dtype)
+    first, last = first.to(draw.dtype), last.to(draw.dtype)
+    last = torch.nextafter(last, first)
+    return values.clamp_(torch.minimum(first, last), torch.maximum(first, last))
+
+
+@distribution(aliases=["normal"], arrays=["mu", "sigma"])
+def normal(draw: Draw, loc: Value = 0, scale: Value = 1) -> Tensor:
+    """Gaussian numbers with the given mean and standard deviation."""
+    if isinstance(loc, Tensor) or isinstance(scale, Tensor):
+        return draw.empty().normal_(generator=draw.generator).mul_(scale).add_(loc)
+    _positive("scale", scale)
+    return draw.empty().normal_(loc, scale, generator=draw.generator)
+
+
+@distribution()
+def exponential(draw: Draw, lam: Value = 1) -> Tensor:
+    """Waiting times at the rate `lam`, so with mean 1 / lam."""
+    check("lam", lam, "positive", lambda x: x > 0)
+    # By inversion, which vectorizes; `exponential_` takes one logarithm at a time.
+    return draw.empty().uniform_(generator=draw.generator).neg_().log1p_().div_(-lam)
+
+
+@distribution()
+def gamma(draw: Draw, alpha: Value = 1, beta: Value = 1) -> Tensor:
+    """Gamma numbers with shape `alpha` and scale `beta`, so with mean alpha * beta."""
+    _positive("alpha", alpha)
+    _positive("beta", beta)
+    return torch._standard_gamma(draw.spread(alpha), draw.generator).mul_(beta)
+
+
+def _events(draw: Draw, rate: Value) -> Tensor:
+    check("the rate", rate, f"between 0 and {_LARGEST_RATE:g}", lambda x: (x >= 0) & (x <= _LARGEST_RATE))
+    return torch.poisson(draw.spread(rate), draw.generator)
+
+
+@distribution(aliases=["_npx_scalar_poisson"], sample_aliases=["_npx_tensor_poisson"])
+def poisson(draw: Draw, lam: Value = 1) -> Tensor:
+    """Poisson counts with mean `lam`, as floats."""
+    _not_negative("lam", lam)
+    return _events(draw, lam)
+
+
+@distribution(whole=["k"])
+def negative_binomial(draw: Draw, k: Value = 1, p: Value = 1) -> Tensor:
+    """The number of failures before the `k`-th success, where a trial succeeds with probability `p`."""
+    _not_negative("k", k)
+    check("p", p, "above 0 and at most 1", lambda x: (x > 0) & (x <= 1))
+    return _events(draw, torch._standard_gamma(draw.spread(k), draw.generator).mul_((1 - p) / p))
+
+
+@distribution()
+def generalized_negative_binomial(draw: Draw, mu: Value = 1, alpha: Value = 1) -> Tensor:
+    """Counts with mean `mu` and variance mu + alpha * mu**2. With `alpha` 0 they are Poisson counts."""
+    _not_negative("mu", mu)
+    _not_negative("alpha", alpha)
+    # Below this dispersion the gamma factor is 1 to within rounding.
+    concentration = 1 / draw.spread(alpha).clamp(min=torch.finfo(draw.working).eps ** 2)
+    return _events(draw, torch._standard_gamma(concentration, draw.generator).div_(concentration).mul_(mu))
+
+
+@distribution(whole=["n"], like=False)
+def binomial(draw: Draw, n: Value = 1, p: Value = 1) -> Tensor:
+    """The number of successes in `n` trials, each with probability `p`."""
+    check("n", n, "a whole number, at least 0", lambda x: (x >= 0) & (x % 1 == 0))
+    check("p", p, "between 0 and 1", lambda x: (x >= 0) & (x <= 1))
+    return torch.binomial(draw.spread(n, torch.float64), draw.spread(p, torch.float64), draw.generator)
