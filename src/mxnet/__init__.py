@@ -17,3 +17,6 @@ from mxnet.util import (
     use_np_array,
     use_np_shape,
 )
+from mxnet import initializer, kvstore, lr_scheduler, metric, optimizer, registry, test_utils
+from mxnet import initializer as init
+from mxnet import kvstore as kv

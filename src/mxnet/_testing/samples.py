@@ -12,7 +12,7 @@ from mxnet._expect import expect
 from mxnet._testing.references import assign_each
 from mxnet.context import Context
 from mxnet.ndarray import NDArray
-from remx.core.errors import InvalidValueError
+from remx.core.errors import InvalidValueError, require
 
 Shape = Sequence[int]
 Modifier = Callable[[Any], Any] | None
@@ -128,20 +128,20 @@ def rand_sparse_ndarray(
         raise InvalidValueError(f"density must lie between 0 and 1, got {density}")
     if distribution not in (None, "uniform") and (stype, distribution) != ("csr", "powerlaw"):
         raise InvalidValueError(f"{stype} arrays do not come in the distribution {distribution!r}")
+    sparse: Any = getattr(nd, "sparse", None)
+    require(sparse, f"cannot make a {stype} array: sparse arrays are not supported yet")
     if stype == "row_sparse":
         chosen = np.flatnonzero(np.random.rand(shape[0]) < density) if rsp_indices is None else rsp_indices
         rows = np.unique(np.asarray(chosen, np.int64))
         values = _stored_values((len(rows), *shape[1:]), dtype, data_init, modifier_func)
-        if not len(rows):
-            return nd.zeros(shape, stype=stype, dtype=dtype, ctx=ctx), (values.ravel(), rows)
-        return nd.sparse.row_sparse_array((values, rows), shape=shape, ctx=ctx, dtype=dtype), (values, rows)
+        return sparse.row_sparse_array((values, rows), shape=shape, ctx=ctx, dtype=dtype), (values, rows)
     expect(len(shape) == 2, f"a csr array has two axes, not shape {shape}")
     pattern = _power_law_pattern if distribution == "powerlaw" else _uniform_pattern
     indptr, columns = pattern(shape[0], shape[1], int(density * math.prod(shape)))
     if shuffle_csr_indices:
         columns = columns[_shuffled_within_rows(indptr)]
     values = _stored_values(columns.shape, dtype, data_init, modifier_func)
-    matrix = nd.sparse.csr_matrix((values, columns, indptr), shape=shape, ctx=ctx, dtype=dtype)
+    matrix = sparse.csr_matrix((values, columns, indptr), shape=shape, ctx=ctx, dtype=dtype)
     return matrix, (matrix.indptr, matrix.indices, matrix.data)
 
 

@@ -14,11 +14,10 @@ from mxnet.util import is_np_array
 from remx.core.errors import InvalidValueError
 
 
-def zeros_like(weight: NDArray, sparse: bool = False) -> NDArray:
+def zeros_like(weight: NDArray, sparse: bool = False, shape: tuple[int, ...] | None = None) -> NDArray:
     """A zero state for `weight`: dense, or with `sparse` of the weight's own storage type."""
-    return nd.zeros(
-        weight.shape, weight.context, dtype=weight.dtype, stype=weight.stype if sparse else "default"
-    )
+    zeros = nd.zeros(shape or weight.shape, weight.context, dtype=weight.dtype)
+    return zeros.tostype(weight.stype) if sparse and weight.stype != "default" else zeros
 
 
 def as_lists(index: Any, weight: Any, grad: Any, state: Any) -> tuple[list[Any], ...]:

@@ -5,7 +5,7 @@ from typing import Any
 from mxnet import ndarray as nd
 from mxnet._expect import expect
 from mxnet.ndarray import NDArray
-from mxnet.optimizer._base import Optimizer, register
+from mxnet.optimizer._base import Optimizer, register, zeros_like
 
 __all__ = ["GroupAdaGrad"]
 
@@ -25,7 +25,7 @@ class GroupAdaGrad(Optimizer):
         expect(
             weight.ndim == 2, f"GroupAdaGrad: weight {index} must be a matrix, not of shape {weight.shape}"
         )
-        return nd.zeros((weight.shape[0], 1), weight.context, dtype=weight.dtype, stype=weight.stype)
+        return zeros_like(weight, sparse=True, shape=(weight.shape[0], 1))
 
     def update(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray) -> None:
         lr, wd, _ = self._begin_step(index)

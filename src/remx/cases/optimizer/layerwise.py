@@ -76,6 +76,7 @@ step_case(
         for norms in _NORMS
     ],
     dtypes=["float16", "float32"],
+    differs={"all": "`weight32` takes the step too; MXNet left it behind, so the next step undid this one."},
 )
 
 _WHOLE = [{**phase1, **bounds} for phase1, bounds in zip(_PHASE1, _BOUNDS)]

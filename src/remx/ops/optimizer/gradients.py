@@ -31,9 +31,9 @@ _SUMMARY = {"dtypes": TypeRule(FLOATS, _any_floats), "differentiable": False}
 def multi_all_finite(*data: Tensor, num_arrays: Positive = 1, init_output: bool = True) -> Tensor:
     """`[1]` if no array holds an infinity or NaN, otherwise `[0]`.
 
-    With `init_output=False` the answer is combined with the one already in `out`, so a 0 there stays.
+    `init_output=False`, which would build on the answer already in `out`, is not supported.
     """
-    require(init_output, "init_output=False needs an earlier answer in out")
+    require(init_output, "init_output=False is not supported; multiply the answers of separate calls")
     return torch.stack([array.isfinite().all() for array in data]).all().reshape(1)
 
 
