@@ -1,0 +1,54 @@
+"""What the operators that select, move or reduce axes share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from remx.registry import ShapeSlot, normalize_axis, require
+
+T = TypeVar("T")
+
+
+def distinct_axes(axes: Sequence[int], ndim: int) -> tuple[int, ...]:
+    """`axes` counted from the front, in their order. None may come twice."""
+    result = tuple(normalize_axis(axis, ndim) for axis in axes)
+    require(len(set(result)) == len(result), f"the axes {tuple(axes)} name an axis twice")
+    return result
+
+
+def replaced(dims: Iterable[T], changes: Mapping[int, T]) -> tuple[T, ...]:
+    """`dims` with new sizes for some axes."""
+    return tuple(changes.get(axis, size) for axis, size in enumerate(dims))
+
+
+def set_size(slot: ShapeSlot, axis: int, size: int | None) -> None:
+    """Learn the size of one axis of a shape whose rank is known."""
+    if slot.dims is not None and size is not None:
+        slot.unify(replaced(slot.dims, {normalize_axis(axis, len(slot.dims)): size}))
+
+
+def tie(first: ShapeSlot, second: ShapeSlot, pairs: Iterable[tuple[int, int]]) -> None:
+    """Learn that each pair, an axis of `first` and one of `second`, has one size."""
+    for ours, theirs in pairs:
+        set_size(second, theirs, first[ours])
+        set_size(first, ours, second[theirs])
+
+
+def tie_others(first: ShapeSlot, second: ShapeSlot, axes: Iterable[int]) -> None:
+    """Learn that two shapes have one rank and are equal outside `axes`."""
+    for source, target in ((first, second), (second, first)):
+        if source.dims is not None:
+            free = {normalize_axis(axis, len(source.dims)): None for axis in axes}
+            target.unify(replaced(source.dims, free))
+
+
+def at_least(slot: ShapeSlot, ndim: int) -> None:
+    """Refuse a shape with fewer than `ndim` axes."""
+    require(
+        slot.dims is None or len(slot.dims) >= ndim,
+        f"{slot.name} must have at least {ndim} {'axis' if ndim == 1 else 'axes'}, but has {slot.ndim}",
+    )
+
+
+def numbered_outputs(count: int) -> list[str]:
+    """The usual names of `count` outputs."""
+    return ["output"] if count == 1 else [f"output{position}" for position in range(count)]

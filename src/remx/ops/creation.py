@@ -1,0 +1,139 @@
+"""Operators that make an array from their attributes, or from the shape of another."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from remx.core import dtypes
+from remx.core.context import Context
+from remx.core.shapes import from_edge
+from remx.registry import (
+    ALL,
+    NUMBERS,
+    Attrs,
+    DType,
+    Ints,
+    Positive,
+    Scalar,
+    Shape,
+    ShapeSlot,
+    op,
+    require,
+    same,
+)
+from remx.scalar.evaluate import constant
+
+
+def element(value: Scalar, dtype: DType, device: torch.device) -> Tensor:
+    """`value` as a shared 0-d tensor. An integer type drops the fraction, and wraps what it cannot hold."""
+    if not dtype.is_floating_point and dtype is not dtypes.boolean:
+        require(math.isfinite(value), f"{dtypes.name(dtype)} cannot hold the value {value}")
+        value = int(value)
+    return constant(value, dtype, device)
+
+
+def _filled(shape: Ints | None, value: Scalar, dtype: DType, device: torch.device) -> Tensor:
+    return torch.empty(shape or (), dtype=dtype, device=device).fill_(element(value, dtype, device))
+
+
+@op("_zeros", dtypes=same(ALL, out="dtype"))
+def zeros(
+    *,
+    shape: Ints | None = (),
+    ctx: Context | None = None,
+    dtype: DType = dtypes.float32,
+    device: torch.device,
+) -> Tensor:
+    """An array of zeros. In a graph, unknown sizes are inferred from where it is used."""
+    return _filled(shape, 0, dtype, device)
+
+
+@op("_ones", dtypes=same(ALL, out="dtype"))
+def ones(
+    *,
+    shape: Ints | None = (),
+    ctx: Context | None = None,
+    dtype: DType = dtypes.float32,
+    device: torch.device,
+) -> Tensor:
+    """An array of ones. In a graph, unknown sizes are inferred from where it is used."""
+    return _filled(shape, 1, dtype, device)
+
+
+@op("_full", "_npi_full", dtypes=same(ALL, out="dtype"))
+def full(
+    *,
+    shape: Ints | None = None,
+    ctx: Context | None = None,
+    dtype: DType = dtypes.float32,
+    value: Scalar,
+    device: torch.device,
+) -> Tensor:
+    """An array in which every element is `value`."""
+    return _filled(shape, value, dtype, device)
+
+
+@zeros.shapes
+@ones.shapes
+@full.shapes
+def _declared_shape(out: ShapeSlot, attrs: Attrs) -> None:
+    require(min(attrs.shape or (0,)) >= -1, f"shape {attrs.shape} has a negative size")
+    out.unify(from_edge(attrs.shape, np_shape=not out.lifted))
+
+
+def progression(
+    start: Scalar, step: Scalar, repeat: int, length: int, dtype: DType, device: torch.device
+) -> Tensor:
+    """`length` values from start, start + step, ..., each of which comes `repeat` times."""
+    working = dtypes.float64
+    if not dtype.is_floating_point:
+        start, step, working = int(start), int(step), dtypes.int64
+    terms = torch.arange(-(-length // repeat), dtype=working, device=device).mul_(step).add_(start).to(dtype)
+    return terms if repeat == 1 else terms.repeat_interleave(repeat)[:length]
+
+
+def _terms(start: Scalar, stop: Scalar, step: Scalar) -> int:
+    require(step != 0, "step must not be 0")
+    require(all(map(math.isfinite, (start, stop, step))), f"the range {(start, stop, step)} is not finite")
+    span = stop - start
+    whole = isinstance(span, int) and isinstance(step, int)
+    return max(0, int(-(-span // step)) if whole else math.ceil(span / step))
+
+
+def _range_for(shape: Shape, attrs: Attrs) -> dict[str, Any]:
+    # Half a step short, so that rounding cannot add a term.
+    return {"stop": attrs.start + attrs.step * (shape[0] // attrs.repeat - 0.5)}
+
+
+@op("_arange", dtypes=same(NUMBERS, out="dtype"), for_shape=_range_for)
+def arange(
+    *,
+    start: Scalar,
+    stop: Scalar | None = None,
+    step: Scalar = 1,
+    repeat: Positive = 1,
+    infer_range: bool = False,
+    ctx: Context | None = None,
+    dtype: DType = dtypes.float32,
+    device: torch.device,
+) -> Tensor:
+    """start, start + step, ... up to but not including `stop`, each value `repeat` times.
+
+    Without `stop` the range is 0 to `start`, unless `infer_range` leaves its length to the graph around it.
+    An integer dtype drops the fractions of `start` and `step` first.
+    """
+    start, stop = (0, start) if stop is None else (start, stop)
+    return progression(start, step, repeat, _terms(start, stop, step) * repeat, dtype, device)
+
+
+@arange.shapes
+def _(out: ShapeSlot, attrs: Attrs) -> None:
+    if attrs.stop is None and attrs.infer_range:
+        out.require_rank(1)
+        return
+    start, stop = (0, attrs.start) if attrs.stop is None else (attrs.start, attrs.stop)
+    count = _terms(start, stop, attrs.step)
+    require(count or not out.lifted, f"the range from {start} to {stop} in steps of {attrs.step} is empty")
+    out.unify((count * attrs.repeat,))

@@ -1,0 +1,198 @@
+"""New shapes for the same elements in the same order. Every result is a view."""
+
+from functools import lru_cache
+from typing import Any
+
+from torch import Tensor
+
+from remx.core.shapes import describe, product
+from remx.ops.axes import at_least, distinct_axes, replaced, tie
+from remx.registry import ALL, Attrs, Ints, ShapeSlot, normalize_axis, op, require, same
+
+Sizes = tuple[int | None, ...]
+
+_COPY, _REST, _COPY_ALL, _MERGE, _SPLIT = 0, -1, -2, -3, -4
+
+
+def _quotient(total: int | None, part: int | None) -> int | None:
+    """The size that makes `part` elements up to `total`."""
+    if total is None or part is None:
+        return None
+    return total // part if part else 0
+
+
+def _split(size: int | None, parts: Ints) -> list[int | None]:
+    require(
+        len(parts) == 2 and parts != (_REST, _REST) and min(parts) >= _REST,
+        f"-4 must be followed by two sizes, at most one of them -1, but is followed by {parts}",
+    )
+    sizes = [_quotient(size, max(parts)) if part == _REST else part for part in parts]
+    require(size is None or product(sizes) == size, f"an axis of size {size} cannot be split into {parts}")
+    return sizes
+
+
+def _decode(dims: Sizes, codes: Ints) -> Sizes:
+    sizes: list[int | None] = []
+    rest = None
+    axis = position = 0
+    while position < len(codes):
+        code = codes[position]
+        require(code >= _SPLIT, f"{code} is neither a size nor one of the codes 0 to -4")
+        used = {_MERGE: 2, _COPY_ALL: len(dims[axis:])}.get(code, 1)
+        taken = dims[axis : axis + used]
+        require(
+            code > 0 or code == _REST or len(taken) == used,
+            f"the code {code} reads past the last of the {len(dims)} axes of data",
+        )
+        if code == _SPLIT:
+            sizes += _split(taken[0], codes[position + 1 : position + 3])
+            position += 2
+        elif code == _REST:
+            require(rest is None, "only one size can be -1")
+            rest = len(sizes)
+            sizes.append(1)
+        else:
+            sizes += [code] if code > 0 else [product(taken)] if code == _MERGE else taken
+        axis += used
+        position += 1
+    if rest is not None:
+        sizes[rest] = _quotient(product(dims), product(sizes))
+    return tuple(sizes)
+
+
+@lru_cache(maxsize=1024)
+def _reshaped(dims: Sizes, shape: Ints, reverse: bool, target_shape: Ints, keep_highest: bool) -> Any:
+    if target_shape and not shape:
+        codes = tuple(size or _REST for size in target_shape)
+        return _decode(dims, (_COPY, *codes[1:]) if keep_highest else codes)
+    return _decode(dims[::-1], shape[::-1])[::-1] if reverse else _decode(dims, shape)
+
+
+def _same_count(data: ShapeSlot, out: ShapeSlot) -> None:
+    """Both hold equally many elements, which settles one unknown size on either side."""
+    for source, target in ((data, out), (out, data)):
+        if source.known is not None and target.dims is not None and target.dims.count(None) == 1:
+            axis = target.dims.index(None)
+            if others := product(replaced(target.dims, {axis: 1})):
+                target.unify(replaced(target.dims, {axis: _quotient(product(source.dims), others)}))
+    require(
+        data.known is None or out.known is None or product(data.dims) == product(out.dims),
+        f"an array of shape {describe(data.dims)} cannot take the shape {describe(out.dims)}",
+    )
+
+
+@op("Reshape", "reshape", dtypes=same(ALL), widen=False)
+def reshape(
+    data: Tensor,
+    *,
+    shape: Ints = (),
+    reverse: bool = False,
+    target_shape: Ints = (),
+    keep_highest: bool = False,
+) -> Tensor:
+    """The same elements in a new shape.
+
+    `shape` is read alongside the axes of `data`, left to right, or with `reverse` right to left. Besides
+    sizes it may hold these codes:
+
+    -  0 keeps the size of this axis.
+    - -1 is whatever size is left over. It may come once.
+    - -2 keeps all remaining axes.
+    - -3 merges this axis and the next.
+    - -4 splits this axis into the two sizes that follow, of which one may be -1.
+
+    So (0, -4, 2, -1, -3) turns (5, 6, 7, 2) into (5, 2, 3, 14). `target_shape` is an older spelling in which
+    0 is the size left over, and with which `keep_highest` keeps the first axis.
+    """
+    return data.reshape(_reshaped(data.shape, shape, reverse, target_shape, keep_highest))
+
+
+@reshape.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    if data.dims is not None:
+        out.unify(_reshaped(data.dims, attrs.shape, attrs.reverse, attrs.target_shape, attrs.keep_highest))
+        _same_count(data, out)
+
+
+@op("Flatten", "flatten", "_npx_batch_flatten", dtypes=same(ALL), widen=False)
+def flatten(data: Tensor) -> Tensor:
+    """A matrix with one row for each item of the first axis."""
+    return data.flatten(1) if data.ndim > 1 else data.unsqueeze(1)
+
+
+@flatten.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    at_least(data, 1)
+    if data.dims is not None:
+        out.unify((data[0], product(data.dims[1:])))
+        tie(data, out, [(0, 0)])
+
+
+@op("expand_dims", "_npi_expand_dims", dtypes=same(ALL), widen=False)
+def expand_dims(data: Tensor, *, axis: int) -> Tensor:
+    """`data` with a new axis of size 1, which is number `axis` of the result."""
+    return data.unsqueeze(axis)
+
+
+@expand_dims.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    if data.dims is not None:
+        axis = normalize_axis(attrs.axis, len(data.dims) + 1)
+        out.unify((*data.dims[:axis], 1, *data.dims[axis:]))
+    if out.dims is not None:
+        axis = normalize_axis(attrs.axis, len(out.dims))
+        data.unify((*out.dims[:axis], *out.dims[axis + 1 :]))
+
+
+@op(dtypes=same(ALL), widen=False)
+def squeeze(data: Tensor, *, axis: Ints | None = None) -> Tensor:
+    """`data` without the axes in `axis`, which must have size 1. By default, without any axis of size 1."""
+    return data.squeeze() if axis is None else data.squeeze(axis)
+
+
+@squeeze.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    if data.dims is None or (attrs.axis is None and data.known is None):
+        return
+    axes = [axis for axis, size in enumerate(data.dims) if size == 1] if attrs.axis is None else attrs.axis
+    dropped = distinct_axes(axes, len(data.dims))
+    data.unify(replaced(data.dims, dict.fromkeys(dropped, 1)))
+    kept = [axis for axis in range(len(data.dims)) if axis not in dropped]
+    out.unify(data[axis] for axis in kept)
+    tie(out, data, enumerate(kept))
+
+
+def _span(name: str, ndim: int, begin: int | None, end: int | None) -> slice:
+    first, last = (axis + ndim * (axis < 0) for axis in (begin or 0, ndim if end is None else end))
+    require(
+        0 <= first <= last <= ndim,
+        f"{name}_begin={begin} and {name}_end={end} are not a range of the {ndim} axes of {name}",
+    )
+    return slice(first, last)
+
+
+def _spliced(lhs: Sizes, rhs: Sizes, lhs_range: Any, rhs_range: Any) -> Any:
+    ours, theirs = _span("lhs", len(lhs), *lhs_range), _span("rhs", len(rhs), *rhs_range)
+    return (*lhs[: ours.start], *rhs[theirs], *lhs[ours.stop :])
+
+
+@op("reshape_like", "_npx_reshape_like", dtypes=same(ALL, free=["rhs"]), widen=False)
+def reshape_like(
+    lhs: Tensor,
+    rhs: Tensor,
+    *,
+    lhs_begin: int | None = None,
+    lhs_end: int | None = None,
+    rhs_begin: int | None = None,
+    rhs_end: int | None = None,
+) -> Tensor:
+    """`lhs` with the sizes lhs.shape[lhs_begin:lhs_end] replaced by rhs.shape[rhs_begin:rhs_end]."""
+    return lhs.reshape(_spliced(lhs.shape, rhs.shape, (lhs_begin, lhs_end), (rhs_begin, rhs_end)))
+
+
+@reshape_like.shapes
+def _(lhs: ShapeSlot, rhs: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    if lhs.dims is not None and rhs.dims is not None:
+        ranges = (attrs.lhs_begin, attrs.lhs_end), (attrs.rhs_begin, attrs.rhs_end)
+        out.unify(_spliced(lhs.dims, rhs.dims, *ranges))
+        _same_count(lhs, out)
