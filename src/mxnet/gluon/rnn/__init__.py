@@ -1,0 +1,4 @@
+"""Recurrent networks: cells that take one step, and fused layers that take a whole sequence."""
+
+from .rnn_cell import *
+from .rnn_layer import *

@@ -1,0 +1,327 @@
+"""Recurrent layers that run a whole sequence through one fused operator.
+
+`layer(x)` gives the last layer's outputs: (T, N, input_size) becomes (T, N, directions * hidden_size), or the
+same with the first two axes swapped for `layout="NTC"`. `layer(x, states)` gives `(outputs, last states)`,
+each state of shape (num_layers * directions, N, hidden_size). `dropout` acts between layers. With
+`use_sequence_length=True`, a third argument of shape (N,) holds each sample's length.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from ... import ndarray
+from ..._expect import expect
+from ...ndarray import NDArray
+from ...symbol import Symbol
+from .._checks import expect_one_of
+from .._tensors import Namespace, Tensor, operators, tensor_types
+from ..block import HybridBlock
+from ..parameter import Parameter
+from . import rnn_cell
+from ._cell import StateInfo, States, create_state
+from ._sequences import _format_sequence, _get_begin_state
+
+__all__ = ["GRU", "LSTM", "RNN"]
+
+# By the operator's mode: the number of gates, and the cell that takes the same step.
+_MODES: dict[str, tuple[int, Callable[..., rnn_cell.RecurrentCell]]] = {
+    "rnn_relu": (1, partial(rnn_cell.RNNCell, activation="relu")),
+    "rnn_tanh": (1, partial(rnn_cell.RNNCell, activation="tanh")),
+    "lstm": (4, rnn_cell.LSTMCell),
+    "gru": (3, rnn_cell.GRUCell),
+}
+_CELL_PARAMETERS = ("i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias")
+
+
+class _RNNLayer(HybridBlock):
+    def __init__(
+        self,
+        hidden_size: int,
+        num_layers: int,
+        layout: str,
+        dropout: float,
+        bidirectional: bool,
+        input_size: int,
+        i2h_weight_initializer: Any,
+        h2h_weight_initializer: Any,
+        i2h_bias_initializer: Any,
+        h2h_bias_initializer: Any,
+        mode: str,
+        projection_size: int | None,
+        h2r_weight_initializer: Any,
+        lstm_state_clip_min: float | None,
+        lstm_state_clip_max: float | None,
+        lstm_state_clip_nan: bool,
+        dtype: Any,
+        use_sequence_length: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        expect_one_of("layout", layout, ("TNC", "NTC"))
+        expect_one_of("The mode of a recurrent layer", mode, tuple(_MODES))
+        super().__init__(**kwargs)
+        self._mode, self._gates = mode, _MODES[mode][0]
+        self._input_size, self._hidden_size = input_size, hidden_size
+        self._projection_size = projection_size or None
+        self._num_layers, self._dir = num_layers, 2 if bidirectional else 1
+        self._layout, self._dropout, self._dtype = layout, dropout, dtype
+        self._use_sequence_length = use_sequence_length
+        self._lstm_state_clip_min, self._lstm_state_clip_max = lstm_state_clip_min, lstm_state_clip_max
+        self._lstm_state_clip_nan = lstm_state_clip_nan
+        self._i2h_weight_initializer, self._i2h_bias_initializer = (
+            i2h_weight_initializer,
+            i2h_bias_initializer,
+        )
+        self._h2h_weight_initializer, self._h2h_bias_initializer = (
+            h2h_weight_initializer,
+            h2h_bias_initializer,
+        )
+        self._h2r_weight_initializer = h2r_weight_initializer
+        # Whether the latest call came without states. An export then has the outputs alone.
+        self.skip_states: bool | None = None
+
+        for layer, side in self._cell_positions():
+            for part, shape in self._cell_shapes(layer).items():
+                self._register_param(
+                    f"{side}{layer}_{part}", shape, getattr(self, f"_{part}_initializer"), dtype
+                )
+
+    def _register_param(self, name: str, shape: tuple[int, ...], init: Any, dtype: Any) -> Parameter:
+        setattr(
+            self, name, self.params.get(name, dtype=dtype, init=init, shape=shape, allow_deferred_init=True)
+        )
+        return self._reg_params[name]
+
+    def _cell_positions(self) -> Iterator[tuple[int, str]]:
+        """Each layer's number, with "l" for the forward direction and "r" for the backward one."""
+        return ((layer, side) for layer in range(self._num_layers) for side in "lr"[: self._dir])
+
+    def _cell_shapes(self, layer: int) -> dict[str, tuple[int, ...]]:
+        rows, width = self._gates * self._hidden_size, self._projection_size or self._hidden_size
+        columns = self._dir * width if layer else self._input_size
+        shapes: dict[str, tuple[int, ...]] = dict(
+            zip(_CELL_PARAMETERS, [(rows, columns), (rows, width), (rows,), (rows,)])
+        )
+        if self._projection_size:
+            shapes["h2r_weight"] = (width, self._hidden_size)
+        return shapes
+
+    def __repr__(self) -> str:
+        columns = self._reg_params["l0_i2h_weight"].shape[1]
+        parts = [f"{columns or None} -> {self._hidden_size}", self._layout]
+        if self._num_layers != 1:
+            parts.append(f"num_layers={self._num_layers}")
+        if self._dropout:
+            parts.append(f"dropout={self._dropout}")
+        if self._dir == 2:
+            parts.append("bidirectional")
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+    def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
+        # Files name the parameters as those of a stack of cells.
+        by_path = {}
+        for layer, side in self._cell_positions():
+            cell = [prefix, "_unfused", str(layer), f"{side}_cell" if self._dir == 2 else ""]
+            for part in self._cell_shapes(layer):
+                by_path[".".join(filter(None, [*cell, part]))] = self._reg_params[f"{side}{layer}_{part}"]
+        return by_path
+
+    def _unfuse(self) -> rnn_cell.HybridSequentialRNNCell:
+        """A stack of cells that shares this layer's parameters and computes the same."""
+        expect(not self._projection_size, "An LSTM with a projection has no stack of cells.")
+        expect(
+            self._lstm_state_clip_min is self._lstm_state_clip_max is None,
+            "An LSTM that clips its state has no stack of cells.",
+        )
+        options = {f"{part}_initializer": getattr(self, f"_{part}_initializer") for part in _CELL_PARAMETERS}
+        create_cell = partial(_MODES[self._mode][1], self._hidden_size, **options)
+        stack = rnn_cell.HybridSequentialRNNCell(prefix=self.prefix, params=self.params)
+        with stack.name_scope():
+            for layer in range(self._num_layers):
+                if layer and self._dropout > 0:
+                    stack.add(rnn_cell.DropoutCell(self._dropout))
+                columns = self._cell_shapes(layer)["i2h_weight"][1]
+                cells = [
+                    create_cell(input_size=columns, prefix=f"{side}{layer}_") for side in "lr"[: self._dir]
+                ]
+                stack.add(rnn_cell.BidirectionalCell(cells[0], cells[1]) if self._dir == 2 else cells[0])
+        return stack
+
+    def cast(self, dtype: Any) -> None:
+        self._dtype = dtype
+        super().cast(dtype)
+
+    def state_info(self, batch_size: int = 0) -> StateInfo:
+        """The shape, layout and type of each state."""
+        widths = [self._projection_size or self._hidden_size] + [self._hidden_size] * (self._mode == "lstm")
+        cells = self._num_layers * self._dir
+        return [
+            {"shape": (cells, batch_size, width), "__layout__": "LNC", "dtype": self._dtype}
+            for width in widths
+        ]
+
+    def begin_state(
+        self, batch_size: int = 0, func: Callable[..., Tensor] = ndarray.zeros, **kwargs: Any
+    ) -> States:
+        """The initial states, each from `func(name=..., shape=..., **kwargs)`."""
+        infos = self.state_info(batch_size)
+        return [
+            create_state(func, f"{self.prefix}h0_{index}", info, kwargs) for index, info in enumerate(infos)
+        ]
+
+    def __call__(
+        self, inputs: Tensor, states: Any = None, sequence_length: Tensor = None, **kwargs: Any
+    ) -> Any:  # type: ignore[override]
+        """The outputs, or `(outputs, last states)` if `states` is given."""
+        if self._use_sequence_length != (sequence_length is not None):
+            raise ValueError(
+                f"'{self.name}' takes a sequence_length exactly if it has use_sequence_length=True."
+            )
+        self.skip_states = stateless = states is None
+        _, _, F, batch_size = _format_sequence(None, inputs, self._layout, None)
+        states = _get_begin_state(self, F, states, inputs, batch_size)
+        states = [states] if isinstance(states, tensor_types) else states
+        self._check_states(states, batch_size)
+        lengths = [] if sequence_length is None else [sequence_length]
+        outputs, last_states = super().__call__(inputs, states, *lengths, **kwargs)
+        return outputs if stateless else (outputs, last_states)
+
+    def _check_states(self, states: States, batch_size: int) -> None:
+        expected = [info["shape"] for info in self.state_info(batch_size)]
+        given = [state.shape if isinstance(state, NDArray) else "symbol" for state in states]
+        if len(given) != len(expected) or any(
+            shape not in ("symbol", wanted) for shape, wanted in zip(given, expected)
+        ):
+            raise ValueError(f"'{self.name}' needs recurrent states of shapes {expected}, got {given}.")
+
+    def _graph_to_export(self) -> Symbol:
+        graph = super()._graph_to_export()
+        return graph[0] if self.skip_states else graph
+
+    def hybrid_forward(
+        self, F: Namespace, inputs: Tensor, states: States, sequence_length: Tensor = None, **kwargs: Tensor
+    ) -> tuple[Tensor, States]:
+        F = operators(F)
+
+        def swap_batch_and_time(sequence: Tensor) -> Tensor:
+            return sequence if self._layout == "TNC" else F.swapaxes(sequence, dim1=0, dim2=1)
+
+        time_first = swap_batch_and_time(inputs)
+        # The operator takes one vector: the weights of all cells, and then their biases.
+        names = [
+            f"{side}{layer}_{part}"
+            for layer, side in self._cell_positions()
+            for part in self._cell_shapes(layer)
+        ]
+        names.sort(key=lambda name: name.endswith("bias"))
+        packed = F._internal._rnn_param_concat(*(F.reshape(kwargs[name], shape=-1) for name in names), dim=0)
+        lengths = {} if sequence_length is None else {"sequence_length": sequence_length}
+        outputs, *last_states = F.RNN(
+            time_first,
+            packed,
+            *states,
+            **lengths,
+            mode=self._mode,
+            state_size=self._hidden_size,
+            projection_size=self._projection_size,
+            num_layers=self._num_layers,
+            bidirectional=self._dir == 2,
+            p=self._dropout,
+            state_outputs=True,
+            use_sequence_length=self._use_sequence_length,
+            lstm_state_clip_nan=self._lstm_state_clip_nan,
+            lstm_state_clip_min=self._lstm_state_clip_min,
+            lstm_state_clip_max=self._lstm_state_clip_max,
+        )
+        return swap_batch_and_time(outputs), last_states
+
+
+# No projection, no initializer for one, and no clipping of the state.
+_WITHOUT_LSTM_OPTIONS = (None, None, None, None, False)
+
+
+class RNN(_RNNLayer):
+    """`num_layers` Elman layers with "relu" or "tanh", as in RNNCell. The one state is `h`."""
+
+    def __init__(
+        self,
+        hidden_size: int,
+        num_layers: int = 1,
+        activation: str = "relu",
+        layout: str = "TNC",
+        dropout: float = 0,
+        bidirectional: bool = False,
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        input_size: int = 0,
+        dtype: Any = "float32",
+        **kwargs: Any,
+    ) -> None:
+        sizes = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
+        inits = (i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer)
+        super().__init__(*sizes, *inits, f"rnn_{activation}", *_WITHOUT_LSTM_OPTIONS, dtype, **kwargs)
+
+
+class LSTM(_RNNLayer):
+    """`num_layers` LSTM layers, as in LSTMCell. The states are `[h, c]`.
+
+    `projection_size` maps `h` to that many units after each step. `state_clip_min` and `state_clip_max`
+    bound `c`, and with `state_clip_nan` they replace its NaNs too.
+
+    >>> lstm = LSTM(100, num_layers=2)
+    >>> lstm.initialize()
+    >>> lstm(mx.nd.ones((35, 8, 20))).shape
+    (35, 8, 100)
+    """
+
+    def __init__(
+        self,
+        hidden_size: int,
+        num_layers: int = 1,
+        layout: str = "TNC",
+        dropout: float = 0,
+        bidirectional: bool = False,
+        input_size: int = 0,
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        projection_size: int | None = None,
+        h2r_weight_initializer: Any = None,
+        state_clip_min: float | None = None,
+        state_clip_max: float | None = None,
+        state_clip_nan: bool = False,
+        dtype: Any = "float32",
+        **kwargs: Any,
+    ) -> None:
+        sizes = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
+        inits = (i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer)
+        options = (projection_size, h2r_weight_initializer, state_clip_min, state_clip_max, state_clip_nan)
+        super().__init__(*sizes, *inits, "lstm", *options, dtype, **kwargs)
+
+
+class GRU(_RNNLayer):
+    """`num_layers` GRU layers, as in GRUCell. The one state is `h`."""
+
+    def __init__(
+        self,
+        hidden_size: int,
+        num_layers: int = 1,
+        layout: str = "TNC",
+        dropout: float = 0,
+        bidirectional: bool = False,
+        input_size: int = 0,
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = "zeros",
+        h2h_bias_initializer: Any = "zeros",
+        dtype: Any = "float32",
+        **kwargs: Any,
+    ) -> None:
+        sizes = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
+        inits = (i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer)
+        super().__init__(*sizes, *inits, "gru", *_WITHOUT_LSTM_OPTIONS, dtype, **kwargs)
