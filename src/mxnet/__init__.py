@@ -1,7 +1,32 @@
 """Apache MXNet's API, at its module paths, on the remx engine."""
 
-from mxnet import attribute, autograd, base, context, executor, name, ndarray, random, symbol, util
+from mxnet import (
+    attribute,
+    autograd,
+    base,
+    context,
+    executor,
+    gluon,
+    initializer,
+    kvstore,
+    lr_scheduler,
+    metric,
+    name,
+    ndarray,
+    numpy,
+    numpy_extension,
+    optimizer,
+    random,
+    registry,
+    symbol,
+    test_utils,
+    util,
+)
+from mxnet import initializer as init
+from mxnet import kvstore as kv
 from mxnet import ndarray as nd
+from mxnet import numpy as np
+from mxnet import numpy_extension as npx
 from mxnet import random as rnd
 from mxnet import symbol as sym
 from mxnet.attribute import AttrScope
@@ -17,6 +42,3 @@ from mxnet.util import (
     use_np_array,
     use_np_shape,
 )
-from mxnet import initializer, kvstore, lr_scheduler, metric, optimizer, registry, test_utils
-from mxnet import initializer as init
-from mxnet import kvstore as kv

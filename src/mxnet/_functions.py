@@ -14,7 +14,7 @@ from remx.registry import OPERATORS, Op
 Runner = Callable[[Op, str, tuple[Any, ...], dict[str, Any]], Any]
 
 _NAMESPACES = ("_contrib_", "_linalg_", "_sparse_", "_image_", "_random_")
-_NUMPY = ("_np_", "_npi_", "_npx_")
+_NUMPY = ("_np_", "_npi_", "_npx_", "_npx__image_")
 
 
 class OperatorFunction:
@@ -71,7 +71,7 @@ def names_in(namespace: str) -> Iterator[tuple[str, Op]]:
     """The functions of a namespace: a prefix such as "_contrib_", "_" for internal ones, or "" for the rest."""
     for name, op in OPERATORS.items():
         if namespace in _NAMESPACES or namespace in _NUMPY:
-            if name.startswith(namespace):
+            if name.startswith(namespace) and not name.startswith(f"{namespace}_"):
                 yield name.removeprefix(namespace), op
         elif name.startswith("_") == bool(namespace) and not name.startswith(_NUMPY):
             yield name, op
@@ -85,6 +85,15 @@ def populate(module: str, namespace: str, run: Runner, extras: tuple[str, ...]) 
         entries.setdefault(name, OperatorFunction(op, name, module, run, extras))
         names.append(name)
     return names
+
+
+def mixed_kinds(subject: str, numpy: bool) -> TypeError:
+    """The error for a classic array or symbol where an `mx.np` one is wanted (`numpy`), or the reverse."""
+    wanted, given, method = ("mx.np", "a classic", "np") if numpy else ("classic", "an mx.np", "nd")
+    return TypeError(
+        f"{subject}: expected {wanted} arrays or symbols, but got {given} one; "
+        f"convert it with as_{method}_ndarray(), which needs no copy"
+    )
 
 
 def split_arguments(

@@ -2,6 +2,8 @@
 
 from mxnet._methods import add_fluent_methods as _add_fluent_methods
 from mxnet.ndarray import _internal, contrib, image, linalg, op, random
+from mxnet.ndarray import numpy as np
+from mxnet.ndarray import numpy_extension as npx
 from mxnet.ndarray._cached_op import CachedOp
 from mxnet.ndarray.ndarray import (
     NDArray,

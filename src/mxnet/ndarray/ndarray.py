@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
+from mxnet._functions import mixed_kinds
 from mxnet._methods import binary_function
 from mxnet.base import numeric_types
 from mxnet.ndarray.register import run_as
@@ -26,6 +27,8 @@ from remx.runtime.invoke import assign, copy_to, invoke, invoke_into
 _STORAGE_TYPE_STR_TO_ID = {"undefined": -1, "default": 0, "row_sparse": 1, "csr": 2}
 _NO_ATTRS = Attrs()
 
+N = TypeVar("N", bound="NDArray")
+
 
 def _arithmetic(of_arrays: str, of_scalar: str, in_place: bool = False) -> Callable[[Any, Any], Any]:
     """A method such as `__add__`. It skips the general handling of arguments, since it is called so often."""
@@ -34,6 +37,8 @@ def _arithmetic(of_arrays: str, of_scalar: str, in_place: bool = False) -> Calla
     def method(self: NDArray, other: Any) -> Any:
         inputs: tuple[Array, ...]
         if isinstance(other, Array):
+            if other._numpy or self._numpy:
+                raise mixed_kinds(of_arrays, numpy=False)
             op, inputs, attrs = array_op, (self, other), _NO_ATTRS
         elif isinstance(other, numeric_types):
             number = other.item() if isinstance(other, np.generic) else other
@@ -56,6 +61,7 @@ class NDArray(Array):
 
     __slots__ = ()
     __array_priority__ = 1000.0
+    _numpy_class: ClassVar[Any]  # `mx.np.ndarray`, which enters itself
 
     def __init__(self, handle: Array | None, writable: bool = True) -> None:
         """Use `nd.array` and its kin. Pickles call `NDArray(None)` and then fill it in."""
@@ -128,6 +134,11 @@ class NDArray(Array):
         """A copy of the values as a NumPy array."""
         return conversion.to_numpy(self)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise ValueError("an array cannot become a NumPy array without a copy; use DLPack to share it")
+        return self.asnumpy() if dtype is None else self.asnumpy().astype(dtype, copy=False)
+
     def asscalar(self) -> Any:
         """The one element, as a NumPy scalar."""
         if self.size != 1:
@@ -172,6 +183,8 @@ class NDArray(Array):
             return copy_to(self, other, type(self))
         if not isinstance(other, Array):
             raise TypeError(f"copyto: expected an array or a context, but got {type(other).__name__}")
+        if other._numpy is not self._numpy:
+            raise mixed_kinds("copyto", self._numpy)
         if state.recording:
             tape.require_writable(other)
             assign(other, copy_to(self, other._context, Array, other._tensor.dtype))
@@ -228,6 +241,8 @@ class NDArray(Array):
         return indexing.read(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(value, Array) and value._numpy is not self._numpy:
+            raise mixed_kinds("assignment", self._numpy)
         indexing.write(self, key, value)
 
     # Autograd
@@ -240,7 +255,12 @@ class NDArray(Array):
     def grad(self) -> Any:
         """The gradient buffer, or None if there is none."""
         source = self._source
-        return source.gradient if isinstance(source, tape.Variable) and source.request != "null" else None
+        if not isinstance(source, tape.Variable) or source.request == "null":
+            return None
+        gradient: Any = source.gradient
+        if gradient is None or gradient._numpy is self._numpy or gradient._sparse:
+            return gradient
+        return gradient.as_np_ndarray() if self._numpy else gradient.as_nd_ndarray()
 
     @property
     def _fresh_grad(self) -> bool:
@@ -303,6 +323,17 @@ class NDArray(Array):
     def as_nd_ndarray(self) -> NDArray:
         """This array."""
         return self
+
+    def as_np_ndarray(self) -> Any:
+        """An `mx.np.ndarray` with the same memory and the same place in the recorded graph."""
+        if self.stype != "default":
+            raise ValueError(f"mx.np has no {self.stype} arrays; convert it with tostype('default') first")
+        return self._as(self._numpy_class)
+
+    def _as(self, kind: type[N]) -> N:
+        twin = wrap(kind, self._tensor, self._context, self._source)
+        twin._reader = self._reader
+        return twin
 
 
 def stored(array: Array) -> Stored:

@@ -29,6 +29,8 @@ def run_as(kind: type[Array], op: Op, args: tuple[Any, ...], kwargs: dict[str, A
     for value in (*inputs, *(targets or ())):
         if not isinstance(value, Array):
             raise AssertionError(f"{op.name}: expected an NDArray, but got {type(value).__name__}")
+        if value._numpy is not kind._numpy:
+            raise _functions.mixed_kinds(op.name, kind._numpy)
     if targets:
         invoke_into(op, inputs, attrs, targets)
         return out

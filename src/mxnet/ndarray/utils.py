@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mxnet._functions import mixed_kinds
 from mxnet.ndarray.ndarray import NDArray, restored, stored
 from remx.core import context as contexts
 from remx.core import dtypes
@@ -57,31 +58,35 @@ def waitall() -> None:
     contexts.synchronize()
 
 
-def save(fname: Any, data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) -> None:
-    """Write an array, a list of arrays or a dict of them in MXNet's .params format."""
+def _save(kind: type[NDArray], fname: Any, data: Any) -> None:
     if not isinstance(data, Array | list | dict):
         raise ValueError(f"save: expected an array, a list or a dict, but got {type(data).__name__}")
     names = list(data) if isinstance(data, dict) else []
     arrays = [data] if isinstance(data, Array) else list(data.values() if isinstance(data, dict) else data)
-    if not all(isinstance(item, Array) for item in arrays) or not all(
-        isinstance(name, str) for name in names
-    ):
+    if not all(isinstance(item, Array) for item in arrays) or not all(isinstance(key, str) for key in names):
         raise TypeError("save: only arrays can be saved, and only under names that are strings")
-    params.save(fname, list(map(stored, arrays)), names, state.np_shape)
+    if any(item._numpy is not kind._numpy for item in arrays):
+        raise mixed_kinds("save", kind._numpy)
+    params.save(fname, list(map(stored, arrays)), names, kind._numpy or state.np_shape)
 
 
-def _unpacked(entries: Sequence[Stored], names: Sequence[str]) -> Any:
-    arrays = [restored(NDArray, entry) for entry in entries]
+def save(fname: Any, data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) -> None:
+    """Write an array, a list of arrays or a dict of them in MXNet's .params format."""
+    _save(NDArray, fname, data)
+
+
+def _unpacked(kind: type[NDArray], entries: Sequence[Stored], names: Sequence[str]) -> Any:
+    arrays = [restored(kind, entry) for entry in entries]
     return dict(zip(names, arrays)) if names else arrays
 
 
 def load(fname: Any) -> Any:
     """The list or dict of arrays in a .params file."""
-    return _unpacked(*params.load(fname))
+    return _unpacked(NDArray, *params.load(fname))
 
 
 def load_frombuffer(buf: bytes) -> Any:
     """`load` for the contents of a file."""
     if not isinstance(buf, bytes | bytearray | memoryview):
         raise TypeError(f"load_frombuffer: expected bytes, but got {type(buf).__name__}")
-    return _unpacked(*params.loads(buf))
+    return _unpacked(NDArray, *params.loads(buf))

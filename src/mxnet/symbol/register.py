@@ -1,7 +1,7 @@
 """Calling an operator's function on symbols, which adds a node to the graph."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from mxnet import _functions
 from mxnet.attribute import AttrScope
@@ -19,6 +19,7 @@ class SymbolBase:
     """Some outputs of a graph."""
 
     __slots__ = ("_heads",)
+    _array_class: ClassVar[Any] = None  # what running it gives, if not NDArray
 
     def __init__(self, handle: Sequence[Output] | None) -> None:
         self._heads: Graph = tuple(handle or ())
@@ -64,6 +65,17 @@ def compose(op: Op, hint: str, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     return Node(op, name, text, inputs).outputs
 
 
+def compose_as(
+    kind: type[SymbolBase], op: Op, hint: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Call `op` as a user would, on symbols of class `kind`. For `mx.np`, several outputs come as a list."""
+    for value in (*args, *kwargs.values()):
+        if isinstance(value, SymbolBase) and value._array_class is not kind._array_class:
+            raise _functions.mixed_kinds(op.name, kind._array_class is not None)
+    heads = compose(op, hint, args, kwargs)
+    return kind(heads) if kind._array_class is None or len(heads) == 1 else [kind([head]) for head in heads]
+
+
 def populate(module: str, namespace: str, kind: type[SymbolBase]) -> list[str]:
     """Fill a module with the operators of a namespace, as functions that return `kind`."""
-    return _functions.populate(module, namespace, lambda *call: kind(compose(*call)), _EXTRAS)
+    return _functions.populate(module, namespace, lambda *call: compose_as(kind, *call), _EXTRAS)

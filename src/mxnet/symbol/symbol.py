@@ -12,7 +12,7 @@ from mxnet.attribute import AttrScope
 from mxnet.base import MXNetError, NotImplementedForSymbol
 from mxnet.ndarray.ndarray import _STORAGE_TYPE_STR_TO_ID
 from mxnet.symbol._inference import Interface, Triple
-from mxnet.symbol.register import SymbolBase, annotations, compose, single_output
+from mxnet.symbol.register import SymbolBase, annotations, compose_as, single_output
 from remx.core import context as contexts
 from remx.core import dtypes
 from remx.core.context import Context
@@ -23,7 +23,7 @@ from remx.registry import lookup
 
 
 def _call(name: str, *inputs: Any, **attrs: Any) -> Symbol:
-    return Symbol(compose(lookup(name), name, inputs, attrs))
+    return compose_as(Symbol, lookup(name), name, inputs, attrs)
 
 
 def _binary(name: str, of_symbols: str, right: str, left: str, of_numbers: Callable[[Any, Any], Any]) -> Any:
@@ -64,7 +64,7 @@ class Symbol(SymbolBase):
 
     __slots__ = ()
     __array_priority__ = 1000.0
-    _array_class: ClassVar[Any] = None  # what running it gives, if not NDArray
+    _numpy_class: ClassVar[Any]  # `mx.sym.np._Symbol`, which enters itself
 
     if TYPE_CHECKING:  # the operators are added as methods once their namespace exists
 
@@ -279,6 +279,10 @@ class Symbol(SymbolBase):
     def as_nd_ndarray(self) -> Symbol:
         """This symbol."""
         return self
+
+    def as_np_ndarray(self) -> Any:
+        """The same outputs as a symbol for `mx.np` arrays."""
+        return self._numpy_class(self._heads)
 
     __bool__ = _needs_values("__bool__", "bool")
     __iadd__ = _needs_values("__iadd__", "+=")

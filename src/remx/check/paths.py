@@ -13,15 +13,15 @@ from remx.check.expected import Trial
 def function_of(namespace: Any, name: str) -> Callable[..., Any]:
     """The operator `name` in `mx.nd` or `mx.sym`, whichever submodule holds it."""
     if name.startswith(("_np_", "_npi_", "_npx_")):
-        call, hidden = getattr(namespace.numpy._internal, name.split("_", 2)[2]), namespace is mx.nd
+        family, short = name[1:].split("_", 1)
+        homes = {"np": namespace.np._op, "npi": namespace.np._internal, "npx": namespace.npx._op}
 
         def on_numpy_arrays(*inputs: Any, **attrs: Any) -> Any:
-            results = call(*(item.as_np_ndarray() for item in inputs), **attrs)
-            return (
-                [item.as_nd_ndarray() for item in results]
-                if hidden and isinstance(results, list)
-                else results.as_nd_ndarray()
-            )
+            results = getattr(homes[family], short)(*(item.as_np_ndarray() for item in inputs), **attrs)
+            if not isinstance(results, list):
+                return results.as_nd_ndarray()
+            classic = [item.as_nd_ndarray() for item in results]
+            return classic if namespace is mx.nd else mx.sym.Group(classic)
 
         return on_numpy_arrays
     for prefix in ("contrib", "linalg", "image", "sparse", "random"):

@@ -1,0 +1,165 @@
+"""Functions that work element by element. On plain numbers they give what NumPy gives."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from mxnet.base import numeric_types
+from mxnet.numpy._dispatch import Tensor, call
+from remx.registry import lookup
+
+__all__ = [
+    "abs", "absolute", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
+    "around", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "cbrt", "ceil", "clip", "copysign",
+    "cos", "cosh", "deg2rad", "degrees", "divide", "equal", "exp", "expm1", "fabs", "fix", "floor", "greater",
+    "greater_equal", "hypot", "invert", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "lcm", "ldexp",
+    "less", "less_equal", "log", "log1p", "log2", "log10", "logical_not", "maximum", "minimum", "mod",
+    "multiply", "nan_to_num", "negative", "not_equal", "power", "rad2deg", "radians", "reciprocal",
+    "remainder", "rint", "round", "round_", "sign", "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh",
+    "true_divide", "trunc", "where",
+]  # fmt: skip
+
+# The keywords of NumPy's universal functions. Only these values of them are supported.
+_UFUNC_DEFAULTS = {"where": True, "casting": "same_kind", "order": "K", "dtype": None, "subok": True}
+
+
+def _check_keywords(name: str, kwargs: dict[str, Any]) -> None:
+    for key, value in kwargs.items():
+        if key not in _UFUNC_DEFAULTS:
+            raise TypeError(f"{name}: unexpected keyword {key!r}")
+        default = _UFUNC_DEFAULTS[key]
+        if type(value) is not type(default) or value != default:
+            raise NotImplementedError(f"{name}: only {key}={default!r} is supported")
+
+
+def _named(function: Callable[..., Tensor], name: str) -> Callable[..., Tensor]:
+    function.__name__ = function.__qualname__ = name
+    function.__module__ = "mxnet.numpy"
+    function.__doc__ = (lookup(f"_npi_{name}").compute.__doc__ or "").split("\n\n")[0]
+    return function
+
+
+def _unary(name: str) -> Callable[..., Tensor]:
+    def function(x: Any, out: Any = None, **kwargs: Any) -> Tensor:
+        _check_keywords(name, kwargs)
+        if isinstance(x, numeric_types):
+            return getattr(np, name)(x, out=out)
+        return call(f"_npi_{name}", x, out=out)
+
+    return _named(function, name)
+
+
+def _binary(name: str, reflected: str | None = None) -> Callable[..., Tensor]:
+    """`reflected` names the operator for a number on the left, where the order matters."""
+
+    def with_number(operator: str, x: Any, number: Any, out: Any) -> Tensor:
+        is_int = isinstance(number, numbers.Integral | np.bool_)
+        return call(
+            f"_npi_{operator}_scalar", x, scalar=int(number) if is_int else number, is_int=is_int, out=out
+        )
+
+    def function(x1: Any, x2: Any, out: Any = None, **kwargs: Any) -> Tensor:
+        _check_keywords(name, kwargs)
+        if isinstance(x1, numeric_types):
+            if isinstance(x2, numeric_types):
+                return getattr(np, name)(x1, x2, out=out)
+            return with_number(reflected or name, x2, x1, out)
+        if isinstance(x2, numeric_types):
+            return with_number(name, x1, x2, out)
+        return call(f"_npi_{name}", x1, x2, out=out)
+
+    return _named(function, name)
+
+
+abs = absolute = fabs = _unary("absolute")
+negative, sign, square, reciprocal = map(_unary, ("negative", "sign", "square", "reciprocal"))
+sqrt, cbrt, exp, expm1 = map(_unary, ("sqrt", "cbrt", "exp", "expm1"))
+log, log2, log10, log1p = map(_unary, ("log", "log2", "log10", "log1p"))
+sin, cos, tan, sinh, cosh, tanh = map(_unary, ("sin", "cos", "tan", "sinh", "cosh", "tanh"))
+arcsin, arccos, arctan = map(_unary, ("arcsin", "arccos", "arctan"))
+arcsinh, arccosh, arctanh = map(_unary, ("arcsinh", "arccosh", "arctanh"))
+degrees = rad2deg = _unary("degrees")
+radians = deg2rad = _unary("radians")
+floor, ceil, trunc, fix, rint = map(_unary, ("floor", "ceil", "trunc", "fix", "rint"))
+isnan, isinf, isfinite, isposinf, isneginf = map(
+    _unary, ("isnan", "isinf", "isfinite", "isposinf", "isneginf")
+)
+logical_not = _unary("logical_not")
+bitwise_not = invert = _unary("bitwise_not")
+
+add, multiply, maximum, minimum = map(_binary, ("add", "multiply", "maximum", "minimum"))
+subtract = _binary("subtract", "rsubtract")
+divide = true_divide = _binary("true_divide", "rtrue_divide")
+mod = remainder = _binary("mod", "rmod")
+power = _binary("power", "rpower")
+copysign = _binary("copysign", "rcopysign")
+arctan2 = _binary("arctan2", "rarctan2")
+ldexp = _binary("ldexp", "rldexp")
+hypot, lcm = map(_binary, ("hypot", "lcm"))
+bitwise_and, bitwise_or, bitwise_xor = map(_binary, ("bitwise_and", "bitwise_or", "bitwise_xor"))
+equal, not_equal = map(_binary, ("equal", "not_equal"))
+greater = _binary("greater", "less")
+greater_equal = _binary("greater_equal", "less_equal")
+less = _binary("less", "greater")
+less_equal = _binary("less_equal", "greater_equal")
+
+
+def around(x: Any, decimals: int = 0, out: Any = None, **kwargs: Any) -> Tensor:
+    """`x` rounded to `decimals` places, which may be negative. Halves go to the even neighbour."""
+    _check_keywords("around", kwargs)
+    if isinstance(x, numeric_types):
+        return np.around(x, decimals, out)
+    return call("_npi_around", x, decimals=decimals, out=out)
+
+
+round = round_ = around
+
+
+def clip(a: Any, a_min: float | None, a_max: float | None, out: Any = None) -> Tensor:
+    """`a` held between two numbers, of which one may be None."""
+    if a_min is None and a_max is None:
+        raise ValueError("clip: give a_min or a_max")
+    if isinstance(a, numeric_types):
+        return np.clip(a, a_min, a_max, out)
+    if a_min is None or a_max is None:
+        # An infinite bound would send a large integer through a float.
+        bound, limit = (a_max, "minimum") if a_min is None else (a_min, "maximum")
+        return call(f"_npi_{limit}_scalar", a, scalar=bound, out=out)
+    return call("_npi_clip", a, a_min=a_min, a_max=a_max, out=out)
+
+
+def nan_to_num(
+    x: Any,
+    copy: bool = True,
+    nan: float = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
+    **kwargs: Any,
+) -> Tensor:
+    """`x` with NaN and the infinities replaced, by default with 0 and the largest finite numbers."""
+    _check_keywords("nan_to_num", kwargs)
+    if isinstance(x, numeric_types):
+        return np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
+    return call("_npi_nan_to_num", x, nan=nan, posinf=posinf, neginf=neginf, out=None if copy else x)
+
+
+def where(condition: Any, x: Any = None, y: Any = None) -> Tensor:
+    """`x` where `condition` holds and `y` elsewhere, broadcast together. Either may be a number.
+
+    With the condition alone: the positions where it holds, as a tuple with one array per axis.
+    """
+    if x is None and y is None:
+        return tuple(call("_npx_nonzero", condition).T)
+    if x is None or y is None:
+        raise ValueError("where: give both x and y, or neither")
+    if isinstance(condition, numeric_types):
+        return x if condition else y
+    if isinstance(x, numeric_types):
+        if isinstance(y, numeric_types):
+            return call("_npi_where_scalar2", condition, x=x, y=y)
+        return call("_npi_where_lscalar", condition, y, scalar=x)
+    if isinstance(y, numeric_types):
+        return call("_npi_where_rscalar", condition, x, scalar=y)
+    return call("_npi_where", condition, x, y)

@@ -1,0 +1,138 @@
+"""The methods that `mx.np` arrays and their symbols share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from mxnet._methods import FLUENT
+from mxnet.numpy import _elementwise as elementwise
+from mxnet.numpy import _manipulation as manipulation
+from mxnet.numpy import _reduction as reduction
+from mxnet.numpy._dispatch import Operand, Tensor, call, require_c_order
+from mxnet.numpy._reduction import Axes
+
+
+def _both_ways(function: Callable[..., Tensor]) -> tuple[Any, Any]:
+    return lambda self, other: function(self, other), lambda self, other: function(other, self)
+
+
+def _one_or_many(arguments: tuple[Any, ...]) -> Any:
+    """`f((2, 3))` and `f(2, 3)` mean the same."""
+    return arguments[0] if len(arguments) == 1 else arguments
+
+
+class NumpyMethods(Operand):
+    """NumPy's methods and arithmetic, which come before those of `NDArray` and `Symbol`."""
+
+    __slots__ = ()
+
+    __add__, __radd__ = _both_ways(elementwise.add)
+    __sub__, __rsub__ = _both_ways(elementwise.subtract)
+    __mul__, __rmul__ = _both_ways(elementwise.multiply)
+    __truediv__, __rtruediv__ = _both_ways(elementwise.true_divide)
+    __mod__, __rmod__ = _both_ways(elementwise.mod)
+    __pow__, __rpow__ = _both_ways(elementwise.power)
+    __and__, __rand__ = _both_ways(elementwise.bitwise_and)
+    __or__, __ror__ = _both_ways(elementwise.bitwise_or)
+    __xor__, __rxor__ = _both_ways(elementwise.bitwise_xor)
+    __matmul__, __rmatmul__ = _both_ways(reduction.matmul)
+    __lt__, __gt__ = _both_ways(elementwise.less)[0], _both_ways(elementwise.greater)[0]
+    __le__, __ge__ = _both_ways(elementwise.less_equal)[0], _both_ways(elementwise.greater_equal)[0]
+    __eq__, __ne__ = _both_ways(elementwise.equal)[0], _both_ways(elementwise.not_equal)[0]
+    __hash__: Any = None
+
+    def __neg__(self) -> Tensor:
+        return self * -1
+
+    def __abs__(self) -> Tensor:
+        return elementwise.absolute(self)
+
+    def __invert__(self) -> Tensor:
+        return elementwise.invert(self)
+
+    def __round__(self, n: int = 0) -> Tensor:
+        return elementwise.around(self, n)
+
+    def __floor__(self) -> Tensor:
+        return elementwise.floor(self)
+
+    def __ceil__(self) -> Tensor:
+        return elementwise.ceil(self)
+
+    def __trunc__(self) -> Tensor:
+        return elementwise.trunc(self)
+
+    def as_np_ndarray(self) -> Tensor:
+        """Itself."""
+        return self
+
+    @property
+    def T(self) -> Tensor:
+        """A copy with the axes reversed."""
+        return manipulation.transpose(self)
+
+    def transpose(self, *axes: Any) -> Tensor:
+        """A copy with the axes in the given order, by default reversed."""
+        return manipulation.transpose(self, _one_or_many(axes) if axes else None)
+
+    def reshape(self, *shape: Any, order: str = "C") -> Tensor:
+        """A copy in another shape. One size may be -1."""
+        if not shape:
+            raise TypeError("reshape: a shape is required")
+        return manipulation.reshape(self, _one_or_many(shape), order)
+
+    def astype(
+        self, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
+    ) -> Tensor:
+        """The values in another dtype."""
+        require_c_order("astype", order, also="K")
+        if casting != "unsafe":
+            raise NotImplementedError(f"astype: only casting='unsafe' is supported, but got {casting!r}")
+        return call("_npi_cast", self, dtype=dtype)
+
+    def flatten(self, order: str = "C") -> Tensor:
+        """A copy with one axis."""
+        return manipulation.ravel(self, order)
+
+    def squeeze(self, axis: Axes = None) -> Tensor:
+        """A copy without axes of size 1."""
+        return manipulation.squeeze(self, axis)
+
+    def clip(self, min: float | None = None, max: float | None = None, out: Any = None) -> Tensor:
+        """The values held between two numbers."""
+        return elementwise.clip(self, min, max, out)
+
+    def sum(self, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
+        """See `np.sum`."""
+        return reduction.sum(self, axis, dtype, keepdims, out=out)
+
+    def prod(self, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
+        """See `np.prod`."""
+        return reduction.prod(self, axis, dtype, keepdims, out=out)
+
+    def max(self, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Tensor:
+        """See `np.max`."""
+        return reduction.max(self, axis, keepdims, out)
+
+    def min(self, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Tensor:
+        """See `np.min`."""
+        return reduction.min(self, axis, keepdims, out)
+
+    all, any, mean, dot = reduction.all, reduction.any, reduction.mean, reduction.dot
+    argmax, argmin, cumsum = reduction.argmax, reduction.argmin, reduction.cumsum
+    broadcast_to, repeat, swapaxes = manipulation.broadcast_to, manipulation.repeat, manipulation.swapaxes
+    round = elementwise.around
+
+
+class _Absent:
+    """Hides a method of `NDArray` or `Symbol`."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        raise AttributeError(f"mxnet.numpy's {owner.__name__} has no attribute {self._name!r}")
+
+
+for _name in (*FLUENT, "asscalar", "tostype"):
+    if _name not in vars(NumpyMethods):
+        setattr(NumpyMethods, _name, _Absent(_name))

@@ -1,0 +1,104 @@
+"""Reductions and matrix products. `axis=None` reduces every axis, and `axis=()` none."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from mxnet.numpy._dispatch import Tensor, call
+from mxnet.numpy._elementwise import _check_keywords
+
+__all__ = [
+    "all",
+    "amax",
+    "amin",
+    "any",
+    "argmax",
+    "argmin",
+    "cumsum",
+    "dot",
+    "matmul",
+    "max",
+    "mean",
+    "min",
+    "prod",
+    "sum",
+]
+
+Axes: TypeAlias = int | Sequence[int] | None
+
+
+def sum(
+    a: Tensor,
+    axis: Axes = None,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: float | None = None,
+    out: Any = None,
+) -> Tensor:
+    """The sum, in the dtype of `a` unless `dtype` is given. Booleans are counted in int64."""
+    return call("_np_sum", a, axis=axis, dtype=dtype, keepdims=keepdims, initial=initial, out=out)
+
+
+def prod(
+    a: Tensor,
+    axis: Axes = None,
+    dtype: Any = None,
+    keepdims: bool = False,
+    initial: float | None = None,
+    out: Any = None,
+) -> Tensor:
+    """The product, in the dtype of `a` unless `dtype` is given."""
+    return call("_np_prod", a, axis=axis, dtype=dtype, keepdims=keepdims, initial=initial, out=out)
+
+
+def mean(a: Tensor, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
+    """The average. That of integers or booleans is float32 unless `dtype` is given."""
+    return call("_npi_mean", a, axis=axis, dtype=dtype, keepdims=keepdims, out=out)
+
+
+def max(a: Tensor, axis: Axes = None, keepdims: bool = False, out: Any = None) -> Tensor:
+    """The largest value, or NaN if there is one. Every tie gets the whole gradient."""
+    return call("_np_max", a, axis=axis, keepdims=keepdims, out=out)
+
+
+def min(a: Tensor, axis: Axes = None, keepdims: bool = False, out: Any = None) -> Tensor:
+    """The smallest value, or NaN if there is one. Every tie gets the whole gradient."""
+    return call("_np_min", a, axis=axis, keepdims=keepdims, out=out)
+
+
+amax, amin = max, min
+
+
+def all(a: Tensor, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Tensor:
+    """Whether no value is zero."""
+    return call("_np_all", a, axis=axis, keepdims=keepdims, out=out)
+
+
+def any(a: Tensor, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Tensor:
+    """Whether some value is not zero."""
+    return call("_np_any", a, axis=axis, keepdims=keepdims, out=out)
+
+
+def argmax(a: Tensor, axis: int | None = None, out: Any = None) -> Tensor:
+    """The first position of the largest value, as int64. Without `axis`, in the flattened array."""
+    return call("_npi_argmax", a, axis=axis, out=out)
+
+
+def argmin(a: Tensor, axis: int | None = None, out: Any = None) -> Tensor:
+    """The first position of the smallest value, as int64. Without `axis`, in the flattened array."""
+    return call("_npi_argmin", a, axis=axis, out=out)
+
+
+def dot(a: Tensor, b: Tensor, out: Any = None) -> Tensor:
+    """The sum of products over the last axis of `a` and the last but one of `b`, or its only one."""
+    return call("_np_dot", a, b, out=out)
+
+
+def matmul(a: Tensor, b: Tensor, out: Any = None, **kwargs: Any) -> Tensor:
+    """The matrix product over the last two axes; the axes before them broadcast."""
+    _check_keywords("matmul", kwargs)
+    return call("_npi_matmul", a, b, out=out)
+
+
+def cumsum(a: Tensor, axis: int | None = None, dtype: Any = None, out: Any = None) -> Tensor:
+    """The running sum along `axis`, by default of the flattened values."""
+    return call("_np_cumsum", a, axis=axis, dtype=dtype, out=out)

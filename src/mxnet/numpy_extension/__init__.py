@@ -1,0 +1,9 @@
+"""What deep learning needs beyond NumPy, for `mx.np` arrays: `mx.npx`."""
+
+from mxnet.context import Context, cpu, cpu_pinned, current_context, gpu, gpu_memory_info, num_gpus
+from mxnet.ndarray.utils import waitall
+from mxnet.numpy_extension import image, random, utils
+from mxnet.numpy_extension._op import *
+from mxnet.numpy_extension.random import seed
+from mxnet.numpy_extension.utils import load, save
+from mxnet.util import is_np_array, is_np_shape, reset_np, set_np, use_np

@@ -1,0 +1,6 @@
+"""The image operators in NumPy's style, on arrays."""
+
+from mxnet.ndarray.register import populate
+from mxnet.numpy.multiarray import ndarray
+
+__all__ = populate(__name__, "_npx__image_", ndarray)

@@ -1,0 +1,86 @@
+"""`_Symbol`: what stands for an `mx.np` array while a graph is built."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from mxnet.numpy._dispatch import Operand, call
+from mxnet.numpy._manipulation import expand_dims
+from mxnet.numpy._methods import NumpyMethods
+from mxnet.numpy.multiarray import ndarray
+from mxnet.symbol.register import compose_as
+from mxnet.symbol.symbol import Symbol
+from remx.core.state import switched
+from remx.registry import Op
+
+# The codes of `npx.reshape`.
+_KEEP, _DROP, _REST = -2, -3, -4
+
+
+class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
+    """A symbol with NumPy's methods. Indexing one output slices it; indexing a group picks outputs."""
+
+    __module__ = "mxnet.symbol.numpy"
+    _array_class = ndarray
+
+    @classmethod
+    def _apply(cls, op: Op, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return compose_as(_Symbol, op, name, args, kwargs)
+
+    @property
+    def num_outputs(self) -> int:
+        return len(self._heads)
+
+    def as_nd_ndarray(self) -> Symbol:
+        """The same outputs as a classic `Symbol`."""
+        return Symbol(self._heads)
+
+    def __len__(self) -> int:
+        if self.num_outputs == 1:
+            raise TypeError(f"{self!r} is one array, whose length is not known yet")
+        return self.num_outputs
+
+    def __iter__(self) -> Iterator[_Symbol]:
+        return (self[position] for position in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        if self.num_outputs > 1 or isinstance(key, str):
+            return super().__getitem__(key)
+        items = key if isinstance(key, tuple) else (key,)
+        for item in items:
+            if not (item is None or isinstance(item, numbers.Integral | slice)):
+                raise IndexError(f"a symbol takes integers, slices and None as indices, not {item!r}")
+        result = self._sliced([item for item in items if item is not None])
+        for axis, item in enumerate(item for item in items if not isinstance(item, numbers.Integral)):
+            if item is None:
+                result = expand_dims(result, axis)
+        return result
+
+    def _sliced(self, items: list[Any]) -> _Symbol:
+        if not items:
+            return self
+        spans = [item if isinstance(item, slice) else slice(item, item + 1 or None) for item in items]
+        begin, end, step = zip(*((span.start, span.stop, span.step) for span in spans))
+        sliced = call("_npi_slice", self, begin=begin, end=end, step=step)
+        codes = [_KEEP if isinstance(item, slice) else _DROP for item in items]
+        return call("_npx_reshape", sliced, newshape=(*codes, _REST)) if _DROP in codes else sliced
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        raise NotImplementedError("a symbol cannot be written to; build the result with np.where")
+
+
+Symbol._numpy_class = Operand._by_tracing[True] = _Symbol
+
+
+def tracing(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An `mx.np` function that makes a symbol even when it is given none, as `zeros` is."""
+
+    @functools.wraps(function)
+    def traced(*args: Any, **kwargs: Any) -> Any:
+        with switched(tracing=True):
+            return function(*args, **kwargs)
+
+    return traced

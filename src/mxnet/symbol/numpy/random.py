@@ -1,0 +1,8 @@
+"""`mx.np.random`, making symbols."""
+
+from mxnet.numpy import random as _random
+from mxnet.symbol.numpy._symbol import tracing
+
+__all__ = ["normal", "rand", "randn", "uniform"]
+
+normal, rand, randn, uniform = map(tracing, (_random.normal, _random.rand, _random.randn, _random.uniform))

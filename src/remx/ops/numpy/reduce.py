@@ -1,0 +1,141 @@
+"""The reductions of `mx.np`, in which `axis=None` means every axis and `axis=()` none."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from remx.core import dtypes
+from remx.ops import reduce as classic
+from remx.ops.axes import distinct_axes, replaced
+from remx.ops.numpy.promotion import floating
+from remx.registry import ALL, Attrs, DType, Ints, ShapeSlot, TypeRule, TypeSlot, op, require, same
+
+_SCALAR_AXES = ((0,), (-1,))  # which NumPy accepts for a 0-d array
+
+
+def _axes(ndim: int, axis: Ints | int | None) -> Ints:
+    named = (axis,) if isinstance(axis, int) else axis
+    if named is None or (ndim == 0 and named in _SCALAR_AXES):
+        return tuple(range(ndim))
+    return distinct_axes(named, ndim)
+
+
+def _over(reduce: Callable[..., Tensor], a: Tensor, axis: Ints | None, keepdims: bool) -> Tensor:
+    """`reduce(a, axes, keepdims)`, to which no axes would mean all of them."""
+    axes = _axes(a.ndim, axis)
+    return reduce(a, axes, keepdims) if axes else reduce(a.unsqueeze(0), (0,), False)
+
+
+def _shapes(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:
+    if (ndim := inputs[0].ndim) is not None:
+        classic.reduced_shape(inputs[0], outputs[0], _axes(ndim, attrs.axis), attrs.keepdims)
+
+
+def _shapes_of_extreme(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:
+    if (ndim := inputs[0].ndim) is not None:
+        classic.require_elements(inputs[0], _axes(ndim, attrs.axis))
+    _shapes(inputs, outputs, attrs)
+
+
+def _accumulating(default: Callable[[DType], DType]) -> TypeRule:
+    def infer(inputs: Sequence[TypeSlot], outputs: Sequence[TypeSlot], attrs: Attrs) -> None:
+        inputs[0].require(ALL)
+        outputs[0].unify(attrs.dtype or (inputs[0].dtype and default(inputs[0].dtype)))
+
+    return TypeRule(ALL, infer)
+
+
+_COUNTING = _accumulating(lambda dtype: dtypes.int64 if dtype is dtypes.boolean else dtype)
+
+
+def _addends(a: Tensor, dtype: DType | None) -> Tensor:
+    """`a` as it is summed into `dtype`: floats lose their fractions first, and never any precision."""
+    if dtype is None or not dtype.is_floating_point:
+        return a if dtype is None else a.to(dtype)
+    return a if a.is_floating_point() and dtype is not dtypes.float64 else a.double()
+
+
+@op("_np_sum", dtypes=_COUNTING, shapes=_shapes)
+def sum_(
+    a: Tensor,
+    *,
+    axis: Ints | None = None,
+    dtype: DType | None = None,
+    keepdims: bool = False,
+    initial: float | None = None,
+) -> Tensor:
+    """The sum, starting from `initial`."""
+    total = _over(torch.sum, _addends(a, dtype), axis, keepdims)
+    return total if initial is None else total + total.new_tensor(initial)
+
+
+@op("_np_prod", "_np_product", dtypes=_COUNTING, shapes=_shapes)
+def prod(
+    a: Tensor,
+    *,
+    axis: Ints | None = None,
+    dtype: DType | None = None,
+    keepdims: bool = False,
+    initial: float | None = None,
+) -> Tensor:
+    """The product, starting from `initial`."""
+    total = _addends(a, dtype)
+    for position in sorted(_axes(a.ndim, axis), reverse=True):
+        total = total.prod(position, keepdims)
+    return total if initial is None else total * total.new_tensor(initial)
+
+
+@op("_npi_mean", dtypes=_accumulating(floating), shapes=_shapes)
+def mean(
+    a: Tensor,
+    *,
+    axis: Ints | None = None,
+    dtype: DType | None = None,
+    keepdims: bool = False,
+    initial: float | None = None,
+) -> Tensor:
+    """The mean. That of integers and booleans is float32, unless `dtype` is given."""
+    require(initial is None, "a mean has no initial value")
+    values = _addends(a, dtype or floating(a.dtype))
+    return _over(lambda x, axes, keep: classic.mean(x, axis=axes, keepdims=keep), values, axis, keepdims)
+
+
+def _extreme(name: str, words: str, reduce: Callable[..., Tensor]) -> None:
+    def compute(
+        a: Tensor, *, axis: Ints | None = None, keepdims: bool = False, initial: float | None = None
+    ) -> Tensor:
+        require(initial is None, "initial is not supported")
+        return _over(reduce, a, axis, keepdims)
+
+    def gradient(grad: Tensor, a: Tensor, out: Tensor, attrs: Attrs) -> Tensor:
+        shape = replaced(a.shape, dict.fromkeys(_axes(a.ndim, attrs.axis), 1))
+        return grad.reshape(shape) * (a == out.reshape(shape))
+
+    compute.__doc__ = f"The {words} element, or NaN if there is one. Every tie gets the whole gradient."
+    declare = op(f"_np_{name}", f"_np_a{name}", dtypes=same(ALL), shapes=_shapes_of_extreme, widen=False)
+    declare(compute).gradient(gradient)
+
+
+def _position(name: str, words: str, find: Callable[..., Tensor]) -> None:
+    def compute(data: Tensor, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
+        return find(data.byte() if data.dtype is dtypes.boolean else data, axis, keepdims)
+
+    compute.__doc__ = f"The first position of NaN, or else of the {words} element, along `axis` or in all."
+    op(name, dtypes=same(ALL, out=dtypes.int64), shapes=_shapes_of_extreme, differentiable=False)(compute)
+
+
+def _truth(names: str, doc: str, reduce: Callable[..., Tensor]) -> None:
+    def compute(data: Tensor, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+        return _over(reduce, data, axis, keepdims)
+
+    compute.__doc__ = doc
+    op(*names.split(), dtypes=same(ALL, out=dtypes.boolean), shapes=_shapes, differentiable=False)(compute)
+
+
+_extreme("max", "largest", torch.amax)
+_extreme("min", "smallest", torch.amin)
+_position("_npi_argmax", "largest", torch.argmax)
+_position("_npi_argmin", "smallest", torch.argmin)
+_truth("_np_all", "Whether no element is zero.", torch.all)
+_truth("_np_any _np_sometrue", "Whether some element is not zero.", torch.any)

@@ -1,0 +1,157 @@
+"""The operators of `mx.np` that rearrange values."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from torch import Tensor
+
+from remx.core import dtypes
+from remx.core.shapes import describe, product
+from remx.ops.shape import join
+from remx.ops.shape import reshape as classic
+from remx.ops.shape.reshape import Sizes
+from remx.ops.shape.transpose import transpose as classic_transpose
+from remx.registry import ALL, Attrs, Ints, Positive, ShapeSlot, op, require, same, same_shape
+
+_LEFT_OVER, _KEEP, _DROP, _KEEP_ALL, _MERGE, _SPLIT = -1, -2, -3, -4, -5, -6
+
+
+@op("_np_copy", dtypes=same(ALL), shapes=same_shape, widen=False)
+def copy(a: Tensor) -> Tensor:
+    """A copy of `a`."""
+    return a
+
+
+def _decode(dims: Sizes, codes: Ints) -> Sizes:
+    sizes: list[int | None] = []
+    left_over = None
+    pending = list(codes)
+    axis = 0
+    while pending:
+        code = pending.pop(0)
+        require(code >= _SPLIT, f"{code} is neither a size nor one of the codes -1 to -6")
+        used = len(dims[axis:]) if code == _KEEP_ALL else 1 + (code == _MERGE)
+        taken = dims[axis : axis + used]
+        require(code >= _LEFT_OVER or len(taken) == used, f"the code {code} reads past the last axis")
+        if code == _SPLIT:
+            sizes += classic._split(taken[0], tuple(pending[:2]))
+            del pending[:2]
+        elif code == _DROP:
+            require(taken[0] in (1, None), f"the code -3 drops an axis of size 1, not of size {taken[0]}")
+        elif code == _LEFT_OVER:
+            require(left_over is None, "only one size can be -1")
+            left_over = len(sizes)
+            sizes.append(1)
+        else:
+            sizes += [code] if code >= 0 else [product(taken)] if code == _MERGE else taken
+        axis += used
+    if left_over is not None:
+        require(product(sizes) != 0, f"-1 beside a size of 0 could be anything, in {codes}")
+        sizes[left_over] = classic._quotient(product(dims), product(sizes))
+    return tuple(sizes)
+
+
+def _reshaped(dims: Sizes, codes: Ints, reverse: bool) -> Sizes:
+    return _decode(dims[::-1], codes[::-1])[::-1] if reverse else _decode(dims, codes)
+
+
+@op("_np_reshape", dtypes=same(ALL), widen=False)
+def reshape(a: Tensor, *, newshape: Ints, order: Literal["C"] = "C") -> Tensor:
+    """The same elements in a new shape. One size may be -1, which stands for what is left over."""
+    return a.reshape(newshape)
+
+
+@op("_npx_reshape", "_npi_reshape", dtypes=same(ALL), widen=False)
+def coded_reshape(a: Tensor, *, newshape: Ints, reverse: bool = False, order: Literal["C"] = "C") -> Tensor:
+    """The same elements in a new shape, which is read alongside the old one, with `reverse` from the right.
+
+    Besides sizes it may hold these codes:
+
+    - -1 is whatever size is left over. It may come once.
+    - -2 keeps this axis.
+    - -3 drops this axis, which must have size 1.
+    - -4 keeps all remaining axes.
+    - -5 merges this axis and the next.
+    - -6 splits this axis into the two sizes that follow, of which one may be -1.
+    """
+    return a.reshape([size or 0 for size in _reshaped(a.shape, newshape, reverse)])
+
+
+@coded_reshape.shapes
+def _coded_shapes(a: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    if min(attrs.newshape, default=0) >= _LEFT_OVER:
+        out.unify(None if size < 0 else size for size in attrs.newshape)
+    if a.dims is not None:
+        out.unify(_reshaped(a.dims, attrs.newshape, getattr(attrs, "reverse", False)))
+        classic._same_count(a, out)
+
+
+@reshape.shapes
+def _(a: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    require(min(attrs.newshape, default=0) >= _LEFT_OVER, f"newshape {attrs.newshape} has a size below -1")
+    _coded_shapes(a, out, attrs)
+
+
+@op("_np_transpose", dtypes=same(ALL), widen=False)
+def transpose(a: Tensor, *, axes: Ints | None = None) -> Tensor:
+    """Axis i of the result is axis axes[i] of `a`. By default the axes are reversed."""
+    return classic_transpose(a, axes=axes or ())
+
+
+transpose.shape_rule = classic_transpose.shape_rule
+
+
+@op("_np_squeeze", dtypes=same(ALL), shapes=classic.squeeze.shape_rule, widen=False)
+def squeeze(a: Tensor, *, axis: Ints | None = None) -> Tensor:
+    """`a` without the axes in `axis`, which must have size 1. By default, without any axis of size 1."""
+    return classic.squeeze(a, axis=axis)
+
+
+@op("_npi_broadcast_to", dtypes=same(ALL))
+def broadcast_to(array: Tensor, *, shape: Ints = ()) -> Tensor:
+    """`array` repeated along new leading axes and axes of size 1. In `shape`, -2 leaves an axis as it is."""
+    return array.expand([-1 if size == _KEEP else size for size in shape])
+
+
+@broadcast_to.shapes
+def _(array: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    if array.dims is None:
+        return
+    pairs = list(zip((1,) * (len(attrs.shape) - len(array.dims)) + array.dims, attrs.shape))
+    require(
+        len(array.dims) <= len(attrs.shape)
+        and all(new == _KEEP or old in (None, 1, new) for old, new in pairs),
+        f"the shape {describe(array.dims)} cannot be broadcast to {attrs.shape}",
+    )
+    out.unify(old if new == _KEEP else new for old, new in pairs)
+
+
+@op("_npi_concatenate", dtypes=same(ALL), count="num_args", widen=False)
+def concatenate(*data: Tensor, num_args: Positive, axis: int | None = 0) -> Tensor:
+    """The inputs end to end along `axis`. With None they are flattened first."""
+    parts = [part.reshape(-1) for part in data] if axis is None else data
+    return join.concat(*parts, num_args=num_args, dim=axis or 0)
+
+
+@concatenate.shapes
+def _(data: Sequence[ShapeSlot], out: ShapeSlot, attrs: Attrs) -> None:
+    if attrs.axis is None:
+        data = [ShapeSlot(part.name, (product(part.dims),)) for part in data]
+    assert join.concat.shape_rule is not None
+    join.concat.shape_rule(data, [out], Attrs(dim=attrs.axis or 0))
+
+
+op("_npi_stack", dtypes=same(ALL), shapes=join.stack.shape_rule, count="num_args", widen=False)(
+    join.stack.compute
+)
+
+
+@op("_npx_nonzero", "_npi_nonzero", dtypes=same(ALL, out=dtypes.int64), dynamic=True, differentiable=False)
+def nonzero(x: Tensor) -> Tensor:
+    """The positions of the values that are not zero, one row each. A 0-d array counts as having one axis."""
+    return (x if x.ndim else x[None]).nonzero()
+
+
+@nonzero.shapes
+def _(x: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    out.unify((None, None if x.ndim is None else max(x.ndim, 1)))
