@@ -131,7 +131,7 @@ class Block:
     def register_op_hook(self, callback: Callable[..., Any], monitor_all: bool = False) -> None:
         """Call `callback(tensor name, operator name, array)` on each result inside hybridized blocks.
 
-        With `monitor_all` it also sees the operators' inputs.
+        The names are bytes. With `monitor_all` it also sees the operators' inputs.
         """
         for child in self._children.values():
             child.register_op_hook(callback, monitor_all)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -75,8 +76,16 @@ class HybridBlock(Block):
     def register_op_hook(self, callback: Callable[..., Any], monitor_all: bool = False) -> None:
         self._callback, self._monitor_all = callback, monitor_all
         if self._cached_op is not None:
-            self._cached_op._register_op_hook(callback, monitor_all)
+            self._attach_op_hook(self._cached_op)
         super().register_op_hook(callback, monitor_all)
+
+    def _attach_op_hook(self, compiled: Any) -> None:
+        if (callback := self._callback) is not None:
+            # MXNet handed over the names as bytes, so existing callbacks decode them.
+            compiled._register_op_hook(
+                lambda name, operator, array: callback(os.fsencode(name), os.fsencode(operator), array),
+                self._monitor_all,
+            )
 
     def cast(self, dtype: Any) -> None:
         self._clear_cached_op()
@@ -242,11 +251,10 @@ class HybridBlock(Block):
             self._initialize_deferred(binding.parameters, args)
             constants = [name for name, (is_data, _) in zip(graph.list_inputs(), sources) if not is_data]
             compiled = ndarray.CachedOp(graph, self._flags, constants=constants)
-            if self._callback is not None:
-                compiled._register_op_hook(self._callback, self._monitor_all)
+            self._attach_op_hook(compiled)
             self._cached_op_args, self._cached_op, self._cached_op_binding = sources, compiled, binding
 
-    def _sources_of_inputs(self, variables: list[Symbol], graph: Symbol) -> list[tuple[bool, Any]]:
+    def _sources_of_inputs(self, variables: list[Tensor], graph: Symbol) -> list[tuple[bool, Any]]:
         names = graph.list_inputs()
         positions = {variable.name: position for position, variable in enumerate(variables)}
         parameters = dict(self.collect_params().items())

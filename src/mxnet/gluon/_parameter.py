@@ -16,7 +16,7 @@ from ..base import MXNetError
 from ..context import Context, cpu, current_context
 from ..ndarray import NDArray
 from ..symbol import Symbol
-from ..util import is_np_array, is_np_shape
+from ..util import is_np_array, is_np_shape, np_shape
 from . import _first_call
 from ._checks import expect_one_of
 from ._tensors import in_current_mode
@@ -184,15 +184,16 @@ class Parameter:
             self._deferred_init = ()
 
     def _initial_values(self, init: Any, default_init: Any) -> NDArray:
-        values = _zeros(self.shape, self.dtype, cpu(), self._stype)
-        if not isinstance(init, str | initializer.Initializer):
+        # Initializers write `array[:] = ...`, which needs an axis.
+        values = _zeros(self.shape or (1,), self.dtype, cpu(), self._stype)
+        if isinstance(init, str | initializer.Initializer):
+            # The default initializer dispatches, so that it can report when verbose, and be the fallback.
+            dispatcher = default_init if isinstance(default_init, str | initializer.Initializer) else init
+            initializer.create(dispatcher)(initializer.InitDesc(self.name, {"__init__": init}), values)
+        else:
             # Load and Mixed are plain callables that choose by name.
             init(initializer.InitDesc(self.name), values)
-            return values
-        # The default initializer dispatches, so that it can report when verbose and serve as the fallback.
-        dispatcher = default_init if isinstance(default_init, str | initializer.Initializer) else init
-        initializer.create(dispatcher)(initializer.InitDesc(self.name, {"__init__": init}), values)
-        return values
+        return values if self.shape else in_current_mode(values.as_np_ndarray()[0].as_nd_ndarray())
 
     def _init_impl(self, data: NDArray, ctx_list: Sequence[Context]) -> None:
         """Make `data` the value on each context of `ctx_list`."""
@@ -478,16 +479,17 @@ def _as_list(ctx: Contexts) -> list[Context]:
 
 
 def _zeros(shape: Shape, dtype: Any, context: Context, stype: str) -> NDArray:
-    if not is_np_array():
-        return ndarray.zeros(shape, ctx=context, dtype=dtype, stype=stype)
-    if stype != "default":
+    if stype == "default":
+        return in_current_mode(ndarray.zeros(shape, ctx=context, dtype=dtype))
+    if is_np_array():
         raise ValueError(f"NumPy mode has no {stype} arrays.")
-    return mx_np.zeros(shape, dtype=dtype, ctx=context)
+    return ndarray.zeros(shape, ctx=context, dtype=dtype, stype=stype)
 
 
 def _zeros_like(array: NDArray, stype: str) -> NDArray:
     if isinstance(array, mx_np.ndarray) and stype == "default":
-        return mx_np.zeros(array.shape, dtype=array.dtype, ctx=array.ctx)
+        with np_shape(True):
+            return _zeros(array.shape, array.dtype, array.ctx, stype).as_np_ndarray()
     return _zeros(array.shape, array.dtype, array.ctx, stype)
 
 

@@ -142,7 +142,7 @@ class SymbolBlock(HybridBlock):
         self.collect_params().reset_ctx(ctx)
 
 
-def _variable_types(inputs: list[Symbol], graph: Symbol) -> dict[str, Any]:
+def _variable_types(inputs: list[Tensor], graph: Symbol) -> dict[str, Any]:
     """The types of the graph's variables, as far as annotations on them and on `inputs` settle them."""
     names = graph.list_arguments()
     annotated = [item for item in inputs if item.name in names and item.attr("__dtype__") is not None]

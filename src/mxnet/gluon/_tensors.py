@@ -73,7 +73,9 @@ def group(symbols: list[Symbol]) -> Symbol:
 def substitute(graph: Symbol, replacements: dict[str, Symbol]) -> Symbol:
     """A copy of `graph` in which the named variables are replaced. Names it lacks are skipped."""
     present = set(graph.list_inputs())
-    used = {name: item.as_nd_ndarray() for name, item in replacements.items() if name in present}
+    used: dict[str, Any] = {
+        name: item.as_nd_ndarray() for name, item in replacements.items() if name in present
+    }
     result = graph.as_nd_ndarray()(**used) if used else graph
     return result.as_np_ndarray() if isinstance(graph, NumpySymbol) else result
 

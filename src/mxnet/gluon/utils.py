@@ -21,6 +21,7 @@ from ..util import is_np_array, is_np_shape, np_shape
 from ._download import _get_repo_file_url as _get_repo_file_url
 from ._download import _get_repo_url as _get_repo_url
 from ._download import check_sha1, download
+from ._tensors import in_current_mode
 
 __all__ = ["check_sha1", "clip_global_norm", "download", "replace_file", "split_and_load", "split_data"]
 
@@ -67,34 +68,25 @@ def split_and_load(
 def clip_global_norm(arrays: Sequence[NDArray], max_norm: float, check_isfinite: bool = True) -> Any:
     """Scale `arrays` in place, all by one factor, so that their joint 2-norm is at most `max_norm`.
 
-    Returns the norm before clipping. With `check_isfinite` that is a number, and NaN or infinity gives a
-    warning. Without, it is an array of shape (1,), and nothing waits for the device.
+    Returns the norm before clipping: with `check_isfinite` a number, and a warning if it is NaN or infinite,
+    and without it an array of shape (1,).
     """
     expect(len(arrays) > 0, "clip_global_norm needs at least one array.")
     classic = [array.as_nd_ndarray() for array in arrays]
     with autograd.pause():
-        norms = [_norm(array).as_in_context(classic[0].ctx) for array in classic]
-        total = ndarray.norm(ndarray.concat(*norms, dim=0)).reshape((1,))
-        factor = ndarray.minimum(max_norm / (total + 1e-8), 1.0)
-        result = total.astype("float64" if classic[0].dtype == np.float64 else "float32")
-        if check_isfinite:
-            result = result.asnumpy()[0]
-            if not math.isfinite(result):
-                warnings.warn("The norm is nan or inf, so the clipped arrays are meaningless.", stacklevel=2)
-            if result <= max_norm:
-                return result
-        for array in classic:
-            if check_isfinite:
-                array *= float(factor.asscalar())
-            else:
-                array *= factor.as_in_context(array.ctx).astype(array.dtype).reshape((1,)[: array.ndim])
-    return result
-
-
-def _norm(array: NDArray) -> NDArray:
-    # The norm of a float16 array can pass float16's largest number.
-    wide = array.astype("float32") if array.dtype == np.float16 else array
-    return ndarray.norm(wide).astype("float64").reshape((1,))
+        # The norm of a float16 array can pass float16's largest number.
+        norms = [
+            ndarray.norm(item.astype("float32") if item.dtype == np.float16 else item) for item in classic
+        ]
+        total = math.hypot(*(norm.asscalar() for norm in norms))
+        if check_isfinite and not math.isfinite(total):
+            warnings.warn("The norm is nan or inf, so the clipped arrays are meaningless.", stacklevel=2)
+        if not total <= max_norm:
+            for array in classic:
+                array *= max_norm / (total + 1e-8)
+    if check_isfinite:
+        return norms[0].dtype(total)
+    return in_current_mode(ndarray.full((1,), total, ctx=norms[0].ctx, dtype=norms[0].dtype))
 
 
 def replace_file(src: str | os.PathLike[str], dst: str | os.PathLike[str]) -> None:

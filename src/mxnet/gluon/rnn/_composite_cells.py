@@ -128,7 +128,7 @@ class BidirectionalCell(_CellGroup, HybridRecurrentCell):
         for key, cell in (("l_cell", l_cell), ("r_cell", r_cell)):
             self.register_child(cell, key)
 
-    def __call__(self, inputs: Tensor, states: States) -> Step:  # type: ignore[override]
+    def __call__(self, *args: Any) -> Step:
         raise NotImplementedError("A BidirectionalCell needs the whole sequence: use unroll.")
 
     def __repr__(self) -> str:

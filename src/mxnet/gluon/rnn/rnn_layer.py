@@ -171,9 +171,9 @@ class _RNNLayer(HybridBlock):
             create_state(func, f"{self.prefix}h0_{index}", info, kwargs) for index, info in enumerate(infos)
         ]
 
-    def __call__(
+    def __call__(  # type: ignore[override]
         self, inputs: Tensor, states: Any = None, sequence_length: Tensor = None, **kwargs: Any
-    ) -> Any:  # type: ignore[override]
+    ) -> Any:
         """The outputs, or `(outputs, last states)` if `states` is given."""
         if self._use_sequence_length != (sequence_length is not None):
             raise ValueError(
@@ -261,7 +261,7 @@ class RNN(_RNNLayer):
         dtype: Any = "float32",
         **kwargs: Any,
     ) -> None:
-        sizes = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
+        sizes: Any = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
         inits = (i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer)
         super().__init__(*sizes, *inits, f"rnn_{activation}", *_WITHOUT_LSTM_OPTIONS, dtype, **kwargs)
 
@@ -298,7 +298,7 @@ class LSTM(_RNNLayer):
         dtype: Any = "float32",
         **kwargs: Any,
     ) -> None:
-        sizes = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
+        sizes: Any = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
         inits = (i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer)
         options = (projection_size, h2r_weight_initializer, state_clip_min, state_clip_max, state_clip_nan)
         super().__init__(*sizes, *inits, "lstm", *options, dtype, **kwargs)
@@ -322,6 +322,6 @@ class GRU(_RNNLayer):
         dtype: Any = "float32",
         **kwargs: Any,
     ) -> None:
-        sizes = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
+        sizes: Any = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
         inits = (i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer)
         super().__init__(*sizes, *inits, "gru", *_WITHOUT_LSTM_OPTIONS, dtype, **kwargs)

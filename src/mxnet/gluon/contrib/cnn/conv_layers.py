@@ -71,7 +71,7 @@ class _DeformableBase(HybridBlock):
             ("offset", self._kwargs_offset, offset_weight_initializer, offset_bias_initializer),
             ("deformable_conv", self._kwargs_deformable_conv, weight_initializer, bias_initializer),
         ):
-            filters = settings["num_filter"]
+            filters: Any = settings["num_filter"]
             shape = weight_shape(filters, in_channels, groups, kernel, layout)
             setattr(self, f"{stem}_weight", create(f"{stem}_weight", shape=shape, init=weight_init))
             bias = None if settings["no_bias"] else create(f"{stem}_bias", shape=(filters,), init=bias_init)

@@ -91,19 +91,19 @@ def vgg19(**kwargs: Any) -> VGG:
 
 def vgg11_bn(**kwargs: Any) -> VGG:
     """VGG-11 with BatchNorm."""
-    return get_vgg(11, **kwargs | {"batch_norm": True})
+    return get_vgg(11, **dict(kwargs, batch_norm=True))
 
 
 def vgg13_bn(**kwargs: Any) -> VGG:
     """VGG-13 with BatchNorm."""
-    return get_vgg(13, **kwargs | {"batch_norm": True})
+    return get_vgg(13, **dict(kwargs, batch_norm=True))
 
 
 def vgg16_bn(**kwargs: Any) -> VGG:
     """VGG-16 with BatchNorm."""
-    return get_vgg(16, **kwargs | {"batch_norm": True})
+    return get_vgg(16, **dict(kwargs, batch_norm=True))
 
 
 def vgg19_bn(**kwargs: Any) -> VGG:
     """VGG-19 with BatchNorm."""
-    return get_vgg(19, **kwargs | {"batch_norm": True})
+    return get_vgg(19, **dict(kwargs, batch_norm=True))
