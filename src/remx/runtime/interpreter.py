@@ -19,6 +19,7 @@ class Interpreter:
         self.heads = tuple(heads)
         self.nodes = nodes_of(heads)
         self.variables = variables_of(self.nodes)
+        self.has_sources = any(node.op is not None and not node.inputs for node in self.nodes)
         last_reader = {source: node for node in self.nodes for source in node.inputs if source not in heads}
         self._steps = [
             (

@@ -1,25 +1,194 @@
 """A symbolic graph, ready to be called: what `hybridize()` and `bind` run."""
 
+import threading
+import warnings
+from collections import OrderedDict
 from collections.abc import Collection, Sequence
+from typing import Any
 
-from remx.core.errors import MXNetError
-from remx.core.state import state
+from torch import Tensor
+
+from remx.core import context as contexts
+from remx.core import settings
+from remx.core.context import Context
+from remx.core.errors import InvalidTypeError, MXNetError
+from remx.core.generators import generator
+from remx.core.sparse import SparseTensor
+from remx.core.state import state, switched
 from remx.graph.inference import complete_sources
-from remx.graph.symbolic import Output
-from remx.runtime.array import A, Array
+from remx.graph.specialize import specialize
+from remx.graph.symbolic import Node, Output, auxiliary_of
+from remx.graph.typed import Unsupported
+from remx.kernels.kernel import KernelError
+from remx.registry.pullback import Pullback
+from remx.runtime import nested, profile, tape
+from remx.runtime.array import A, Array, wrap
+from remx.runtime.compiled import Compiled, CompiledPullback
 from remx.runtime.interpreter import Interpreter, Observer
+from remx.runtime.plan.execution import Arenas
+from remx.runtime.plan.weights import Weights
+
+MOST_PLANS = 64  # per graph; past that, the one unused for longest is forgotten
+_PARAMETER_INPUTS = frozenset({"weight", "bias", "gamma", "beta", "moving_mean", "moving_var"})
 
 
 class Program:
+    """Compiles the graph for each kind of input that it meets, and interprets what cannot be compiled.
+
+    `constants` names the inputs that seldom change; None means those that layers take as their parameters.
+    Threads may call one program at once.
+    """
+
     def __init__(self, heads: Sequence[Output], constants: Collection[str] | None = ()) -> None:
         self.interpreter = Interpreter(heads)
         self.observer: Observer | None = None
+        nodes, variables = self.interpreter.nodes, self.interpreter.variables
+        fixed = _parameters(nodes) if constants is None else {x for x in variables if x.name in constants}
+        # BatchNorm only reads its state in inference; any other state changes with every call.
+        fixed -= auxiliary_of(node for node in nodes if not hasattr(node.attrs, "use_global_stats"))
+        self._fixed = [position for position, node in enumerate(variables) if node in fixed]
+        self._varying = [position for position, node in enumerate(variables) if node not in fixed]
+        self._random = any(node.op is not None and node.op.resolve(node.attrs).random for node in nodes)
+        self._plans: OrderedDict[Any, Compiled | str] = OrderedDict()  # text says why there is none
+        self._sources = Weights()  # for calls that treat no input as a constant
+        self._weights: dict[Context, Weights] = {}
+        self._arenas = Arenas()
+        self._lock = threading.Lock()
+        self._warned = False
 
     def __call__(self, inputs: Sequence[Array], kind: type[A]) -> list[A]:
-        interpreter = self.interpreter
-        if len(inputs) != len(interpreter.variables):
-            raise MXNetError(f"the graph has {len(interpreter.variables)} inputs, but got {len(inputs)}")
-        shapes = [tuple(array._tensor.shape) for array in inputs]
-        types = [array._tensor.dtype for array in inputs]
-        completed = complete_sources(interpreter.nodes, shapes, types, kind._numpy or state.np_shape)
-        return interpreter(inputs, kind, self.observer, completed)
+        """The outputs, as arrays of class `kind`, for one input per variable. They are recorded as one step."""
+        if len(inputs) != len(self.interpreter.variables):
+            raise MXNetError(f"the graph has {len(self.interpreter.variables)} inputs, but got {len(inputs)}")
+        try:
+            tensors = [array._tensor for array in inputs]
+        except AttributeError:
+            raise InvalidTypeError("every input of a graph must be an array") from None
+        context = contexts.for_results(inputs[0]._context if inputs else contexts.current())
+        if self.observer is not None or not settings.compile:
+            return self._interpret(inputs, kind, "it is monitored, or the compiler is switched off")
+        if SparseTensor in map(type, tensors) or contexts.is_gpu(context):
+            return self._interpret(inputs, kind, "an input is sparse or on a GPU")
+
+        sources = list(map(tape.source_of, inputs)) if state.recording else []
+        wanted = tuple(map(tape.wants_gradient, sources))
+        if any(sources) and not any(wanted):
+            return self._interpret(inputs, kind, "it is recorded, but no gradient is asked for")
+        # In training the parameters change between calls, so nothing is gained by folding them.
+        folds = bool(self._fixed) and not state.training and not any(wanted)
+        weights = self._current_weights(tensors, context) if folds else self._sources
+        varying = [tensors[position] for position in self._varying] if folds else tensors
+        types = tuple([(tensor.shape, tensor.dtype, tensor.is_cpu) for tensor in varying])
+        np_shape = kind._numpy or state.np_shape
+        key = (types, weights.types, wanted, state.training, np_shape, settings.winograd)
+        compiled = self._compiled(key, tensors, wanted, np_shape, self._fixed if folds else ())
+        if isinstance(compiled, str):
+            return self._interpret(inputs, kind, compiled)
+
+        random_state = generator(context).get_state() if self._random and any(wanted) else None
+        if (results := compiled.forward(tensors, weights, context)) is None:
+            return self._interpret(inputs, kind, "a Winograd convolution met NaN or inf")
+        outputs = [wrap(kind, tensor, context) for tensor in results[0]]
+        if any(wanted):
+            modes = {"recording": True, "training": state.training, "np_shape": np_shape}
+            pullback = CompiledPullback(
+                compiled,
+                results[1],
+                context,
+                lambda: self._replay(tensors, wanted, context, modes, random_state),
+                self._warn,
+            )
+            tape.attach(pullback, inputs, outputs)
+        return outputs
+
+    def _current_weights(self, tensors: Sequence[Tensor], context: Context) -> Weights:
+        weights = self._weights.get(context)
+        if weights is None or not weights.is_current([tensors[position] for position in self._fixed]):
+            weights = self._weights[context] = Weights(tensors, self._fixed)
+        return weights
+
+    def _compiled(
+        self,
+        key: Any,
+        tensors: Sequence[Tensor],
+        wanted: Sequence[bool],
+        np_shape: bool,
+        fixed: Sequence[int],
+    ) -> Compiled | str:
+        with self._lock:
+            if (compiled := self._plans.get(key)) is not None:
+                self._plans.move_to_end(key)
+                return compiled
+            try:
+                if not all(tensor.is_cpu for tensor in tensors):
+                    raise Unsupported("an input is on a GPU")
+                shapes, types = [tuple(x.shape) for x in tensors], [x.dtype for x in tensors]
+                graph = specialize(
+                    self.interpreter.heads,
+                    shapes,
+                    types,
+                    np_shape=np_shape,
+                    training=state.training,
+                    parameters=set(fixed),
+                )
+                compiled = Compiled(graph, wanted, self._arenas)
+            except Unsupported as reason:
+                compiled = str(reason)
+            except KernelError as error:
+                self._warn(error)
+                compiled = str(error)
+            self._plans[key] = compiled
+            if len(self._plans) > MOST_PLANS:
+                self._plans.popitem(last=False)
+            return compiled
+
+    def _warn(self, error: KernelError) -> None:
+        if not self._warned:
+            self._warned = True
+            warnings.warn(
+                f"This graph runs uncompiled, which is slower: {error}", RuntimeWarning, stacklevel=2
+            )
+
+    def _interpret(self, inputs: Sequence[Array], kind: type[A], reason: str) -> list[A]:
+        if profile.active.profile is not None:
+            profile.active.profile.interpreted.append(reason)
+        completed = {}
+        if self.interpreter.has_sources:
+            shapes, types = [tuple(x._tensor.shape) for x in inputs], [x._tensor.dtype for x in inputs]
+            completed = complete_sources(self.interpreter.nodes, shapes, types, kind._numpy or state.np_shape)
+        return self.interpreter(inputs, kind, self.observer, completed)
+
+    def _replay(
+        self,
+        tensors: Sequence[Tensor],
+        wanted: Sequence[bool],
+        context: Context,
+        modes: dict[str, bool],
+        random_state: Tensor | None,
+    ) -> Pullback:
+        """A recorded call made again by the interpreter, with the same random numbers and without its effects."""
+        updated = auxiliary_of(self.interpreter.nodes)
+        copies = [x.clone() if node in updated else x for x, node in zip(tensors, self.interpreter.variables)]
+        inputs = [
+            nested.variable(x, context) if want else wrap(Array, x, context)
+            for x, want in zip(copies, wanted)
+        ]
+        stream = generator(context)
+        now = stream.get_state()
+        try:
+            stream.set_state(now if random_state is None else random_state)
+            with switched(**modes):
+                outputs = self._interpret(inputs, Array, "a second derivative is asked for")
+        finally:
+            stream.set_state(now)
+        return nested.Nested([x if want else None for x, want in zip(inputs, wanted)], outputs, context)
+
+
+def _parameters(nodes: Sequence[Node]) -> set[Node]:
+    return {
+        source.node
+        for node in nodes
+        if node.op is not None
+        for name, source in zip(node.op.input_names(node.attrs), node.inputs)
+        if name in _PARAMETER_INPUTS
+    }

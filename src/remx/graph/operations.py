@@ -1,0 +1,220 @@
+"""What a node of the typed graph can do. A graph starts as `Call`s alone, and passes bring in the others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from remx.core import dtypes
+from remx.core.context import Context
+from remx.core.dtypes import DType
+from remx.core.shapes import Shape
+from remx.core.sparse import dense
+from remx.graph.constants import Constant
+from remx.registry import Attrs
+from remx.registry.pullback import record
+from remx.registry.signature import Signature
+from remx.scalar.evaluate import Evaluator
+from remx.scalar.expr import Expr, to_text
+
+Pair = tuple[int, int]
+
+
+class Operation:
+    @property
+    def key(self) -> str | None:
+        """Text that is equal when equal inputs give equal outputs. None if it must run each time, in order."""
+        return str(self)
+
+    def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
+        """The outputs, computed on ATen."""
+        raise NotImplementedError(f"{self} exists only as a generated kernel")
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Operation):
+    """An operator of the registry."""
+
+    signature: Signature
+    attrs: Attrs
+    training: bool
+
+    def __str__(self) -> str:
+        return self.signature.name
+
+    @property
+    def uses_stored_statistics(self) -> bool:
+        """Whether it is a batch normalization that only reads its state."""
+        frozen = getattr(self.attrs, "use_global_stats", None)
+        return frozen is not None and (frozen or not self.training)
+
+    @property
+    def updated(self) -> Sequence[int]:
+        """The inputs that it writes to."""
+        return () if self.uses_stored_statistics else self.signature.state
+
+    @property
+    def key(self) -> str | None:
+        op = self.signature.op
+        if op.random or self.updated or not op.pure:
+            return None
+        return f"{self} {self.attrs} {self.training} {self.signature.shapes}"
+
+    def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
+        return self.signature.run(self.attrs, inputs, context, self.training)
+
+
+@dataclass(frozen=True, eq=False)
+class Record(Operation):
+    """A call whose last output is its pullback to the `wanted` inputs."""
+
+    call: Call
+    wanted: tuple[bool, ...]
+    key = None
+
+    def __str__(self) -> str:
+        return f"record {self.call}"
+
+    def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
+        call = self.call
+        outputs, pullback = record(call.signature, call.attrs, inputs, self.wanted, context, call.training)
+        return [*outputs, pullback]
+
+
+@dataclass(frozen=True, eq=False)
+class Pull(Operation):
+    """From a `Record`'s pullback and the gradients of its `given` outputs, those of its wanted inputs."""
+
+    record: Record
+    given: tuple[bool, ...]
+    key = None
+
+    def __str__(self) -> str:
+        return f"gradient of {self.record.call}"
+
+    def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
+        pullback, *gradients = inputs
+        rest, signature = iter(gradients), self.record.call.signature
+        found = pullback([next(rest) if given else None for given in self.given])
+        types = zip(found, self.record.wanted, signature.input_shapes, signature.input_dtypes)
+        results = [
+            torch.zeros(shape, dtype=dtype, device="cpu") if gradient is None else dense(gradient)
+            for gradient, wanted, shape, dtype in types
+            if wanted
+        ]
+        return signature.own(results, gradients)
+
+
+@dataclass(frozen=True, eq=False)
+class Map(Operation):
+    """Formulas over the broadcast inputs, one per output. All are computed in the widened dtype.
+
+    Before fusion there is one, and `gradients` has its inputs' gradients, in terms of the inputs, then the
+    output, then the output's gradient.
+    """
+
+    exprs: tuple[Expr, ...]
+    shape: Shape
+    dtypes: tuple[DType, ...]
+    gradients: tuple[Expr | None, ...] = ()
+
+    def __str__(self) -> str:
+        return f"map{{{to_text(self.exprs)}}}"
+
+    @property
+    def key(self) -> str:
+        return f"{self} {self.shape} {self.dtypes} {to_text(g for g in self.gradients if g is not None)}"
+
+    @property
+    def working(self) -> DType:
+        return dtypes.widened(self.dtypes[0])
+
+    @cached_property
+    def _evaluate(self) -> Evaluator:
+        return Evaluator(self.exprs)
+
+    def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
+        results = self._evaluate([x.to(self.working) for x in inputs], self.working, torch.device("cpu"))
+        return [result.to(dtype).expand(self.shape) for result, dtype in zip(results, self.dtypes)]
+
+
+@dataclass(frozen=True, eq=False)
+class View(Operation):
+    """A function that selects, repeats or rearranges its first input. Of the others it reads only the shape."""
+
+    label: str
+    function: Callable[..., Sequence[Tensor]]
+    keeps_order: bool = False  # it is a reshape
+
+    def __str__(self) -> str:
+        return self.label
+
+    def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
+        return self.function(*inputs)
+
+
+def reshape(shape: Shape) -> View:
+    return View(f"reshape{list(shape)}", lambda x, *_: [x.reshape(shape)], keeps_order=True)
+
+
+@dataclass(frozen=True, eq=False)
+class SumTo(Operation):
+    """Undoes broadcasting from `shape`, by summing."""
+
+    shape: Shape
+    dtype: DType
+
+    def __str__(self) -> str:
+        return f"sum_to{list(self.shape)}"
+
+    def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
+        return Signature.own([inputs[0].sum_to_size(self.shape).to(self.dtype)], inputs)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Contraction(Operation):
+    """A float32 sum of products, then `epilogue` of that sum and the inputs that follow the `operands`."""
+
+    epilogue: Expr | None = None
+    operands: ClassVar[int] = 1
+    channel_axis: ClassVar[int] = -1
+    key = None
+
+    def __str__(self) -> str:
+        return type(self).__name__.lower() + (
+            f"{{{to_text([self.epilogue])}}}" if self.epilogue is not None else ""
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Contraction):
+    """`x @ weight.T + bias` over the last axis."""
+
+    weight: Constant
+    bias: Constant | None
+
+
+@dataclass(frozen=True, eq=False)
+class Conv(Linear):
+    """A convolution of NCHW data, to which `prologue` of it and the per-channel `vectors` is applied first."""
+
+    kernel: Pair
+    stride: Pair
+    pad: Pair
+    dilation: Pair
+    groups: int
+    prologue: Expr | None = None
+    vectors: tuple[Constant, ...] = ()
+    channel_axis = 1
+
+
+@dataclass(frozen=True, eq=False)
+class MatMul(Contraction):
+    """The products of two stacks of matrices, each (batch, batch, rows, columns)."""
+
+    operands = 2

@@ -1,0 +1,42 @@
+"""The passes, and the order they run in. Each takes a typed graph and returns another."""
+
+from collections.abc import Callable, Collection
+
+from remx.graph.passes import contractions, fusion, pointwise, simplify, views
+from remx.graph.typed import Graph
+from remx.graph.verify import verify
+
+
+def prepare(graph: Graph, primitives: Collection[str]) -> Graph:
+    """What comes before differentiation. A formula may use only `primitives`, which the back end has."""
+    return _run(
+        graph,
+        simplify.merge_duplicates,
+        simplify.fold_constants,
+        lambda graph: pointwise.expose_formulas(graph, primitives),
+        views.expose_reshapes,
+        simplify.fold_constants,
+    )
+
+
+def optimize(graph: Graph) -> Graph:
+    """What comes after, for a forward and a backward graph alike."""
+    return _run(
+        graph,
+        simplify.drop_identities,
+        contractions.expose_contractions,
+        contractions.fold_batch_norms,
+        views.expose_views,
+        simplify.fold_constants,
+        simplify.drop_dead_code,
+        fusion.fuse_epilogues,
+        fusion.fuse_regions,
+        fusion.fuse_prologues,
+        simplify.drop_dead_code,
+    )
+
+
+def _run(graph: Graph, *passes: Callable[[Graph], Graph]) -> Graph:
+    for transform in passes:
+        graph = verify(transform(graph))
+    return graph

@@ -1,0 +1,106 @@
+"""The graph that the compiler rewrites: immutable, in order of execution, with every shape and dtype known."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from remx.core import dtypes
+from remx.core.dtypes import DType
+from remx.core.shapes import Shape
+from remx.graph.constants import Constant
+
+if TYPE_CHECKING:
+    from remx.graph.operations import Operation
+
+
+class Unsupported(Exception):
+    """The compiler leaves this graph to the interpreter. The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    shape: Shape
+    dtype: DType
+    constant: Constant | None = None  # then no node computes it
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __str__(self) -> str:
+        return f"{dtypes.name(self.dtype)}[{','.join(map(str, self.shape))}]"
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    name: str  # of the user's node or nodes that it stands for
+    operation: Operation
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    inputs: tuple[Value, ...]
+    nodes: tuple[Node, ...]
+    outputs: tuple[Value, ...]
+
+    def uses(self) -> Counter[Value]:
+        """How often each value is read or returned."""
+        return Counter([*(value for node in self.nodes for value in node.inputs), *self.outputs])
+
+    def __str__(self) -> str:
+        names = {value: f"%{number}" for number, value in enumerate(self.inputs)}
+
+        def listed(values: Sequence[Value]) -> str:
+            return ", ".join(
+                f"const {value}" if value.constant else names.get(value, "?") for value in values
+            )
+
+        lines = [f"{names[value]} = input: {value}" for value in self.inputs if value.constant is None]
+        for node in self.nodes:
+            for value in node.outputs:
+                names[value] = f"%{len(names)}"
+            types = ", ".join(map(str, node.outputs))
+            lines.append(
+                f"{listed(node.outputs)} = {node.operation}({listed(node.inputs)}): {types}  # {node.name}"
+            )
+        return "\n".join([*lines, f"return {listed(self.outputs)}"])
+
+
+class Builder:
+    """Collects the nodes of a new graph."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.producers: dict[Value, Node] = {}
+
+    def add(self, node: Node) -> tuple[Value, ...]:
+        self.nodes.append(node)
+        self.producers.update(dict.fromkeys(node.outputs, node))
+        return node.outputs
+
+    def emit(
+        self, name: str, operation: Operation, inputs: Sequence[Value], shape: Shape, dtype: DType
+    ) -> Value:
+        """Add a node with one new output."""
+        return self.add(Node(name, operation, tuple(inputs), (Value(tuple(shape), dtype),)))[0]
+
+
+# Gives the values that replace a node's outputs, having added whatever computes them; or None to keep it.
+Rule = Callable[[Builder, Node], Sequence[Value] | None]
+
+
+def rewrite(graph: Graph, rule: Rule) -> Graph:
+    """Apply `rule` to each node in order. The node that it sees already reads the rewritten inputs."""
+    builder = Builder()
+    new: dict[Value, Value] = {}
+    for node in graph.nodes:
+        node = replace(node, inputs=tuple(new.get(value, value) for value in node.inputs))
+        outputs = rule(builder, node)
+        new.update(zip(node.outputs, builder.add(node) if outputs is None else outputs, strict=True))
+    return Graph(graph.inputs, tuple(builder.nodes), tuple(new.get(value, value) for value in graph.outputs))

@@ -1,0 +1,1 @@
+"""From an optimized graph to something that runs: layouts, steps, a memory plan, and native launches."""

@@ -1,0 +1,116 @@
+"""Kernels for convolutions and matrix products."""
+
+from collections.abc import Sequence
+
+import torch
+
+from remx.core import dtypes
+from remx.graph.constants import derived
+from remx.graph.operations import Conv, Linear, MatMul
+from remx.graph.typed import Node
+from remx.kernels.conv import Convolution, ConvSpec, fuse_depthwise, select_convolution
+from remx.kernels.epilogue import PER_CHANNEL, Epilogue, Extra
+from remx.kernels.gemm import BatchedGemm, Gemm, Strides, preferred_stride
+from remx.runtime.plan.places import Buffer, Home, Place
+from remx.runtime.plan.steps import Schedule
+
+# With so few channels, reading NCHW as it is beats transposing it first.
+_MOST_PLANAR_CHANNELS = 4
+
+
+class Contractions:
+    def __init__(self, schedule: Schedule, winograd: bool) -> None:
+        self.schedule = schedule
+        self.winograd = winograd
+        # Winograd kernels raise this when they meet NaN or inf, which they would spread over a tile.
+        self.flag = Place.of(Buffer((), dtypes.int32, Home.HEAP))
+        self._last: tuple[Node, Conv] | None = None
+
+    def conv(self, node: Node, conv: Conv) -> None:
+        schedule, x, (y,) = self.schedule, node.inputs[0], node.outputs
+        batch, channels, height, width = x.shape
+        source, x_stride = schedule.place(x), 0
+        few = channels <= _MOST_PLANAR_CHANNELS and conv.groups == 1 and conv.prologue is None
+        if not (planar := few and source.is_contiguous):
+            source, x_stride = schedule.rows_of(x, 1)
+        epilogue, operands, residuals = self._epilogue(node, conv)
+        out, out_stride = schedule.rows_for(y, 1, preferred_stride(y.shape[1]))
+        spec = ConvSpec(
+            batch, height, width, channels, y.shape[1], conv.kernel, conv.stride, conv.pad, conv.dilation,
+            conv.groups, x_stride, out_stride, planar, self.winograd, conv.prologue,
+        )  # fmt: skip
+        kernel = select_convolution(spec, epilogue)
+        if not self._joins_previous(node, conv, kernel, [out, *operands]):
+            weight = schedule.packed(derived(kernel.weight_layout, kernel.pack, conv.weight))
+            vectors = map(schedule.packed, conv.vectors)
+            arguments = [source, weight, out, *operands, *vectors, *[self.flag] * kernel.has_flag]
+            safe = [place for place in residuals if place.buffer is not source.buffer]
+            schedule.native(node.name, kernel, arguments, out, overwritable=safe)
+        self._last = node, conv
+
+    def _joins_previous(self, node: Node, conv: Conv, kernel: Convolution, rest: Sequence[Place]) -> bool:
+        """Merge a depthwise convolution into the 1x1 one just before it, where that keeps the data in cache."""
+        schedule = self.schedule
+        if (
+            self._last is None
+            or self._last[0].outputs != node.inputs[:1]
+            or schedule.uses[node.inputs[0]] > 1
+        ):
+            return False
+        before, first = schedule.steps[-1], self._last[1]
+        if not isinstance(before.kernel, Convolution) or before.writes != [schedule.place(node.inputs[0])]:
+            return False
+        if (both := fuse_depthwise(before.kernel, kernel, torch.get_num_threads())) is None:
+            return False
+        weights = [
+            derived((both.description, i), lambda *pair, i=i: both.pack(*pair)[i], first.weight, conv.weight)
+            for i in range(2)
+        ]
+        arguments = [
+            before.arguments[0],
+            *map(schedule.packed, weights),
+            rest[0],
+            *before.arguments[3:],
+            *rest[1:],
+        ]
+        schedule.steps.pop()
+        schedule.native(f"{before.name}+{node.name}", both, arguments, rest[0])
+        return True
+
+    def linear(self, node: Node, layer: Linear) -> None:
+        schedule, x, (y,) = self.schedule, node.inputs[0], node.outputs
+        source, x_stride = schedule.rows_of(x, -1)
+        epilogue, operands, residuals = self._epilogue(node, layer)
+        out, out_stride = schedule.rows_for(y, -1)
+        kernel = Gemm(y.size // y.shape[-1], y.shape[-1], x.shape[-1], epilogue, x_stride, out_stride)
+        weight = schedule.packed(derived(kernel.weight_layout, kernel.pack, layer.weight))
+        safe = [place for place in residuals if place.buffer is not source.buffer]
+        schedule.native(node.name, kernel, [source, weight, out, *operands], out, overwritable=safe)
+
+    def matmul(self, node: Node, product: MatMul) -> None:
+        left, right = map(self.schedule.place, node.inputs)
+        out, _ = self.schedule.rows_for(node.outputs[0], -1)
+        strides = (
+            Strides(x.strides[2], x.strides[3], (x.strides[0], x.strides[1])) for x in (left, right, out)
+        )
+        outer, inner, rows, columns = out.shape
+        kernel = BatchedGemm(
+            (outer, inner), rows, columns, left.shape[3], *strides, Epilogue(formula=product.epilogue)
+        )
+        self.schedule.native(node.name, kernel, [left, right, out], out)
+
+    def _epilogue(self, node: Node, layer: Linear) -> tuple[Epilogue, list[Place], list[Place]]:
+        """The epilogue, its pointer arguments, and those of them that are as large as the output."""
+        schedule = self.schedule
+        operands = [] if layer.bias is None else [schedule.packed(layer.bias)]
+        extras, residuals = [], []
+        for value in node.inputs[1:]:
+            if value.shape == node.outputs[0].shape:
+                place, stride = schedule.rows_of(value, layer.channel_axis)
+                residuals.append(place)
+                extras.append(Extra(stride))
+            else:
+                place = schedule.place(value)
+                extras.append(PER_CHANNEL)
+            operands.append(place)
+        return Epilogue(layer.bias is not None, layer.epilogue, tuple(extras)), operands, residuals
