@@ -57,12 +57,9 @@ def _require_axes(owner: object, name: str, array: NDArray, axes: int) -> None:
         )
 
 
-def _as_json(value: Any) -> Any:
-    if isinstance(value, NDArray):
-        value = value.asnumpy()
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    raise TypeError(f"an initializer's argument of type {type(value).__name__} cannot be written as JSON")
+def _plain(value: Any) -> Any:
+    value = value.asnumpy() if isinstance(value, NDArray) else value
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
 
 
 def _root_mean_square(array: NDArray) -> str:
@@ -101,14 +98,19 @@ class Initializer:
         self._verbose, self._print_func = verbose, print_func or _root_mean_square
         return self
 
+    def _arguments(self) -> dict[str, Any]:
+        """The constructor's arguments with arrays as lists, which is too slow to do before it is needed."""
+        self._kwargs = {name: _plain(value) for name, value in self._kwargs.items()}
+        return self._kwargs
+
     def dumps(self) -> str:
         """The JSON text from which `create` rebuilds this initializer."""
-        return json.dumps([type(self).__name__.lower(), self._kwargs], default=_as_json)
+        return json.dumps([type(self).__name__.lower(), self._arguments()])
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Initializer):
             return NotImplemented
-        return type(self) is type(other) and self._kwargs == other._kwargs
+        return self is other or (type(self) is type(other) and self._arguments() == other._arguments())
 
     def __hash__(self) -> int:
         return hash(type(self))
@@ -423,7 +425,7 @@ class FusedRNN(Initializer):
         inputs, excess = divmod(arr.size - without_inputs, with_one - without_inputs)
         expect(inputs > 0 and not excess, f"FusedRNN: {name} has {arr.size} values, which fits no input size")
         model_init = getattr(name, "global_init", None)
-        init = self._init or model_init
+        init: Any = self._init or model_init
         expect(init is not None, f"FusedRNN: there is no initializer for the pieces of {name}")
         pieces = []
         for piece_name, shape in self._layout(inputs).items():

@@ -25,6 +25,8 @@ class LRScheduler:
     (`warmup_mode="linear"`) or stays at `warmup_begin_lr` (`"constant"`).
     """
 
+    warmup_steps = 0  # for schedules pickled by MXNet 1.3, which had no warm-up
+
     def __init__(
         self,
         base_lr: float = 0.01,
@@ -130,6 +132,8 @@ class _Annealing(LRScheduler):
     The curve starts from the `base_lr` given to the constructor, whatever the optimizer's own rate is.
     """
 
+    final_lr: float = 0  # as with `warmup_steps`
+
     def _set_span(self, max_update: int, final_lr: float) -> None:
         _require(max_update >= 1, self, f"max_update must be at least 1, got {max_update}")
         self.base_lr_orig, self.final_lr = self.base_lr, final_lr
@@ -141,8 +145,8 @@ class _Annealing(LRScheduler):
     def __call__(self, num_update: int) -> float:
         if num_update < self.warmup_steps:
             return self.get_warmup_lr(num_update)
-        done = num_update - self.warmup_steps
-        remaining = self._remaining(done / self.max_steps if done < self.max_steps else 1)
+        done, span = num_update - self.warmup_steps, self.max_update - self.warmup_steps
+        remaining = self._remaining(done / span if done < span else 1)
         self.base_lr = self.final_lr + remaining * (self.base_lr_orig - self.final_lr)
         return self.base_lr
 

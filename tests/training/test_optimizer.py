@@ -14,7 +14,7 @@ REACHED = [
     ("sgd", {}, [0.9152965, -2.006381]),
     ("sgd", {"momentum": 0.9}, [0.8920764, -2.101151]),
     ("nag", {}, [0.9152965, -2.006381]),
-    ("nag", {"momentum": 0.9}, [0.8197839, -2.092658]),
+    ("nag", {"momentum": 0.9, "wd": 0}, [0.897525, -2.261495]),
     ("lars", {"momentum": 0.9, "eta": 0.5}, [0.9734821, -2.039794]),
     ("lbsgd", {"momentum": 0.9, "batch_scale": 2, "updates_per_epoch": 1}, [1.0035, -2.084]),
     ("lbsgd", {"warmup_strategy": "lars"}, [0.9529704, -1.981328]),
@@ -74,6 +74,12 @@ def test_weights_updated_together_move_as_they_do_alone():
 def test_adamax_leaves_an_element_without_gradient_alone():
     opt.get_updater(opt.Adamax(0.5))(0, mx.nd.array([0, 2]), weight := mx.nd.ones(2))
     assert weight.asnumpy().tolist() == pytest.approx([1, 0.5])
+
+
+def test_nag_decays_the_weight_from_before_the_step():
+    weight, updater = mx.nd.ones(1), opt.get_updater(opt.NAG(0.5, learning_rate=1, wd=0.25))
+    updater(0, mx.nd.ones(1), weight)
+    assert (weight.asscalar(), updater.states[0].asscalar()) == (-0.875, -1.25)
 
 
 def test_dcasgd_with_momentum_and_no_correction_is_sgd():

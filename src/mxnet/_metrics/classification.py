@@ -238,6 +238,9 @@ class PCC(EvalMetric):
     `lcm` and `gcm` are the local and global confusion matrices, of `k` classes, with predictions as rows.
     """
 
+    lcm: np.ndarray
+    gcm: np.ndarray
+
     def __init__(
         self,
         name: str = "pcc",
@@ -262,11 +265,11 @@ class PCC(EvalMetric):
         self.global_num_inst += 1
 
     @property
-    def sum_metric(self) -> float:  # type: ignore[override]
+    def sum_metric(self) -> float:
         return self.num_inst * _correlation(self.lcm, undefined=math.nan)
 
     @property
-    def global_sum_metric(self) -> float:  # type: ignore[override]
+    def global_sum_metric(self) -> float:
         return self.global_num_inst * _correlation(self.gcm, undefined=math.nan)
 
     def reset(self) -> None:

@@ -199,7 +199,7 @@ def create_sparse_array_zd(
 
 def create_vector(size: int, dtype: Any = np.int64) -> NDArray:
     """0, 1, ..., `size` - 1."""
-    return nd.arange(size, dtype=dtype)
+    return nd.array(np.arange(size), dtype=dtype)
 
 
 def create_2d_tensor(rows: int, columns: int, dtype: Any = np.int64) -> NDArray:

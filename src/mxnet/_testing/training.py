@@ -47,7 +47,7 @@ def compare_optimizer(
         for optimizer, own in zip((opt1, opt2), weights)
     ]
     if compare_states:
-        compare_ndarray_tuple(*states)
+        compare_ndarray_tuple(states[0], states[1])
     reference, checked = ([list(range(ntensors)), *map(list, side)] for side in zip(weights, grads, states))
     for arguments in zip(*reference):
         opt1.update_multi_precision(*arguments)

@@ -43,12 +43,12 @@ class Trainer:
         compression_params: Mapping[str, Any] | None = None,
         update_on_kvstore: bool | None = None,
     ) -> None:
-        # A parameter's position is its key in `.states` files, and MXNet numbers a dict's in sorted order.
-        listed = (
-            [params[name] for name in sorted(params.keys())]
-            if isinstance(params, Mapping | ParameterDict)
-            else params
-        )
+        listed: Any = params
+        self._params_as_given: Any = params
+        if isinstance(params, Mapping | ParameterDict):
+            # A parameter's position is its key in `.states` files, and MXNet sorts a dict by name.
+            listed = [params[name] for name in sorted(params.keys())]
+            self._params_as_given = list(params.values())
         for item in listed if isinstance(listed, list | tuple) else [None]:
             if not isinstance(item, Parameter):
                 found = type(params if item is None else item).__name__
@@ -274,9 +274,23 @@ class Trainer:
         self._connect()
         if self._update_on_kvstore:
             self._kvstore.load_optimizer_states(fname)
-            self._use_optimizer(self._kvstore._updater.optimizer)
-            return
-        for updater in self._updaters:
-            updater._load(fname)
-            updater.optimizer = self._updaters[0].optimizer
-        self._use_optimizer(self._updaters[0].optimizer)
+            updaters = [self._kvstore._updater]
+        else:
+            updaters = self._updaters
+            for updater in updaters:
+                updater._load(fname)
+                updater.optimizer = updaters[0].optimizer
+        self._use_optimizer(updaters[0].optimizer)
+        # Files from before MXNet 1.6, which added this attribute, number a dict's parameters unsorted.
+        if "allow_np_array" not in vars(self._optimizer):
+            self._optimizer.allow_np_array = False
+            self._renumber(updaters)
+
+    def _renumber(self, updaters: Sequence[opt.Updater]) -> None:
+        """Change keys from positions among the parameters as they were given to positions in `_params`."""
+        new = dict(enumerate(map(self._index_of, self._params_as_given)))
+        tables = [table for updater in updaters for table in (updater.states, updater.states_synced)]
+        for table in (*tables, *self._optimizer._all_index_update_counts.values()):
+            items = [(new.get(index, index), value) for index, value in table.items()]
+            table.clear()
+            table.update(items)

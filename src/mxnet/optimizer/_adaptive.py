@@ -52,7 +52,7 @@ class Adam(Optimizer):
         lr, wd, step = self._begin_step(index)
         lr *= math.sqrt(1 - self.beta2**step) / (1 - self.beta1**step)
         options = self._operator_options("beta1", "beta2", "epsilon", "lazy_update")
-        nd.adam_update(weight, grad, *state, out=weight, lr=lr, wd=wd, **options)
+        nd.adam_update(weight, grad, state[0], state[1], out=weight, lr=lr, wd=wd, **options)
 
 
 @register
@@ -208,8 +208,8 @@ class RMSProp(Optimizer):
 
     def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
         lr, wd, _ = self._begin_step(index)
-        step, own = (nd.rmspropalex_update, ["gamma2"]) if self.centered else (nd.rmsprop_update, [])
-        options = self._operator_options("gamma1", "epsilon", *own)
+        step: Any = nd.rmspropalex_update if self.centered else nd.rmsprop_update
+        options = self._operator_options("gamma1", "epsilon", *(["gamma2"] if self.centered else []))
         step(weight, grad, *state, out=weight, lr=lr, wd=wd, clip_weights=self.clip_weights or -1, **options)
 
 
@@ -256,7 +256,14 @@ class Ftrl(Optimizer):
     def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
         lr, wd, _ = self._begin_step(index)
         nd.ftrl_update(
-            weight, grad, *state, out=weight, lr=lr, wd=wd, **self._operator_options("lamda1", "beta")
+            weight,
+            grad,
+            state[0],
+            state[1],
+            out=weight,
+            lr=lr,
+            wd=wd,
+            **self._operator_options("lamda1", "beta"),
         )
 
 
@@ -277,4 +284,6 @@ class FTML(Optimizer):
         lr, wd, step = self._begin_step(index)
         options = self._operator_options("beta1", "beta2", "epsilon")
         options["clip_grad"] = options.pop("clip_gradient")
-        nd.ftml_update(weight, grad, *state, out=weight, lr=lr, wd=wd, t=step, **options)
+        nd.ftml_update(
+            weight, grad, state[0], state[1], state[2], out=weight, lr=lr, wd=wd, t=step, **options
+        )

@@ -40,6 +40,7 @@ class Optimizer:
     opt_registry: dict[str, type] = {}
     # How many weights `Updater` may pass to one call, as lists; 0 for one at a time.
     aggregate_num = 0
+    allow_np_array = False
     _decayed_endings: tuple[str, ...] = ("_weight", "_gamma")
 
     def __init__(
@@ -201,11 +202,9 @@ class Optimizer:
         return {key: value for key, value in vars(self).items() if key != "param_dict"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Files of MXNet 1.3 lack the first two.
-        counts = {0: state.get("_index_update_count", {})}
-        vars(self).update(
-            {"_all_index_update_counts": counts, "allow_np_array": False, **state, "param_dict": {}}
-        )
+        vars(self).update(state, param_dict={})
+        if "_all_index_update_counts" not in state:  # MXNet 1.3 counted for one device only
+            self._all_index_update_counts = {0: self._index_update_count}
 
 
 register = Optimizer.register

@@ -105,7 +105,7 @@ class NAG(_Momentum):
         if len(rows[0]) == 2 + master:
             self._sgd(rows, lrs, wds, master, 0)
             return
-        step = nd.mp_nag_mom_update if master else nd.nag_mom_update
+        step: Any = nd.mp_nag_mom_update if master else nd.nag_mom_update
         for row, lr, wd in zip(rows, lrs, wds):
             step(*row, out=row[0], lr=lr, wd=wd, momentum=self.momentum, **self._operator_options())
 
@@ -198,7 +198,9 @@ class LBSGD(Optimizer):
         return 1 + (self.batch_scale - 1) * progress ** _WARMUP_POWERS[self.warmup_strategy]
 
     def update(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray | None) -> None:
-        lr, wd, _ = self._begin_step(index)
+        # Unlike the other optimizers, MXNet's reads the schedule before it counts the update.
+        lr, wd = self._get_lr(index), self._get_wd(index)
+        self._update_count(index)
         pending = self.cumgrads.setdefault(index, {"cum_grad": 0, "num_cums": self.init_updates})
         pending["cum_grad"] = grad + pending["cum_grad"]
         pending["num_cums"] += 1

@@ -9,6 +9,8 @@ from remx.cases.model import fixed, sample
 from remx.cases.optimizer.family import PREPARED, SIGNED, SQUARED, Update, clipped, multi, single
 
 BETAS = {"beta1": 0.75, "beta2": 0.875, "epsilon": 0.125}
+EXACT_ATTRIBUTES = {"float64": "A float64 step uses its attributes as given; MXNet rounded them to float32."}
+ONLY_IN_2: dict[str, Any] = {"differs": {"all": "This operator is new in MXNet 2.0."}}
 
 
 def _adam(
@@ -54,9 +56,13 @@ single(
 )
 
 _SETTINGS = [{"lr": 0.125, "eta": 1}, {"lr": 0.5, "eta": 0.5, "wd": 0.25, "clip_gradient": 0.4, **BETAS}]
+_SKIPPED = (
+    "`grad` is never overwritten, and a skipped step gives the old weight; MXNet left its output unset."
+)
 for _reference in (_adamw, _adabelief):
     _update = Update(_reference, [SIGNED, SQUARED], _SETTINGS, scalars=[[0.5], [0], [math.inf], [math.nan]])
     for _master, _prefix in ((False, ""), (True, "_mp")):
         _name = f"{_prefix}{_reference.__name__}_update"
-        single(_name, _update, _master)
-        multi(f"_multi{_name}", _update, {"lr": "lrs", "wd": "wds", "eta": "etas"}, _master)
+        _fields = ONLY_IN_2 if _reference is _adabelief else {}
+        single(_name, _update, _master, **_fields or {"differs": {"all": _SKIPPED}})
+        multi(f"_multi{_name}", _update, {"lr": "lrs", "wd": "wds", "eta": "etas"}, _master, **_fields)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import positive, sample
-from remx.cases.optimizer.adam import BETAS
+from remx.cases.optimizer.adam import BETAS, EXACT_ATTRIBUTES
 from remx.cases.optimizer.family import PREPARED, SIGNED, SQUARED, Update, clipped, single, step_case
 
 _DENSE = {"all": "Dense arrays are accepted too; MXNet's operator took only a row_sparse gradient."}
@@ -84,6 +84,7 @@ single(
             {"lr": 0.5, "t": 3, "wd": 0.25, "rescale_grad": 0.5, "clip_grad": 0.4, **BETAS},
         ],
     ),
+    differs=EXACT_ATTRIBUTES,
 )
 step_case(
     "_contrib_group_adagrad_update",

@@ -39,8 +39,11 @@ def _signum(
 _PLAIN = [{"lr": 0.125}, {"lr": 0.25, "rescale_grad": 0.5, "wd": 0.25}, {"lr": 0.5, **PREPARED}]
 _HEAVY = [_PLAIN[0], *({**attrs, "momentum": 0.75} for attrs in _PLAIN[1:])]
 
+_IN_PLACE = {"all": "`mom` takes the decay of the old weight; in place, MXNet read the new weight instead."}
+single("nag_mom_update", Update(_nesterov, [SIGNED], _HEAVY))
+single("mp_nag_mom_update", Update(_nesterov, [SIGNED], _HEAVY), master=True, differs=_IN_PLACE)
+
 for _master, _prefix in ((False, ""), (True, "mp_")):
-    single(f"{_prefix}nag_mom_update", Update(_nesterov, [SIGNED], _HEAVY), _master)
     for _name, _update in (
         ("sgd", Update(_sgd, [], _PLAIN)),
         ("sgd_mom", Update(_momentum, [SIGNED], _HEAVY)),

@@ -59,7 +59,7 @@ def _dtypes(master: bool) -> dict[str, Any]:
 def single(
     name: str, update: Update, master: bool = False, more: Sequence[Sample] = (), **fields: Any
 ) -> None:
-    calls = [((3, 4), attrs, numbers) for attrs in update.settings for numbers in update.scalars]
+    calls: list[Any] = [((3, 4), attrs, numbers) for attrs in update.settings for numbers in update.scalars]
     calls += [(shape, update.settings[-1], update.scalars[0]) for shape in ((), (0, 2))]
     samples = [
         sample(*update.arrays(shape, master), *_scalars(numbers, master), **attrs)
@@ -80,7 +80,8 @@ def multi(
     **fields: Any,
 ) -> None:
     """`lists` maps the attributes that differ by weight to their lists, which are inputs if `preloaded`."""
-    width, one = 2 + len(update.states) + master, update.on_master if master else update.reference
+    width = 2 + len(update.states) + master
+    one: Callable[..., tuple[Any, ...]] = update.on_master if master else update.reference
 
     def reference(*data: Any, **attrs: Any) -> tuple[Any, ...]:
         end = attrs.pop(count) * width
@@ -103,6 +104,7 @@ def multi(
         return sample(*inputs, *_scalars(numbers, True), **shared, **columns, **{count: weights})
 
     first = update.settings[0], update.scalars[0]
+    fields.setdefault("differs", {"all": "`out` may be left out; MXNet's operator failed without it."})
     samples = [call(3, 3, attrs, numbers) for attrs in update.settings for numbers in update.scalars]
     step_case(
         name,

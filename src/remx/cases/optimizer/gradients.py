@@ -34,7 +34,9 @@ case(
     lambda *arrays, num_arrays: np.array([np.square(array).sum() for array in arrays]),
     samples=[
         sample((3, 4), (5,), num_arrays=2),
-        sample(values(3000, low=200, high=400), num_arrays=1).but(gradient=False),
+        sample(values(3000, low=200, high=400), num_arrays=1).but(
+            gradient=False, differs="float16 is squared in float32; in MXNet it overflowed."
+        ),
         sample((), (0, 2), num_arrays=2),
     ],
     refused=[sample((2,)), sample(_INTEGERS, num_arrays=1)],

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import constant, fixed, positive, sample, values
-from remx.cases.optimizer.adam import BETAS
+from remx.cases.optimizer.adam import BETAS, EXACT_ATTRIBUTES, ONLY_IN_2
 from remx.cases.optimizer.family import PREPARED, SIGNED, SQUARED, Update, clipped, multi, single, step_case
 
 
@@ -41,7 +41,7 @@ def _lamb(w: Any, g: Any, mean: Any, var: Any, **attrs: Any) -> tuple[Any, ...]:
 
 
 def _lans(w: Any, g: Any, mean: Any, var: Any, *, rescale_grad: float = 1, **attrs: Any) -> tuple[Any, ...]:
-    g = clipped(rescale_grad * g / np.linalg.norm(g), attrs.get("clip_gradient", -1))
+    g = clipped(np.sign(rescale_grad) * g / np.linalg.norm(g), attrs.get("clip_gradient", -1))
     smooth, mean, var = _direction(w, g, mean, var, **_for_direction(attrs))
     size = np.sqrt(var / (1 - attrs.get("beta2", 0.999) ** attrs["t"])) + attrs.get("epsilon", 1e-6)
     share = attrs.get("beta1", 0.9)
@@ -52,12 +52,16 @@ def _lans(w: Any, g: Any, mean: Any, var: Any, *, rescale_grad: float = 1, **att
     )
 
 
-_PHASE1 = [{"t": 900, "wd": 0}, {"t": 2, **BETAS, **PREPARED}, {"t": 1, "wd": 0.5, "bias_correction": False}]
+_PHASE1: list[dict[str, Any]] = [
+    {"t": 900, "wd": 0},
+    {"t": 2, **BETAS, **PREPARED},
+    {"t": 1, "wd": 0.5, "bias_correction": False},
+]
 _BOUNDS = [{"lr": 0.125}, {"lr": 0.5, "lower_bound": 2.5, "upper_bound": 3}]
 _NORMS = [[2, 4], [5, 4], [0, 4], [2, 0]]
 
 _first = Update(_direction, [SIGNED, SQUARED], _PHASE1)
-single("lamb_update_phase1", _first)
+single("lamb_update_phase1", _first, differs=EXACT_ATTRIBUTES)
 single("lamb_update_phase2", Update(_move, [], _BOUNDS, scalars=_NORMS))
 step_case(
     "mp_lamb_update_phase1",
@@ -88,6 +92,7 @@ for _reference, _settings in ((_lamb, [*_WHOLE, {**_PHASE1[2], "lr": 0.25}]), (_
             {"lr": "learning_rates", "wd": "wds", "t": "step_count"},
             _master,
             count="num_tensors",
+            **(ONLY_IN_2 if _reference is _lans else {}),
         )
 
 

@@ -1,6 +1,7 @@
 """Looking at, and clearing, many gradients in one call."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -24,7 +25,7 @@ def _one_flag(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: 
     outputs[0].unify((1,))
 
 
-_SUMMARY = {"dtypes": TypeRule(FLOATS, _any_floats), "differentiable": False}
+_SUMMARY: dict[str, Any] = {"dtypes": TypeRule(FLOATS, _any_floats), "differentiable": False}
 
 
 @op("multi_all_finite", "_npi_multi_all_finite", shapes=_one_flag, inputs=_arrays, widen=False, **_SUMMARY)

@@ -113,8 +113,9 @@ def lans(
 
     The step is `beta1` parts LAMB's, and `1 - beta1` parts the same with the gradient in place of its mean.
     """
-    length = _norm(grad)
-    unit = prepared(grad, torch.where(length == 0, 0, rescale_grad / length), clip_gradient, weight)
+    slope = grad * rescale_grad
+    length = _norm(slope)
+    unit = prepared(slope, torch.where(length == 0, 0, 1 / length), clip_gradient, weight)
     smooth, *moments = lamb_direction(
         weight, unit, mean, var, beta1=beta1, beta2=beta2, epsilon=epsilon, t=t, wd=wd
     )

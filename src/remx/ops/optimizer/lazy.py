@@ -1,53 +1,54 @@
-"""Lazy steps: a row_sparse gradient changes only the rows that it stores, and only those cost time."""
+"""Lazy steps: a row_sparse gradient changes only the rows that it stores, and only those cost time.
 
-from collections.abc import Sequence
+Any other call with sparse inputs is a dense step on their values.
+"""
+
+from dataclasses import replace
+from typing import Any
 
 import torch
-from torch import Tensor
 
-from remx.core import context
-from remx.core.sparse import SparseTensor, Storage, stype_of
-from remx.registry import Attrs, Op
-from remx.registry.signature import signature_of
-
-# The operators that step lazily, and the storage types of the weight with which they do.
-_LAZY = {
-    "sgd_update": ("default", "row_sparse"),
-    "sgd_mom_update": ("default", "row_sparse"),
-    "adam_update": ("default", "row_sparse"),
-    "_sparse_adagrad_update": ("default", "row_sparse"),
-    "_contrib_group_adagrad_update": ("default", "row_sparse"),
-    "ftrl_update": ("row_sparse",),
-}
+from remx.core.sparse import SparseTensor, Storage, values_of
+from remx.registry.storage import CSR, ROW_SPARSE, Call, sparse_form
 
 
-def is_lazy(op: Op, attrs: Attrs, inputs: Sequence[Storage]) -> bool:
-    """Whether a call steps lazily. Any other call with sparse inputs is a dense step on their values."""
-    if op.name not in _LAZY or not getattr(attrs, "lazy_update", True):
-        return False
-    weight, grad, *states = map(stype_of, inputs)
-    return grad == "row_sparse" and weight in _LAZY[op.name] and all(state == weight for state in states)
+def _stored_like_weight(weight: str, grad: str, *rest: Any) -> str | None:
+    *states, attrs = rest
+    applies = grad == ROW_SPARSE and weight != CSR and all(state == weight for state in states)
+    return weight if applies and getattr(attrs, "lazy_update", True) else None
+
+
+def _all_row_sparse(weight: str, *rest: Any) -> str | None:
+    return _stored_like_weight(weight, *rest) if weight == ROW_SPARSE else None
 
 
 def _with_every_row(array: Storage) -> Storage:
     """Storing all rows once lets every later step find a row by its number, and never insert one."""
-    if isinstance(array, Tensor) or len(array.indices) == array.shape[0]:
-        return array
-    return SparseTensor(
-        array.stype, array.shape, array.to_dense(), torch.arange(array.shape[0], device=array.device)
-    )
+    if isinstance(array, SparseTensor) and len(array.indices) < array.shape[0]:
+        return replace(
+            array, values=array.to_dense(), indices=torch.arange(array.shape[0], device=array.device)
+        )
+    return array
 
 
-def step_rows(op: Op, attrs: Attrs, inputs: Sequence[Storage]) -> list[Storage]:
-    """Take the step for which `is_lazy` holds, in place. Returns the storage that each input now has."""
-    signature_of(op, attrs, inputs, True)  # checks the shapes and dtypes of the whole arrays
-    weight, grad, *states = inputs
-    assert isinstance(grad, SparseTensor)
-    changed = [_with_every_row(array) for array in (weight, *states)]
-    tables = [array if isinstance(array, Tensor) else array.values for array in changed]
-    weight_rows, *state_rows = (table.index_select(0, grad.indices) for table in tables)
-    rows = [weight_rows, grad.values, *state_rows]
-    (new,) = signature_of(op, attrs, rows, True).evaluate(attrs, rows, context.of_tensor(weight_rows), False)
-    for table, values in zip(tables, (new, *state_rows)):
-        table.index_copy_(0, grad.indices, values)
-    return [changed[0], grad, *changed[1:]]
+def _step_rows(weight: Storage, grad: SparseTensor, *rest: Any) -> list[Storage]:
+    *states, call = rest
+    assert isinstance(call, Call)
+    if not call.in_place:
+        weight = weight.to(weight.device, weight.dtype, copy=True)
+    arrays = [_with_every_row(array) for array in (weight, *states)]
+    weight_rows, *state_rows = (values_of(array).index_select(0, grad.indices) for array in arrays)
+    for array, rows in zip(arrays, (*call.run(weight_rows, grad.values, *state_rows), *state_rows)):
+        values_of(array).index_copy_(0, grad.indices, rows)
+    return arrays
+
+
+sparse_form(
+    "sgd_update",
+    "sgd_mom_update",
+    "adam_update",
+    "_sparse_adagrad_update",
+    "_contrib_group_adagrad_update",
+    storage=_stored_like_weight,
+)(_step_rows)
+sparse_form("ftrl_update", storage=_all_row_sparse)(_step_rows)
