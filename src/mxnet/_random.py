@@ -60,7 +60,7 @@ class Samplers(Generic[T]):
         out: T | None = None,
         **kwargs: Any,
     ) -> T:
-        """Numbers spread evenly over [low, high). With arrays as parameters, `shape` draws for each element."""
+        """Numbers spread evenly over [low, high). Arrays as ends give `shape` draws per element."""
         return self._draw("uniform", (low, high), shape, dtype, ctx, out, kwargs)
 
     def normal(

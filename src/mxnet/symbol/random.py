@@ -5,8 +5,8 @@ from typing import Any
 from mxnet._random import NAMES, Samplers
 from mxnet.base import _Null
 from mxnet.symbol import _internal
-from mxnet.symbol.symbol import Symbol
 from mxnet.symbol.register import populate
+from mxnet.symbol.symbol import Symbol
 
 _samplers = Samplers(Symbol, _internal, default_shape=_Null)
 

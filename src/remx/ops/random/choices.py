@@ -26,7 +26,7 @@ from remx.registry import (
 )
 
 _INDEX_TYPES = (dtypes.int32, dtypes.int64)
-# ATen reduces 32 or 64 random bits modulo the span, which favours small values. Up to here that is negligible.
+# ATen reduces 32 or 64 random bits modulo the span, which favours small values. Up to here, negligibly.
 _SMALL_SPAN = 2**12
 
 

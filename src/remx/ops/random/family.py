@@ -87,7 +87,7 @@ def _per_parameter_types(inputs: Sequence[TypeSlot], outputs: Sequence[TypeSlot]
     outputs[0].require(FLOATS)
 
 
-def _described(
+def described(
     compute: Callable[..., Tensor], doc: str, inputs: Sequence[str], keywords: Mapping[str, tuple[Any, Any]]
 ) -> Callable[..., Tensor]:
     """`compute` with a docstring and a schema. `keywords` gives each one's type and default."""
@@ -146,7 +146,7 @@ def distribution(
             dtypes=same(FLOATS, out="dtype"),
             shapes=requested_shape,
             differentiable=False,
-        )(_described(from_numbers, doc, (), numbers | result | supplied | {"device": (torch.device, None)}))
+        )(described(from_numbers, doc, (), numbers | result | supplied | {"device": (torch.device, None)}))
         if like:
             text = f"{doc}\n\nThe result has the shape and dtype of `data`."
             op(
@@ -155,10 +155,10 @@ def distribution(
                 shapes=same_shape,
                 differentiable=False,
                 widen=False,
-            )(_described(imitating, text, ["data"], numbers | supplied))
+            )(described(imitating, text, ["data"], numbers | supplied))
         inputs = arrays or list(numbers)
         text = (
-            f"{doc}\n\nThe parameters are the arrays {' and '.join(inputs)}. Each of their elements gets draws "
+            f"{doc}\n\nThe parameters are the arrays {' and '.join(inputs)}. Each element gets draws "
             "of `shape`, along new last axes."
         )
         op(
@@ -168,7 +168,7 @@ def distribution(
             dtypes=TypeRule(NUMBERS, _per_parameter_types),
             shapes=_per_parameter_shape,
             differentiable=False,
-        )(_described(from_arrays, text, inputs, {"shape": (Ints, ()), "dtype": result["dtype"]} | supplied))
+        )(described(from_arrays, text, inputs, {"shape": (Ints, ()), "dtype": result["dtype"]} | supplied))
         return sampler
 
     return declare
