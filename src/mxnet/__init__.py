@@ -5,6 +5,7 @@ from mxnet import (
     autograd,
     base,
     context,
+    error,
     executor,
     gluon,
     initializer,
@@ -32,6 +33,7 @@ from mxnet import symbol as sym
 from mxnet.attribute import AttrScope
 from mxnet.base import MXNetError, __version__
 from mxnet.context import Context, cpu, cpu_pinned, current_context, gpu
+from mxnet.symbol.numpy import _symbol as np_symbol
 from mxnet.util import (
     is_np_array,
     is_np_shape,

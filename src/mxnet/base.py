@@ -1,5 +1,6 @@
 """The exceptions and small helpers that MXNet programs import from here."""
 
+import ctypes
 import os
 import platform
 from collections.abc import Callable
@@ -15,6 +16,8 @@ string_types = (str,)
 integer_types = (int, np.int32, np.int64)
 numeric_types = (float, int, np.generic)
 mx_real_t = np.float32
+NDArrayHandle = ctypes.c_void_p
+error_types: dict[str, type[BaseException]] = {}
 
 
 class _NullType:
@@ -62,8 +65,26 @@ class classproperty:
         return self._getter(owner)
 
 
-def py_str(x: bytes) -> str:
-    return x.decode()
+def py_str(x: bytes | str) -> str:
+    """A name as text, in whichever form a callback was given it."""
+    return x if isinstance(x, str) else x.decode()
+
+
+def register_error(func_name: Any = None, cls: Any = None) -> Any:
+    """Enter an exception class in `error_types`. As a decorator it works with or without a name."""
+    if callable(func_name):
+        func_name, cls = None, func_name
+
+    def enter(error: type[BaseException]) -> type[BaseException]:
+        error_types[func_name or error.__name__] = error
+        return error
+
+    return enter if cls is None else enter(cls)
+
+
+def with_metaclass(meta: Any, *bases: type) -> Any:
+    """A base class through which a class gets the metaclass `meta` and derives from `bases`."""
+    return meta("WithMetaclass", bases, {"__slots__": ()})
 
 
 def _as_list(obj: Any) -> Any:

@@ -1,5 +1,6 @@
 """`Executor`: a symbol bound to arrays."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,10 +11,10 @@ from mxnet.base import MXNetError, _as_list
 from mxnet.ndarray.ndarray import NDArray
 from remx.core import dtypes
 from remx.core.context import Context
-from remx.core.shapes import ShapeSlot, from_edge
+from remx.core.shapes import Shape, ShapeSlot, from_edge
 from remx.core.state import switched
 from remx.graph.inference import infer_dtypes, infer_shapes
-from remx.graph.symbolic import Output, auxiliary_of
+from remx.graph.symbolic import Node, Output, auxiliary_of, describe
 from remx.runtime import conversion, tape
 from remx.runtime.array import store, wrap
 from remx.runtime.interpreter import named_values
@@ -34,6 +35,7 @@ class Executor:
         grad_arrays: list[Any],
         requests: Sequence[str],
         aux_arrays: list[NDArray],
+        output_contexts: Sequence[Context],
     ) -> None:
         self._symbol, self._ctx, self._requests = symbol, ctx, requests
         self.arg_arrays, self.grad_arrays, self.aux_arrays = arg_arrays, grad_arrays, aux_arrays
@@ -60,9 +62,9 @@ class Executor:
                 ShapeSlot("", shapes.get(head)).known or (),
                 0,
                 types.get(head) or dtypes.float32,
-                ctx,
+                context,
             )
-            for head in symbol._heads
+            for head, context in zip(symbol._heads, output_contexts)
         ]
 
     @cached_property
@@ -90,8 +92,10 @@ class Executor:
                 raise TypeError(f"forward: there is no argument {name!r}")
             if (shape := self.arg_dict[name].shape) != value.shape:
                 raise ValueError(f"forward: {name} is bound with shape {shape}, but got {value.shape}")
-            with switched(recording=False):
-                self.arg_dict[name][...] = value
+            target = self.arg_dict[name]
+            if isinstance(value, np.ndarray):
+                value = conversion.from_values(NDArray, value, target._tensor.dtype, target.context)
+            store(target, value._tensor)
         self._trained = bool(is_train)
         for output, result in zip(self.outputs, self._run(record=self._trained)):
             if output.shape == result.shape and output.stype == result.stype:
@@ -108,6 +112,8 @@ class Executor:
         if not all(isinstance(item, NDArray) for item in given):
             raise TypeError("backward: head gradients must be NDArrays")
         results = self._recorded or self._run(record=True)
+        if len(given) > len(results):
+            raise MXNetError(f"backward: there are {len(results)} outputs, but {len(given)} head gradients")
         given += [None] * (len(results) - len(given))
         live = [(result, head) for result, head in zip(results, given) if tape.source_of(result) is not None]
         with switched(recording=False, training=bool(is_train)):
@@ -123,13 +129,19 @@ class Executor:
         return results
 
     def set_monitor_callback(
-        self, callback: Callable[[str, NDArray], None], monitor_all: bool = False
+        self, callback: Callable[[bytes, NDArray], None], monitor_all: bool = False
     ) -> None:
-        """Call `callback(name, array)` for every operator's outputs, and with `monitor_all` its inputs."""
+        """Call `callback(name, array)` for every operator's outputs, and with `monitor_all` its inputs.
 
-        def observer(node: Any, inputs: Any, outputs: Any) -> None:
-            for name, array in named_values(node, inputs if monitor_all else (), outputs):
-                callback(name, array.detach())
+        The name comes as bytes, as from MXNet. An input that is a variable is also reported under its own name.
+        """
+
+        def observer(node: Node, inputs: Any, outputs: Any) -> None:
+            sources = node.inputs if monitor_all else ()
+            for position, (name, array) in enumerate(named_values(node, inputs[: len(sources)], outputs)):
+                if position < len(sources) and sources[position].node.op is None:
+                    callback(sources[position].name.encode(), array.detach())
+                callback(name.encode(), array.detach())
 
         self._program.observer = observer
 
@@ -143,82 +155,72 @@ class Executor:
         for given, bound in ((arg_params, self.arg_dict), (aux_params or {}, self.aux_dict)):
             for name, array in given.items():
                 if name in bound:
-                    array.copyto(bound[name])
+                    store(bound[name], array._tensor)
                 elif not allow_extra_params:
                     raise ValueError(f"copy_params_from: the executor has no {name!r}")
+
+    def reshape(
+        self, partial_shaping: bool = False, allow_up_sizing: bool = False, **kwargs: Any
+    ) -> "Executor":
+        """An executor for other input shapes, given by name, on this one's memory.
+
+        Only with `partial_shaping` may arrays that are not named change shape. Only with `allow_up_sizing` may
+        one grow, and it is then a new array.
+        """
+        symbol = self._symbol
+        with switched(np_shape=self._np_shape):
+            arguments, _, states = symbol.infer_shape_partial(**{k: tuple(v) for k, v in kwargs.items()})
+
+        def resized(name: str, array: Any, found: Any) -> Any:
+            shape = ShapeSlot(name, from_edge(found, self._np_shape)).known
+            if array is None or shape is None or shape == array.shape:
+                return array
+            if name not in kwargs and not partial_shaping:
+                raise MXNetError(
+                    f"reshape: {name} would change from {array.shape} to {shape}, and so no longer share its "
+                    "values; pass partial_shaping=True if that is meant"
+                )
+            if math.prod(shape) > array.size and not allow_up_sizing:
+                raise MXNetError(
+                    f"reshape: {name} would grow from {array.shape} to {shape}; bind the largest shape first, "
+                    "or pass allow_up_sizing=True"
+                )
+            return reused(array, shape)
+
+        names = symbol.list_arguments()
+        with switched(np_shape=self._np_shape):
+            other = Executor(
+                symbol,
+                self._ctx,
+                list(map(resized, names, self.arg_arrays, arguments)),
+                list(map(resized, names, self.grad_arrays, arguments)),
+                self._requests,
+                list(map(resized, symbol.list_auxiliary_states(), self.aux_arrays, states)),
+                [output.context for output in self.outputs],
+            )
+        other.outputs = [reused(old, new.shape) for old, new in zip(self.outputs, other.outputs)]
+        other._program.observer = self._program.observer
+        return other
+
+    def get_optimized_symbol(self) -> Any:
+        """The bound symbol. What the compiler makes of it has no form as a symbol."""
+        return self._symbol
+
+    def debug_str(self) -> str:
+        """The graph as text, and the memory of the bound arrays."""
+        arrays = [*self.arg_arrays, *self.grad_arrays, *self.aux_arrays, *self.outputs]
+        size = sum(x.size * x._tensor.dtype.itemsize for x in arrays if x is not None and not x._sparse)
+        return f"{describe(self._symbol._heads)}Total {size >> 20} MB allocated\n"
+
+
+def reused(array: NDArray, shape: Shape) -> NDArray:
+    """An array like `array` but of `shape`: on the same memory if that is enough, and otherwise new."""
+    if not array._sparse and math.prod(shape) <= array.size:
+        return conversion.leading(array, shape)
+    return conversion.filled(NDArray, shape, 0, array._tensor.dtype, array.context, array.stype)
 
 
 def _by_name(names: Sequence[str], arrays: Sequence[Any]) -> dict[str, Any]:
     if len(set(names)) < len(names):
         raise ValueError(f"the names are not all different: {names}")
     return dict(zip(names, arrays))
-
-
-def _in_order(what: str, given: Any, names: Sequence[str], optional: bool = False) -> list[Any]:
-    if isinstance(given, dict):
-        if not optional and (missing := [name for name in names if name not in given]):
-            raise ValueError(f"bind: {what} lacks {missing[0]!r}")
-        arrays = [given.get(name) for name in names]
-    elif isinstance(given, list | tuple):
-        if len(given) != len(names):
-            raise ValueError(f"bind: {what} has {len(given)} arrays for {names}")
-        arrays = list(given)
-    else:
-        raise TypeError(f"bind: {what} must be a list or a dict of NDArrays")
-    if not all(isinstance(item, NDArray) or (optional and item is None) for item in arrays):
-        raise TypeError(f"bind: {what} must hold NDArrays")
-    return arrays
-
-
-def _requests(grad_req: Any, names: Sequence[str]) -> list[str]:
-    if isinstance(grad_req, str):
-        return [grad_req] * len(names)
-    return [grad_req.get(name, "null") for name in names] if isinstance(grad_req, dict) else list(grad_req)
-
-
-def bind(
-    symbol: Any, ctx: Context, args: Any, args_grad: Any, grad_req: Any, aux_states: Any, group2ctx: Any
-) -> Executor:
-    if not isinstance(ctx, Context):
-        raise TypeError(f"bind: expected a context, but got {ctx!r}")
-    names = symbol.list_arguments()
-    gradients = _in_order("args_grad", {} if args_grad is None else args_grad, names, optional=True)
-    requests = [
-        "null" if grad is None else request for grad, request in zip(gradients, _requests(grad_req, names))
-    ]
-    states = _in_order("aux_states", aux_states or [], symbol.list_auxiliary_states())
-    return Executor(symbol, ctx, _in_order("args", args, names), gradients, requests, states)
-
-
-def simple_bind(
-    symbol: Any,
-    ctx: Context,
-    grad_req: Any,
-    type_dict: Mapping[str, Any],
-    group2ctx: Any,
-    shapes: Mapping[str, Any],
-) -> Executor:
-    inputs, names = symbol.list_inputs(), symbol.list_arguments()
-    arg_shapes, _, aux_shapes = symbol.infer_shape_partial(
-        **{k: tuple(v) for k, v in shapes.items() if k in inputs}
-    )
-    given = {name: dtype for name, dtype in type_dict.items() if name in inputs}
-    found = dict(zip(names, symbol.infer_type_partial(**given)[0]))
-    for name in names:  # what nothing decides is float32, which may decide others in turn
-        if found[name] is None:
-            given[name] = np.float32
-            found = dict(zip(names, symbol.infer_type_partial(**given)[0]))
-    arg_types, _, aux_types = symbol.infer_type_partial(**given)
-
-    def zeros(name: str, shape: Any, dtype: Any) -> NDArray:
-        if (known := ShapeSlot(name, from_edge(shape, symbol._np_shape)).known) is None:
-            raise MXNetError(f"simple_bind: the shape of {name!r} does not follow from {dict(shapes)}")
-        return conversion.filled(NDArray, known, 0, dtypes.parse(dtype or np.float32), ctx)
-
-    args = list(map(zeros, names, arg_shapes, arg_types))
-    states = list(map(zeros, symbol.list_auxiliary_states(), aux_shapes, aux_types))
-    requests = _requests(grad_req, names)
-    gradients = [
-        None if request == "null" else conversion.zeros_like(x) for x, request in zip(args, requests)
-    ]
-    return Executor(symbol, ctx, args, gradients, requests, states)

@@ -5,27 +5,8 @@ from mxnet.ndarray import _internal, contrib, image, linalg, op, random
 from mxnet.ndarray import numpy as np
 from mxnet.ndarray import numpy_extension as npx
 from mxnet.ndarray._cached_op import CachedOp
-from mxnet.ndarray.ndarray import (
-    NDArray,
-    add,
-    divide,
-    equal,
-    greater,
-    greater_equal,
-    lesser,
-    lesser_equal,
-    logical_and,
-    logical_or,
-    logical_xor,
-    maximum,
-    minimum,
-    modulo,
-    multiply,
-    not_equal,
-    power,
-    subtract,
-    true_divide,
-)
+from mxnet.ndarray.ndarray import *
+from mxnet.ndarray.ndarray import NDArray
 from mxnet.ndarray.op import *
 from mxnet.ndarray.utils import *
 

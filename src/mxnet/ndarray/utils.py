@@ -1,56 +1,18 @@
-"""Making arrays, and saving and loading them."""
+"""Saving and loading arrays, and making them in any storage type."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from mxnet._functions import mixed_kinds
-from mxnet.ndarray.ndarray import NDArray, restored, stored
+from mxnet.ndarray._array import NDArray, restored, stored
+from mxnet.ndarray._creation import array, empty, full, ones, zeros
 from remx.core import context as contexts
-from remx.core import dtypes
-from remx.core.context import Context
 from remx.core.state import state
 from remx.formats import params
 from remx.formats.stored import Stored
-from remx.runtime import conversion
 from remx.runtime.array import Array
-from remx.runtime.invoke import copy_to
 
 __all__ = ["array", "empty", "full", "load", "load_frombuffer", "ones", "save", "waitall", "zeros"]
-
-
-def _dtype(dtype: Any) -> dtypes.DType:
-    return dtypes.float32 if dtype is None else dtypes.parse(dtype)
-
-
-def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
-    """A new array with these values. It is float32 unless `dtype` is given or the source is an NDArray."""
-    if isinstance(source_array, NDArray):
-        target = dtypes.parse(source_array if dtype is None else dtype)
-        return copy_to(source_array.detach(), ctx or contexts.current(), NDArray, target)
-    made = conversion.from_values(NDArray, source_array, _dtype(dtype), ctx)
-    return made if made.ndim or state.np_shape else made[None]
-
-
-def full(
-    shape: Any, val: float, ctx: Context | None = None, dtype: Any = np.float32, out: Any = None
-) -> NDArray:
-    """An array in which every element is `val`."""
-    made = conversion.filled(NDArray, tuple(map(int, np.atleast_1d(shape))), val, _dtype(dtype), ctx)
-    return made if out is None else made.copyto(out)
-
-
-def zeros(shape: Any, ctx: Context | None = None, dtype: Any = None, out: Any = None) -> NDArray:
-    return full(shape, 0, ctx, dtype, out)
-
-
-def ones(shape: Any, ctx: Context | None = None, dtype: Any = None, out: Any = None) -> NDArray:
-    return full(shape, 1, ctx, dtype, out)
-
-
-def empty(shape: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
-    return zeros(shape, ctx, dtype)
 
 
 def waitall() -> None:

@@ -4,6 +4,7 @@ from mxnet._methods import add_fluent_methods as _add_fluent_methods
 from mxnet.symbol import _internal, contrib, image, linalg, op, random
 from mxnet.symbol import numpy as np
 from mxnet.symbol import numpy_extension as npx
+from mxnet.symbol._creation import *
 from mxnet.symbol.op import *
 from mxnet.symbol.symbol import (
     Group,

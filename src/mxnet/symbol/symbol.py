@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from mxnet import executor
+from mxnet import _binding, executor
 from mxnet._methods import binary_function
 from mxnet.attribute import AttrScope
 from mxnet.base import MXNetError, NotImplementedForSymbol
 from mxnet.ndarray.ndarray import _STORAGE_TYPE_STR_TO_ID
 from mxnet.symbol._inference import Interface, Triple
-from mxnet.symbol.register import SymbolBase, annotations, compose_as, single_output
+from mxnet.symbol.register import SymbolBase, annotations, compose, compose_as, single_output
 from remx.core import context as contexts
 from remx.core import dtypes
 from remx.core.context import Context
 from remx.core.state import state
 from remx.formats import files, symbol_json
-from remx.graph.symbolic import Node, Output, nodes_of, rebuilt
+from remx.graph.symbolic import Node, Output, describe, nodes_of, rebuilt
 from remx.registry import lookup
 
 
-def _call(name: str, *inputs: Any, **attrs: Any) -> Symbol:
-    return compose_as(Symbol, lookup(name), name, inputs, attrs)
+def _call(function: str, /, *inputs: Any, **attrs: Any) -> Symbol:
+    return compose_as(Symbol, lookup(function), function, inputs, attrs)
 
 
 def _binary(name: str, of_symbols: str, right: str, left: str, of_numbers: Callable[[Any, Any], Any]) -> Any:
@@ -53,10 +54,35 @@ def _needs_values(name: str, alias: str | None = None) -> Callable[..., Any]:
     return method
 
 
-pow = power = _binary("power", "_Power", "_PowerScalar", "_RPowerScalar", operator.pow)
-maximum = _binary("maximum", "_Maximum", "_MaximumScalar", "_MaximumScalar", max)
-minimum = _binary("minimum", "_Minimum", "_MinimumScalar", "_MinimumScalar", min)
-hypot = _binary("hypot", "_Hypot", "_HypotScalar", "_HypotScalar", lambda x, y: (x * x + y * y) ** 0.5)
+CPU_BACKENDS = ("MKLDNN", "MKLDNN_QUANTIZE", "ONEDNN", "ONEDNN_QUANTIZE")
+
+_power = _binary("power", "_Power", "_PowerScalar", "_RPowerScalar", operator.pow)
+_maximum = _binary("maximum", "_Maximum", "_MaximumScalar", "_MaximumScalar", max)
+_minimum = _binary("minimum", "_Minimum", "_MinimumScalar", "_MinimumScalar", min)
+_hypot = _binary("hypot", "_Hypot", "_HypotScalar", "_HypotScalar", math.hypot)
+
+
+def power(base: Any, exp: Any) -> Any:
+    """Elementwise `base ** exp`. Either operand may be a number."""
+    return _power(base, exp)
+
+
+pow = power
+
+
+def maximum(left: Any, right: Any) -> Any:
+    """The elementwise larger one. Either operand may be a number."""
+    return _maximum(left, right)
+
+
+def minimum(left: Any, right: Any) -> Any:
+    """The elementwise smaller one. Either operand may be a number."""
+    return _minimum(left, right)
+
+
+def hypot(left: Any, right: Any) -> Any:
+    """Elementwise sqrt(left**2 + right**2). Either operand may be a number."""
+    return _hypot(left, right)
 
 
 class Symbol(SymbolBase):
@@ -129,21 +155,79 @@ class Symbol(SymbolBase):
         children = [item for node in dict.fromkeys(head.node for head in self._heads) for item in node.inputs]
         return type(self)(children) if children else None
 
-    def __call__(self, *args: Symbol, name: str | None = None, **kwargs: Symbol) -> Self:
-        """A copy in which variables, given by position or by name, are replaced by symbols."""
+    def __call__(self, *args: Symbol, **kwargs: Any) -> Self:
+        """A copy in which variables, given by position or by name, are replaced by symbols.
+
+        The keyword `name` renames the copy.
+        """
+        name = kwargs.pop("name", None)
         if args and kwargs:
             raise TypeError("give the symbols by position or by name, not both")
-        interface = Interface(self._heads)
-        if len(args) > len(interface.variables) or kwargs.keys() - set(self.list_inputs()):
-            raise MXNetError(
-                f"the symbol has the inputs {self.list_inputs()}, but got {list(kwargs) or len(args)}"
-            )
-        given = [*zip(interface.variables, args)]
-        given += [(item, kwargs[item.name]) for item in interface.variables if item.name in kwargs]
-        heads = rebuilt(self._heads, {item.node: single_output(new, item.name) for item, new in given})
-        if name:
+        if not all(isinstance(item, SymbolBase) for item in (*args, *kwargs.values())):
+            raise TypeError("a symbol can only be composed with symbols")
+        node = self._node
+        if node is not None and node.op is not None and not node.inputs and (args or kwargs):
+            text = {key: value for key, value in node.text.items() if key != node.op.count}
+            heads = compose(node.op, node.op.name, args, text | kwargs | {"name": name})
+            return type(self)([heads[head.position] for head in self._heads])
+        variables, names = Interface(self._heads).variables, self.list_inputs()
+        if len(args) > len(variables) or kwargs.keys() - set(names):
+            raise MXNetError(f"the symbol has the inputs {names}, but got {list(kwargs) or len(args)}")
+        given = [
+            *zip(variables, args),
+            *((item, kwargs[item.name]) for item in variables if item.name in kwargs),
+        ]
+        replacements = {item.node: single_output(new, item.name) for item, new in given}
+        heads = rebuilt(self._heads, replacements)
+        if name and self._heads[0].node not in replacements:
             heads[0].node.name = name
         return type(self)(heads)
+
+    def _compose(self, *args: Symbol, **kwargs: Any) -> None:
+        """As a call, but this object becomes the result."""
+        self._heads = self(*args, **kwargs)._heads
+
+    def _gen_atomic_symbol(self) -> Self:
+        """This symbol's operator and attributes without inputs, to be called on others."""
+        if (node := self._node) is None or node.op is None:
+            raise MXNetError("only the result of one operator can give an atomic symbol")
+        return type(self)(Node(node.op, "", node.text, (), node.subgraphs).outputs)
+
+    def debug_str(self) -> str:
+        """The graph as text: every node, with its inputs and attributes."""
+        return describe(self._heads)
+
+    def get_backend_symbol(self, backend: str) -> Self:
+        """A copy. Every graph is optimized when it runs, so MXNet's CPU backends need no nodes of their own."""
+        if backend not in CPU_BACKENDS:
+            raise MXNetError(f"there is no backend {backend!r}; the known ones are {', '.join(CPU_BACKENDS)}")
+        return self()
+
+    def optimize_for(
+        self,
+        backend: str,
+        args: Mapping[str, Any] | None = None,
+        aux: Mapping[str, Any] | None = None,
+        ctx: Context | None = None,
+        shape_dict: Mapping[str, Any] | None = None,
+        type_dict: Mapping[str, Any] | None = None,
+        stype_dict: Mapping[str, str] | None = None,
+        skip_infer: bool = False,
+        **kwargs: Any,
+    ) -> Self:
+        """As `get_backend_symbol`. Unless `skip_infer`, the given shapes and dtypes must fit the graph."""
+        optimized = self.get_backend_symbol(backend)
+        if not skip_infer:
+            arrays, names = {**(args or {}), **(aux or {})}, set(self.list_inputs())
+            shapes = {name: array.shape for name, array in arrays.items()} | dict(shape_dict or {})
+            types = {name: array.dtype for name, array in arrays.items()} | dict(type_dict or {})
+            self.infer_shape_partial(**{name: tuple(shapes[name]) for name in names & shapes.keys()})
+            self.infer_type_partial(**{name: types[name] for name in names & types.keys()})
+        return optimized
+
+    def gradient(self, wrt: Sequence[str]) -> Self:
+        """Not available, as in MXNet."""
+        raise MXNetError("gradient: a symbol has no symbolic gradient; bind it and call backward")
 
     def __copy__(self) -> Self:
         return self()
@@ -154,7 +238,11 @@ class Symbol(SymbolBase):
     # Attributes
 
     def attr(self, key: str) -> str | None:
-        return None if self._node is None else self.list_attr().get(key)
+        """One attribute of this symbol's own node, or its "name" or "op_name". None if there is none."""
+        if (node := self._node) is None:
+            return None
+        built_in = {"name": node.name, "op_name": "null" if node.op is None else node.op.name}
+        return (built_in | self.list_attr()).get(key)
 
     def list_attr(self, recursive: bool = False) -> dict[str, str]:
         """The attributes of this symbol's own node."""
@@ -209,7 +297,7 @@ class Symbol(SymbolBase):
         shared_exec: executor.Executor | None = None,
     ) -> executor.Executor:
         """An executor on the given arrays. Each group of them is a list in order, or a dict by name."""
-        return executor.bind(self, ctx, args, args_grad, grad_req, aux_states, group2ctx)
+        return _binding.bind(self, ctx, args, args_grad, grad_req, aux_states, group2ctx)
 
     def simple_bind(
         self,
@@ -223,8 +311,15 @@ class Symbol(SymbolBase):
         shared_buffer: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> executor.Executor:
-        """An executor on new arrays of zeros, whose shapes follow from those given by name."""
-        return executor.simple_bind(self, ctx, grad_req, type_dict or {}, group2ctx, kwargs)
+        """An executor on new arrays of zeros, whose shapes follow from those given by name.
+
+        The arguments in `shared_arg_names`, their gradients and the auxiliary states are those of `shared_exec`.
+        Other arrays use the memory of their namesakes in `shared_buffer` if it is enough, and else are put there.
+        """
+        sharing = _binding.Sharing(shared_arg_names, shared_exec, shared_buffer)
+        return _binding.simple_bind(
+            self, ctx, grad_req, kwargs, type_dict or {}, stype_dict or {}, group2ctx, sharing
+        )
 
     def eval(self, ctx: Context | None = None, **kwargs: Any) -> list[Any]:
         """The outputs for the arrays given by name."""
@@ -257,8 +352,8 @@ class Symbol(SymbolBase):
     __mul__ = __rmul__ = _binary("multiply", "_Mul", "_MulScalar", "_MulScalar", operator.mul)
     __truediv__ = _binary("divide", "_Div", "_DivScalar", "_RDivScalar", operator.truediv)
     __mod__ = _binary("modulo", "_Mod", "_ModScalar", "_RModScalar", operator.mod)
-    __pow__ = power
-    __rsub__, __rtruediv__, __rmod__, __rpow__ = map(_reflected, (__sub__, __truediv__, __mod__, power))
+    __pow__ = _binary("power", "_Power", "_PowerScalar", "_rpower_scalar", operator.pow)
+    __rsub__, __rtruediv__, __rmod__, __rpow__ = map(_reflected, (__sub__, __truediv__, __mod__, __pow__))
     __eq__ = _comparison("equal", "equal")
     __ne__ = _comparison("not_equal", "not_equal")
     __gt__ = _comparison("greater", "lesser")
@@ -272,6 +367,18 @@ class Symbol(SymbolBase):
 
     def __abs__(self) -> Symbol:
         return _call("abs", self)
+
+    def flatten(self, inplace: bool = False, **kwargs: Any) -> Symbol:
+        """See `sym.flatten`. `inplace` lets the same code run on arrays."""
+        return _call("flatten", self, **kwargs)
+
+    def expand_dims(self, axis: int, inplace: bool = False, **kwargs: Any) -> Symbol:
+        """See `sym.expand_dims`. `inplace` lets the same code run on arrays."""
+        return _call("expand_dims", self, axis=axis, **kwargs)
+
+    def squeeze(self, axis: Any = None, inplace: bool = False, **kwargs: Any) -> Symbol:
+        """See `sym.squeeze`. `inplace` lets the same code run on arrays."""
+        return _call("squeeze", self, axis=axis, **kwargs)
 
     def astype(self, *args: Any, **kwargs: Any) -> Symbol:
         return _call("cast", self, *args, **kwargs)

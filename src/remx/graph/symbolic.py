@@ -79,6 +79,24 @@ def auxiliary_of(nodes: Iterable[Node]) -> set[Node]:
     return set(variables_of(updated))
 
 
+def describe(heads: Sequence[Output]) -> str:
+    """The graph as text, node by node, in the layout of MXNet's `debug_str`."""
+    lines = ["Symbol Outputs:"]
+    lines += [f"\toutput[{i}]={head.node.name}({head.position})" for i, head in enumerate(heads)]
+    for node in nodes_of(heads):
+        if node.op is None:
+            lines.append(f"Variable:{node.name}")
+            continue
+        lines += ["-" * 20, f"Op:{node.op.name}, Name={node.name}", "Inputs:"]
+        state = node.op.state_positions(node.attrs)
+        for i, source in enumerate(node.inputs):
+            version = f" version={int(i in state)}" if source.node.op is None else ""
+            lines.append(f"\targ[{i}]={source.node.name}({source.position}){version}")
+        if node.text:
+            lines += ["Attrs:", *(f"\t{key}={value}" for key, value in sorted(node.text.items()))]
+    return "\n".join(lines) + "\n"
+
+
 def rebuilt(
     heads: Sequence[Output], replacements: Mapping[Node, Output], skipped: Collection[str] = ()
 ) -> Graph:
