@@ -13,6 +13,8 @@ from remx.registry import FLOATS, Attrs, Op, Positive, ShapeSlot, TypeRule, Type
 
 Results = tuple[Tensor | None, ...]
 
+_LONGEST_PLAIN_SUM = 1024
+
 
 def _shapes(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:
     data = inputs[0]
@@ -95,8 +97,13 @@ def batch_norm(
 def _by_batch(rows: Tensor, gamma: Tensor, beta: Tensor, *, eps: float) -> tuple[Tensor, Tensor, Tensor]:
     """The result, and the batch's mean and biased variance."""
     mean, unbiased = torch.zeros_like(beta), torch.zeros_like(beta)
-    result = torch.batch_norm(rows, gamma, beta, mean, unbiased, True, 1, eps, True)
     count = rows.numel() // len(beta)
+    # With the channels innermost, ATen's CPU kernel adds row after row in float32, which drifts.
+    transposed = rows.is_cpu and count == len(rows) > _LONGEST_PLAIN_SUM
+    source = rows.flatten(1).T.contiguous()[None] if transposed else rows
+    result = torch.batch_norm(source, gamma, beta, mean, unbiased, True, 1, eps, True)
+    if transposed:
+        result = result[0].T.reshape(rows.shape)
     return result, mean, unbiased * ((count - 1) / count) if count > 1 else torch.zeros_like(mean)
 
 

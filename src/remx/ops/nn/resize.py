@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from remx.registry import FLOATS, Attrs, NonNegative, Positive, ShapeSlot, op, require, same
+from remx.registry import FLOATS, Attrs, Ints, NonNegative, Positive, ShapeSlot, op, require, same
 
 
 def _upsampling_inputs(attrs: Attrs) -> Sequence[str]:
@@ -77,3 +78,86 @@ def _(data: list[ShapeSlot], out: ShapeSlot, attrs: Attrs) -> None:
             )
     if not summed and all(part[1] for part in data):
         out.unify((None, sum(part[1] or 0 for part in data), None, None))
+
+
+def _resized_shapes(data: ShapeSlot, out: ShapeSlot, sizes: Sequence[int | None]) -> None:
+    require(0 not in (data[1], data[2], data[3]), f"data has shape {data.dims}; only its batch may be empty")
+    require(all(size is None or size > 0 for size in sizes), f"the output's size would be {tuple(sizes)}")
+    out.unify((data[0], data[1], *sizes))
+    data.unify((out[0], out[1], None, None))
+
+
+def _pair(output_size: Ints) -> tuple[int, int]:
+    require(len(output_size) <= 2, f"output_size must have at most two sizes, but is {output_size}")
+    return (output_size[0], output_size[-1]) if output_size else (1, 1)
+
+
+@op("_contrib_AdaptiveAvgPooling2D", dtypes=same(FLOATS))
+def adaptive_average_pooling(data: Tensor, *, output_size: Ints = ()) -> Tensor:
+    """Average (batch, channels, height, width) down to `output_size`: one size for both axes, or one each.
+
+    Of n outputs along an axis, number i averages from floor(i * size / n) up to ceil((i + 1) * size / n).
+    """
+    return functional.adaptive_avg_pool2d(data, _pair(output_size))
+
+
+@adaptive_average_pooling.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    data.require_rank(4)
+    _resized_shapes(data, out, _pair(attrs.output_size))
+
+
+def _resized(size: int, given: int, scale: float | None, mode: str) -> int:
+    if mode.startswith("to_"):
+        wrong_parity = size % 2 != ("odd" in mode)
+        return size + wrong_parity * (1 if mode.endswith("up") else -1)
+    if scale is None:
+        require(mode == "size", "the mode odd_scale needs scale_height and scale_width")
+        return given
+    odd = size % 2 if mode == "odd_scale" else 0
+    # In float32, as MXNet's models were sized.
+    return int(np.float32(scale) * np.float32(size - odd)) + odd
+
+
+@op("_contrib_BilinearResize2D", dtypes=same(FLOATS), omit={"like": lambda attrs: attrs.mode != "like"})
+def bilinear_resize(
+    data: Tensor,
+    like: Tensor | None,
+    *,
+    height: Positive = 1,
+    width: Positive = 1,
+    scale_height: float | None = None,
+    scale_width: float | None = None,
+    mode: Literal[
+        "like", "odd_scale", "size", "to_even_down", "to_even_up", "to_odd_down", "to_odd_up"
+    ] = "size",
+    align_corners: bool = True,
+) -> Tensor:
+    """Resize (batch, channels, height, width) by linear interpolation along both axes.
+
+    `mode` chooses each new size: `height` and `width`, or the old size times its scale if that is given
+    (`size`); that of the input `like`; the scaled size, but (size - 1) * scale + 1 for an odd one
+    (`odd_scale`); or the next even or odd size up or down.
+
+    `align_corners` lines up the centres of the corner pixels, instead of their outer edges.
+    """
+    if like is None:
+        axes = zip(data.shape[2:], (height, width), (scale_height, scale_width))
+        sizes = [_resized(*axis, mode) for axis in axes]
+    else:
+        sizes = list(like.shape[2:])
+    # An axis of one output takes the first pixel, however the corners are aligned.
+    data = data[:, :, : 1 if sizes[0] == 1 else None, : 1 if sizes[1] == 1 else None]
+    return functional.interpolate(data, sizes, mode="bilinear", align_corners=align_corners)
+
+
+@bilinear_resize.shapes
+def _(data: ShapeSlot, like: ShapeSlot | None, out: ShapeSlot, attrs: Attrs) -> None:
+    data.require_rank(4)
+    if like is None:
+        axes = zip((data[2], data[3]), (attrs.height, attrs.width), (attrs.scale_height, attrs.scale_width))
+        sizes = [size and _resized(size, given, scale, attrs.mode) for size, given, scale in axes]
+    else:
+        like.require_rank(4)
+        sizes = [like[2], like[3]]
+    _resized_shapes(data, out, sizes)
