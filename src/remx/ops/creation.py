@@ -15,10 +15,13 @@ from remx.registry import (
     Attrs,
     DType,
     Ints,
+    NonNegative,
     Positive,
     Scalar,
     Shape,
     ShapeSlot,
+    TypeSlot,
+    normalize_axis,
     op,
     require,
     same,
@@ -137,3 +140,141 @@ def _(out: ShapeSlot, attrs: Attrs) -> None:
     count = _terms(start, stop, attrs.step)
     require(count or not out.lifted, f"the range from {start} to {stop} in steps of {attrs.step} is empty")
     out.unify((count * attrs.repeat,))
+
+
+@op("_zeros_without_dtype", dtypes=same(ALL))
+def zeros_without_dtype(
+    *, shape: Ints | None = None, ctx: Context | None = None, dtype: int = -1, device: torch.device
+) -> Tensor:
+    """Zeros whose dtype, like their shape, may be left to the graph around them. `dtype` is a code, or -1."""
+    return _filled(shape, 0, _coded(dtype) or dtypes.float32, device)
+
+
+def _coded(dtype: int | DType) -> DType | None:
+    """Inference puts the dtype that it found in the place of the code."""
+    return dtype if isinstance(dtype, DType) else None if dtype == -1 else dtypes.from_code(dtype)
+
+
+zeros_without_dtype.shapes(_declared_shape)
+
+
+@zeros_without_dtype.dtypes
+def _(out: TypeSlot, attrs: Attrs) -> None:
+    out.unify(_coded(attrs.dtype))
+
+
+@op("_set_value", dtypes=same(ALL, out="dtype"))
+def set_value(
+    *,
+    src: Scalar,
+    shape: Ints | None = None,
+    ctx: Context | None = None,
+    dtype: DType | None = None,
+    device: torch.device,
+) -> Tensor:
+    """Sets every element of `out` to `src`. The other attributes are taken from `out`."""
+    return _filled(shape, src, dtype or dtypes.float32, device)
+
+
+set_value.shapes(_declared_shape)
+
+
+@op("_linspace", "_npi_linspace", dtypes=same(NUMBERS, out="dtype"))
+def linspace(
+    *,
+    start: float,
+    stop: float,
+    num: NonNegative,
+    endpoint: bool = True,
+    ctx: Context | None = None,
+    dtype: DType = dtypes.float32,
+    device: torch.device,
+) -> Tensor:
+    """`num` evenly spaced values from `start` to `stop`, which is the last of them if `endpoint` is set."""
+    return torch.linspace(start, stop, num + (not endpoint), dtype=dtypes.float64, device=device)[:num]
+
+
+@linspace.shapes
+def _(out: ShapeSlot, attrs: Attrs) -> None:
+    out.unify((attrs.num,))
+
+
+@op("_eye", dtypes=same(NUMBERS, out="dtype"))
+def eye(
+    *,
+    N: NonNegative,
+    M: NonNegative = 0,
+    k: int = 0,
+    ctx: Context | None = None,
+    dtype: DType = dtypes.float32,
+    device: torch.device,
+) -> Tensor:
+    """An (N, M) matrix, square if M is 0, with ones on the diagonal that lies `k` above the main one."""
+    out = torch.zeros(N, M or N, dtype=dtype, device=device)
+    out.diagonal(k).fill_(1)
+    return out
+
+
+@eye.shapes
+def _(out: ShapeSlot, attrs: Attrs) -> None:
+    out.unify((attrs.N, attrs.M or attrs.N))
+
+
+@op("_contrib_arange_like", "_npx_arange_like", dtypes=same(NUMBERS), differentiable=False, widen=False)
+def arange_like(
+    data: Tensor,
+    *,
+    start: Scalar = 0,
+    step: Scalar = 1,
+    repeat: Positive = 1,
+    ctx: Context | None = None,
+    axis: int | None = None,
+) -> Tensor:
+    """start, start + step, ..., each `repeat` times, in the shape of `data` or as long as its `axis`."""
+    shape = data.shape if axis is None else (data.shape[axis],)
+    return progression(start, step, repeat, math.prod(shape), data.dtype, data.device).reshape(shape)
+
+
+@arange_like.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    out.unify(data if attrs.axis is None else (data[attrs.axis],))
+
+
+@op("shape_array", "_npx_shape_array", dtypes=same(ALL, out=dtypes.int64), differentiable=False, widen=False)
+def shape_array(data: Tensor) -> Tensor:
+    """The shape of `data`, as an int64 vector."""
+    return data.new_tensor(data.shape, dtype=dtypes.int64)
+
+
+@shape_array.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    out.unify((data.ndim,))
+
+
+@op(dtypes=same(ALL, out=dtypes.int64), differentiable=False, widen=False)
+def size_array(data: Tensor) -> Tensor:
+    """The number of elements of `data`, as an int64 vector of length 1."""
+    return data.new_full((1,), data.numel(), dtype=dtypes.int64)
+
+
+@size_array.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    out.unify((1,))
+
+
+@op("_contrib_index_array", dtypes=same(ALL, out=dtypes.int64), differentiable=False, widen=False)
+def index_array(data: Tensor, *, axes: Ints | None = None) -> Tensor:
+    """Each element's own position, along a new last axis: all its coordinates, or those that `axes` names."""
+    chosen = range(data.ndim) if axes is None else axes
+    out = data.new_empty((*data.shape, len(chosen)), dtype=dtypes.int64)
+    for column, axis in enumerate(chosen):
+        out[..., column].movedim(axis, -1).copy_(torch.arange(data.shape[axis], device=data.device))
+    return out
+
+
+@index_array.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    if data.dims is not None:
+        for axis in attrs.axes or ():
+            normalize_axis(axis, len(data.dims))
+        out.unify((*data.dims, len(data.dims if attrs.axes is None else attrs.axes)))

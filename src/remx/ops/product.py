@@ -1,16 +1,16 @@
 """Matrix and tensor products."""
 
 import math
-from typing import Literal, TypeAlias
+from collections.abc import Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor
 
-from remx.core.shapes import describe
-from remx.ops.axes import at_least, tie
-from remx.registry import FLOATS, Attrs, ShapeSlot, op, require, same
-
-StorageType: TypeAlias = Literal["csr", "default", "row_sparse"]
+from remx.core.shapes import describe, product
+from remx.ops.axes import at_least, set_size, tie, tie_others
+from remx.registry import FLOATS, NUMBERS, Attrs, Positive, ShapeSlot, op, require, same
+from remx.registry.storage import StorageType
 
 
 def contract(lhs: ShapeSlot, rhs: ShapeSlot, left: int, right: int) -> None:
@@ -23,6 +23,23 @@ def contract(lhs: ShapeSlot, rhs: ShapeSlot, left: int, right: int) -> None:
     tie(lhs, rhs, [(left, right)])
 
 
+def matrix_product(
+    lhs: ShapeSlot, rhs: ShapeSlot, out: ShapeSlot, transpose_a: bool, transpose_b: bool, axis: int = -2
+) -> None:
+    """The shape rule for matrices whose rows lie along `axis` and whose columns lie along the last axis."""
+    at_least(lhs, 2)
+    tie_others(lhs, rhs, [axis, -1])
+    for other in (lhs, rhs):
+        tie_others(other, out, [axis, -1])
+    if out.dims is not None:
+        require(axis not in (-1, len(out.dims) - 1), f"axis {axis} must not be the last axis")
+        rows, left = (-1, axis) if transpose_a else (axis, -1)
+        right, columns = (-1, axis) if transpose_b else (axis, -1)
+        contract(lhs, rhs, left, right)
+        tie(lhs, out, [(rows, axis)])
+        tie(rhs, out, [(columns, -1)])
+
+
 @op(dtypes=same(FLOATS))
 def dot(
     lhs: Tensor,
@@ -32,7 +49,7 @@ def dot(
     transpose_b: bool = False,
     forward_stype: StorageType | None = None,
 ) -> Tensor:
-    """The sum of products over the last axis of `lhs` and the first of `rhs`: (a, b, k) and (k, c) give (a, b, c).
+    """Sums over the last axis of `lhs` and the first of `rhs`: (a, b, k) and (k, c) give (a, b, c).
 
     `transpose_a` sums over the first axis of `lhs` instead, and `transpose_b` over the last of `rhs`.
     `forward_stype` asks for a storage type of the result.
@@ -77,11 +94,30 @@ def batch_dot(
 def _(lhs: ShapeSlot, rhs: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     require(attrs.forward_stype in (None, "default"), f"the result cannot be stored as {attrs.forward_stype}")
     at_least(lhs, 3)
-    if lhs.dims is None or rhs.dims is None:
-        return
-    rhs.unify((*lhs.dims[:-2], None, None))
-    lhs.unify((*rhs.dims[:-2], None, None))
-    rows, left = (-1, -2) if attrs.transpose_a else (-2, -1)
-    right, columns = (-1, -2) if attrs.transpose_b else (-2, -1)
-    contract(lhs, rhs, left, right)
-    out.unify((*lhs.dims[:-2], lhs[rows], rhs[columns]))
+    matrix_product(lhs, rhs, out, attrs.transpose_a, attrs.transpose_b)
+
+
+@op(dtypes=same(NUMBERS), count="num_args")
+def khatri_rao(*args: Tensor, num_args: Positive) -> Tensor:
+    """The Kronecker product of matrices, column by column: (a, k) and (b, k) give (a * b, k)."""
+    return reduce(lambda left, right: (left.unsqueeze(1) * right).flatten(0, 1), args)
+
+
+@khatri_rao.shapes
+def _(args: Sequence[ShapeSlot], out: ShapeSlot, attrs: Attrs) -> None:
+    for matrix in args:
+        matrix.require_rank(2)
+        tie_others(out, matrix, [0])
+    set_size(out, 0, product(matrix[0] for matrix in args))
+
+
+@op("_contrib_div_sqrt_dim", dtypes=same(NUMBERS))
+def div_sqrt_dim(data: Tensor) -> Tensor:
+    """`data` divided by the square root of the size of its last axis, as before a product in attention."""
+    return (data if data.is_floating_point() else data.double()) / math.sqrt(data.shape[-1])
+
+
+@div_sqrt_dim.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    at_least(data, 1)
+    out.unify(data)

@@ -1,14 +1,14 @@
 """Reductions over some or all axes."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.ops.axes import distinct_axes, replaced, tie
+from remx.ops.axes import distinct_axes, numbered_outputs, replaced, tie
 from remx.registry import ALL, NUMBERS, Attrs, DType, Ints, Op, ShapeSlot, op, require, same
 
 _AXES = """
@@ -90,6 +90,31 @@ def mean(data: Tensor, axes: Ints, keepdims: bool) -> Tensor:
     return data.sum(axes, keepdims).div(max(count, 1), rounding_mode="trunc")
 
 
+@reduction("nansum")
+def nansum(data: Tensor, axes: Ints, keepdims: bool) -> Tensor:
+    """The sum of the elements that are not NaN."""
+    return data.nansum(axes, keepdims)
+
+
+def _multiplied(data: Tensor, axes: Ints, keepdims: bool) -> Tensor:
+    if len(axes) == 1:
+        return data.prod(axes[0], keepdims)
+    result = data.movedim(axes, tuple(range(-len(axes), 0))).flatten(-len(axes)).prod(-1)
+    return result.reshape(replaced(data.shape, dict.fromkeys(axes, 1))) if keepdims else result
+
+
+@reduction("prod")
+def prod(data: Tensor, axes: Ints, keepdims: bool) -> Tensor:
+    """The product, in the dtype of `data`."""
+    return _multiplied(data, axes, keepdims)
+
+
+@reduction("nanprod")
+def nanprod(data: Tensor, axes: Ints, keepdims: bool) -> Tensor:
+    """The product of the elements that are not NaN."""
+    return _multiplied(data.nan_to_num(1, math.inf, -math.inf), axes, keepdims)
+
+
 @reduction("max", "max_axis", widen=False)
 def max_(data: Tensor, axes: Ints, keepdims: bool) -> Tensor:
     """The largest element, or NaN if there is one. Each of several equal ones gets the whole gradient."""
@@ -162,3 +187,35 @@ def _(grad: Tensor, data: Tensor, out: Tensor, attrs: Attrs) -> Tensor:
     if attrs.ord == 1:
         return _spread(grad, data, attrs) * data.sign()
     return data / _spread(out.masked_fill(out == 0, 1), data, attrs) * _spread(grad, data, attrs)
+
+
+@op(dtypes=same(NUMBERS), outputs=numbered_outputs(2))
+def moments(data: Tensor, *, axes: Ints | None = None, keepdims: bool = False) -> tuple[Tensor, Tensor]:
+    """The mean over `axes`, by default over all, and the mean squared distance from it."""
+    centre = mean(data, axis=axes, keepdims=True)
+    deviation = data - centre
+    variance = mean(deviation * deviation, axis=axes, keepdims=keepdims)
+    return centre.reshape(variance.shape), variance
+
+
+@moments.shapes
+def _(data: ShapeSlot, out: Sequence[ShapeSlot], attrs: Attrs) -> None:
+    if data.dims is not None:
+        for slot in out:
+            reduced_shape(data, slot, reduced_axes(len(data.dims), attrs.axes), attrs.keepdims)
+
+
+@op("_contrib_allclose", dtypes=same(NUMBERS, out=dtypes.uint8), differentiable=False)
+def allclose(
+    a: Tensor, b: Tensor, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = True
+) -> Tensor:
+    """1 if abs(a - b) <= atol + rtol * abs(b) everywhere, otherwise 0. With `equal_nan`, NaN matches NaN."""
+    if not a.is_floating_point():
+        a, b = a.double(), b.double()
+    return torch.isclose(a, b, rtol, atol, equal_nan).all()
+
+
+@allclose.shapes
+def _(a: ShapeSlot, b: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    b.unify(a)
+    out.unify(())

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.core.errors import InvalidIndexError
+from remx.core.dtypes import DType
+from remx.core.errors import InvalidIndexError, MXNetError
 
 _FAR = 2.0**62
 
@@ -19,7 +20,7 @@ def whole(indices: Tensor) -> Tensor:
 
 
 def require_within(places: Tensor, low: int, size: int, name: str) -> None:
-    """Refuse a position outside [low, size). On a GPU this waits for the device, where the error would be fatal."""
+    """Refuse a position outside [low, size). This waits for a GPU, on which the error would be fatal."""
     if places.numel():
         for extreme in map(int, torch.aminmax(places)):
             if not low <= extreme < size:
@@ -35,3 +36,12 @@ def positions(
         require_within(places, 0, size, name)
         return places
     return places.clamp(0, size - 1) if mode == "clip" else places % size
+
+
+def stored_as(places: Tensor, dtype: DType, size: int) -> Tensor:
+    """Positions below `size`, in `dtype`. One that it would turn into another position is refused."""
+    result = places.to(dtype)
+    exact = 2 / torch.finfo(dtype).eps if dtype.is_floating_point else torch.iinfo(dtype).max
+    if size - 1 > exact and len(lost := places[result.long() != places]):
+        raise MXNetError(f"{dtypes.name(dtype)} cannot hold the position {int(lost[0])}; use a wider dtype")
+    return result

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.ops.axes import tie
+from remx.ops.axes import tie, tie_others
 from remx.ops.creation import element
 from remx.ops.index.positions import positions, whole
 from remx.ops.reduce import reduced_shape
@@ -27,13 +27,14 @@ from remx.registry import (
 )
 
 
-def _select(table: Tensor, places: Tensor, axis: int) -> Tensor:
+def select(table: Tensor, places: Tensor, axis: int) -> Tensor:
+    """The items of `table` at `places`, whose axes replace `axis`."""
     shape = (*table.shape[:axis], *places.shape, *table.shape[axis + 1 :])
-    return table.index_select(axis, places.reshape(-1)).reshape(shape)
+    return table.indexselect(axis, places.reshape(-1)).reshape(shape)
 
 
-def _unselect(grad: Tensor, table: Tensor, places: Tensor, axis: int) -> Tensor:
-    """The gradient of `_select`. It is widened here, since widening the lookup would convert the whole table."""
+def select_gradient(grad: Tensor, table: Tensor, places: Tensor, axis: int) -> Tensor:
+    """The gradient of `select`, widened here because widening the lookup would convert the whole table."""
     rows = grad.reshape(*table.shape[:axis], places.numel(), *table.shape[axis + 1 :])
     rows = rows.to(dtypes.widened(rows.dtype))
     return rows.new_zeros(table.shape).index_add_(axis, places.reshape(-1), rows)
@@ -47,7 +48,7 @@ def take(
 
     An index outside the axis is moved to its nearer end ("clip"), taken modulo its size ("wrap") or refused.
     """
-    return _select(a, positions(indices, a.shape[axis], mode), axis % a.ndim)
+    return select(a, positions(indices, a.shape[axis], mode), axis % a.ndim)
 
 
 @take.shapes
@@ -60,7 +61,7 @@ def _(a: ShapeSlot, indices: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
 
 @take.gradient
 def _(grad: Tensor, a: Tensor, indices: Tensor, out: Tensor, attrs: Attrs) -> Tensor:
-    return _unselect(grad, a, positions(indices, a.shape[attrs.axis], attrs.mode), attrs.axis % a.ndim)
+    return select_gradient(grad, a, positions(indices, a.shape[attrs.axis], attrs.mode), attrs.axis % a.ndim)
 
 
 @op("Embedding", "_npx_embedding", dtypes=same(NUMBERS, free=["data"]), widen=False)
@@ -98,7 +99,7 @@ def _(data: TypeSlot, weight: TypeSlot, out: TypeSlot, attrs: Attrs) -> None:
 
 @embedding.gradient
 def _(grad: Tensor, data: Tensor, weight: Tensor, out: Tensor, attrs: Attrs) -> tuple[None, object]:
-    return None, lambda: _unselect(grad, weight, positions(data, attrs.input_dim), 0)
+    return None, lambda: select_gradient(grad, weight, positions(data, attrs.input_dim), 0)
 
 
 @op("pick", "choose_element_0index", "_npx_pick", dtypes=same(ALL, free=["index"]), widen=False)
@@ -126,13 +127,34 @@ def _(data: ShapeSlot, index: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     require(attrs.axis is not None, "axis must be an integer, but is None")
     if data.dims is not None:
         axes = (normalize_axis(attrs.axis, len(data.dims)),)
-        reduced_shape(
-            data,
-            index,
-            axes,
-            keepdims=index.ndim == data.ndim or (data.ndim == 1 and index.dims is None and out.lifted),
-        )
+        kept = index.ndim == data.ndim or (index.dims is None and data.ndim == 1 and out.lifted)
+        reduced_shape(data, index, axes, kept)
         reduced_shape(data, out, axes, attrs.keepdims)
+
+
+@op(dtypes=same(ALL, free=["indices"]), widen=False)
+def batch_take(a: Tensor, indices: Tensor) -> Tensor:
+    """One element from each row of a matrix: out[i] = a[i, indices[i]]. Indices outside a row are clipped."""
+    return pick(a, indices)
+
+
+@batch_take.shapes
+def _(a: ShapeSlot, indices: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    a.require_rank(2)
+    reduced_shape(a, indices, (1,), keepdims=False)
+    out.unify(indices)
+
+
+@op("_contrib_boolean_mask", "_npi_boolean_mask", dtypes=same(ALL, free=["index"]), dynamic=True, widen=False)
+def boolean_mask(data: Tensor, index: Tensor, *, axis: int = 0) -> Tensor:
+    """The items of `data` along `axis` for which the vector `index` is not 0."""
+    return data.index_select(axis, index.nonzero().squeeze(1))
+
+
+@boolean_mask.shapes
+def _(data: ShapeSlot, index: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    index.unify((data[attrs.axis],))
+    tie_others(data, out, [attrs.axis])
 
 
 @op("one_hot", "_npx_one_hot", dtypes=same(NUMBERS, free=["indices"], out="dtype"), differentiable=False)
@@ -162,3 +184,16 @@ def _(indices: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     if indices.dims is not None:
         out.unify((*indices.dims, attrs.depth))
         tie(indices, out, enumerate(range(len(indices.dims))))
+
+
+@op("_onehot_encode", dtypes=same(NUMBERS), differentiable=False, widen=False)
+def onehot_encode(lhs: Tensor, rhs: Tensor) -> Tensor:
+    """`one_hot` of the vector `lhs`, in the shape of the matrix `rhs`."""
+    return one_hot(lhs, depth=rhs.shape[1], dtype=rhs.dtype)
+
+
+@onehot_encode.shapes
+def _(lhs: ShapeSlot, rhs: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    rhs.require_rank(2)
+    reduced_shape(rhs, lhs, (1,), keepdims=False)
+    out.unify(rhs)

@@ -1,12 +1,25 @@
 """Joining arrays along an axis, and splitting them again."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor
 
-from remx.ops.axes import set_size, tie_others
-from remx.registry import ALL, Attrs, Positive, ShapeSlot, equal, normalize_axis, op, require, same
+from remx.ops.axes import numbered_outputs, set_size, tie_others
+from remx.registry import (
+    ALL,
+    Attrs,
+    Ints,
+    NonNegative,
+    Positive,
+    ShapeSlot,
+    equal,
+    normalize_axis,
+    op,
+    require,
+    same,
+)
 
 
 @op("Concat", "concat", dtypes=same(ALL), count="num_args", widen=False)
@@ -103,3 +116,42 @@ def _(data: ShapeSlot, out: Sequence[ShapeSlot], attrs: Attrs) -> None:
     elif (size := out[0][attrs.axis]) is not None:
         set_size(data, attrs.axis, size * len(out))
     equal(out)
+
+
+def _part_sizes(size: int, indices: Ints, sections: int) -> list[int]:
+    if sections:
+        return [size // sections + (part < size % sections) for part in range(sections)]
+    sizes = [end - begin for begin, end in pairwise((*indices, size))]
+    require(indices[0] == 0 and min(sizes) >= 0, f"indices {indices} must rise from 0 to at most {size}")
+    return sizes
+
+
+def _part_names(attrs: Attrs) -> list[str]:
+    require(attrs.sections or attrs.indices, "either indices or sections must be given")
+    return numbered_outputs(attrs.sections or len(attrs.indices))
+
+
+@op("_split_v2", "_npi_split", "_npi_array_split", dtypes=same(ALL), outputs=_part_names, widen=False)
+def split_v2(
+    data: Tensor, *, indices: Ints, axis: int = 1, squeeze_axis: bool = False, sections: NonNegative = 0
+) -> Sequence[Tensor]:
+    """`data` cut along `axis` into parts that begin at `indices`, the first of which is 0.
+
+    With `sections` there are that many parts instead, the earlier ones longer by 1 if they cannot be equal.
+    """
+    if squeeze_axis:
+        return data.unbind(axis)
+    return data.split_with_sizes(_part_sizes(data.shape[axis], indices, sections), axis)
+
+
+@split_v2.shapes
+def _(data: ShapeSlot, out: Sequence[ShapeSlot], attrs: Attrs) -> None:
+    size = data[attrs.axis]
+    sizes = [] if size is None else _part_sizes(size, attrs.indices, attrs.sections)
+    if attrs.squeeze_axis:
+        require(set(sizes) <= {1}, f"squeeze_axis needs parts of size 1, but they have sizes {sizes}")
+        _stacked(out, data, attrs.axis)
+        return
+    _joined(out, data, attrs.axis, most_unknown=0)
+    for part, length in zip(out, sizes):
+        set_size(part, attrs.axis, length)

@@ -73,7 +73,7 @@ def _sizes_like(ndim: int, like: Any, ours: Ints | None, theirs: Ints | None) ->
 def broadcast_like(
     lhs: Tensor, rhs: Tensor, *, lhs_axes: Ints | None = None, rhs_axes: Ints | None = None
 ) -> Tensor:
-    """`lhs` broadcast to the shape of `rhs`, or only its `lhs_axes` to the sizes of the `rhs_axes` of `rhs`."""
+    """`lhs` broadcast to the shape of `rhs`, or only its `lhs_axes` to the sizes of `rhs_axes`."""
     return lhs.expand(replaced(lhs.shape, _sizes_like(lhs.ndim, rhs.shape, lhs_axes, rhs_axes)))
 
 
@@ -117,7 +117,7 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
 
 @op("repeat", "_np_repeat", "_npi_repeat", dtypes=same(ALL), widen=False)
 def repeat(data: Tensor, *, repeats: NonNegative, axis: int | None = None) -> Tensor:
-    """Each item along `axis`, `repeats` times over: [1, 2] gives [1, 1, 2, 2]. With no axis, data is flattened."""
+    """Each item along `axis`, `repeats` times over: [1, 2] gives [1, 1, 2, 2]. No axis flattens first."""
     if axis is None:
         data, axis = data.reshape(-1), 0
     axis %= data.ndim

@@ -2,8 +2,9 @@
 
 from torch import Tensor
 
-from remx.ops.axes import distinct_axes, replaced, tie
-from remx.registry import ALL, Attrs, Ints, ShapeSlot, normalize_axis, op, require, same
+from remx.core.shapes import product
+from remx.ops.axes import distinct_axes, replaced, set_size, tie
+from remx.registry import ALL, Attrs, Ints, Positive, ShapeSlot, normalize_axis, op, require, same
 
 
 def _permuted(data: ShapeSlot, out: ShapeSlot, order: Ints) -> None:
@@ -41,3 +42,62 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     if (ndim := _rank(data, out)) is not None:
         first, second = normalize_axis(attrs.dim1, ndim), normalize_axis(attrs.dim2, ndim)
         _permuted(data, out, replaced(range(ndim), {first: second, second: first}))
+
+
+@op("reverse", "flip", dtypes=same(ALL), widen=False)
+def reverse(data: Tensor, *, axis: Ints) -> Tensor:
+    """`data` in reverse order along each of the axes in `axis`."""
+    return data.flip(axis)
+
+
+@reverse.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    out.unify(data)
+    if data.dims is not None:
+        distinct_axes(attrs.axis, len(data.dims))
+
+
+@op(dtypes=same(ALL), widen=False)
+def depth_to_space(data: Tensor, *, block_size: Positive) -> Tensor:
+    """Spreads channels over blocks of b x b pixels: (N, b * b * C, H, W) gives (N, C, b * H, b * W).
+
+    The place in the block is the slower part of the channel number, as in ONNX's mode DCR.
+    """
+    blocks = data.unflatten(1, (block_size, block_size, data.shape[1] // block_size**2))
+    return blocks.permute(0, 3, 4, 1, 5, 2).flatten(4).flatten(2, 3)
+
+
+@op(dtypes=same(ALL), widen=False)
+def space_to_depth(data: Tensor, *, block_size: Positive) -> Tensor:
+    """The inverse of `depth_to_space`: (N, C, b * H, b * W) gives (N, b * b * C, H, W)."""
+    batch, channels, height, width = data.shape
+    blocks = data.reshape(batch, channels, height // block_size, block_size, width // block_size, block_size)
+    return blocks.permute(0, 3, 5, 1, 2, 4).flatten(1, 3)
+
+
+def _blocks(deep: ShapeSlot, wide: ShapeSlot, block: int) -> None:
+    deep.require_rank(4)
+    wide.require_rank(4)
+    tie(deep, wide, [(0, 0)])
+    for large, small, axis, factor in (
+        (deep, wide, 1, block**2),
+        (wide, deep, 2, block),
+        (wide, deep, 3, block),
+    ):
+        if (size := large[axis]) is not None:
+            require(
+                size % factor == 0, f"axis {axis} of {large.name} has size {size}, no multiple of {factor}"
+            )
+            set_size(small, axis, size // factor)
+        set_size(large, axis, product([small[axis], factor]))
+
+
+@depth_to_space.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    _blocks(data, out, attrs.block_size)
+
+
+@space_to_depth.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    data.require_rank(4)
+    _blocks(out, data, attrs.block_size)
