@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -52,6 +52,14 @@ class Graph:
     def uses(self) -> Counter[Value]:
         """How often each value is read or returned."""
         return Counter([*(value for node in self.nodes for value in node.inputs), *self.outputs])
+
+    def inputs_behind(self, outputs: Iterable[Value]) -> set[int]:
+        """The positions of the inputs that `outputs` are computed from."""
+        live = set(outputs)
+        for node in reversed(self.nodes):
+            if live.intersection(node.outputs):
+                live.update(node.inputs)
+        return {position for position, value in enumerate(self.inputs) if value in live}
 
     def __str__(self) -> str:
         names = {value: f"%{number}" for number, value in enumerate(self.inputs)}

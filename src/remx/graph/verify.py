@@ -45,8 +45,6 @@ def _type_error(node: Node) -> str | None:
         if shapes.broadcast(operation.shape, *(value.shape for value in node.inputs)) != operation.shape:
             return "has an input that does not broadcast to its shape"
     elif isinstance(operation, Contraction):
-        if any(
-            value.dtype is not dtypes.float32 or not value.size for value in (*node.inputs, *node.outputs)
-        ):
-            return "has an operand that is empty or not float32"
+        suited = (value.dtype is dtypes.float32 and value.size for value in (*node.inputs, *node.outputs))
+        return None if all(suited) else "has an operand that is empty or not float32"
     return None

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from remx.core.errors import MXNetError
 from remx.kernels.builder import Builder
-from remx.kernels.target import Target, host
+from remx.kernels.target import Target, current
 from remx.kernels.values import Pointer
 from remx.scalar.expr import Expr, to_text
 
@@ -27,7 +27,7 @@ class Kernel(abc.ABC):
     tuples or dataclasses of those. Kernels are equal when their fields are; formulas compare by structure.
     """
 
-    target: Target = field(default_factory=host, kw_only=True, repr=False)
+    target: Target = field(default_factory=current, kw_only=True, repr=False)
 
     @property
     def name(self) -> str:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import functools
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -73,6 +76,24 @@ def host() -> Target:
     target = Target(triple, llvm.get_host_cpu_name(), features.flatten(), width, registers, fma, f16c)
     sizes = _cache_sizes()
     return replace(target, l1_bytes=sizes.get(1, target.l1_bytes), l2_bytes=sizes.get(2, target.l2_bytes))
+
+
+_chosen: contextvars.ContextVar[Target | None] = contextvars.ContextVar("target", default=None)
+
+
+def current() -> Target:
+    """What a kernel is for unless it says otherwise: the host, outside `compiling_for`."""
+    return _chosen.get() or host()
+
+
+@contextlib.contextmanager
+def compiling_for(target: Target) -> Iterator[None]:
+    """Build whole graphs for another processor, whose code this one can run."""
+    token = _chosen.set(target)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
 
 
 def emulated(other: Target) -> Target:

@@ -1,7 +1,7 @@
 """Pullbacks: what a recorded call keeps, to turn its outputs' gradients into its inputs' gradients."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import torch
@@ -22,6 +22,10 @@ class Pullback(ABC):
     @abstractmethod
     def __call__(self, gradients: Gradients) -> Gradients:
         """The inputs' gradients. They may be strided or share memory, so the caller copies what it keeps."""
+
+    def reaches(self, outputs: Sequence[bool]) -> Container[int] | None:
+        """The inputs that the flagged outputs were computed from; None for all."""
+        return None
 
     def recorded(self, gradients: Gradients) -> "tuple[Gradients, Pullback]":
         """The inputs' gradients, and their own pullback to the inputs, the outputs and `gradients`."""

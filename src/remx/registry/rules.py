@@ -7,12 +7,14 @@ These take lists of slots, so that they suit any number of inputs. A rule writte
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TypeVar
 
 from remx.core import dtypes, shapes
 from remx.core.dtypes import DType
 from remx.core.shapes import ShapeSlot, TypeSlot
 from remx.registry.attributes import Attrs
 
+Slot = TypeVar("Slot", ShapeSlot, TypeSlot)
 ShapeRule = Callable[[Sequence[ShapeSlot], Sequence[ShapeSlot], Attrs], None]
 
 
@@ -22,11 +24,11 @@ class TypeRule:
     infer: Callable[[Sequence[TypeSlot], Sequence[TypeSlot], Attrs], None]
 
 
-def equal(slots: Sequence[ShapeSlot] | Sequence[TypeSlot]) -> None:
+def equal(slots: Sequence[Slot]) -> None:
     """Give all `slots` the same shape, or the same dtype."""
     for ordered in (slots, slots[::-1]):
         for earlier, later in pairwise(ordered):
-            later.unify(earlier)  # type: ignore[arg-type]
+            later.unify(earlier)
 
 
 def same_shape(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:

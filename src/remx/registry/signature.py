@@ -12,6 +12,7 @@ from remx.core.context import Context, torch_device
 from remx.core.dtypes import DType
 from remx.core.errors import MXNetError, blame
 from remx.core.generators import generator
+from remx.core.memory import shares_memory
 from remx.core.shapes import Shape, ShapeSlot, TypeSlot
 from remx.registry.attributes import Attrs
 from remx.registry.declaration import Op
@@ -21,7 +22,6 @@ from remx.scalar.evaluate import constant, single_call
 # What an operator's own code raises for bad input, ATen's checks included.
 FAILURES = (RuntimeError, ValueError, IndexError, TypeError, ArithmeticError, MemoryError)
 _SIGNATURES_PER_OPERATOR = 2048
-_is_alias_of = torch._C._is_alias_of
 
 
 def lifts(op: Op, np_shape: bool) -> bool:
@@ -93,7 +93,7 @@ class Signature:
                 outputs[position] = output.contiguous()
                 continue
             for other in (*inputs, *outputs[:position]):
-                if _is_alias_of(output, other):
+                if shares_memory(output, other):
                     outputs[position] = output.clone()
                     break
         return outputs

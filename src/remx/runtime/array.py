@@ -2,12 +2,12 @@
 
 from typing import Any, ClassVar, TypeVar
 
-import torch
 from torch import Tensor
 
 from remx.core import sparse
 from remx.core.context import Context
 from remx.core.errors import MXNetError
+from remx.core.memory import shares_memory
 from remx.core.sparse import SparseTensor, Storage
 
 A = TypeVar("A", bound="Array")
@@ -61,4 +61,4 @@ def store(target: Array, value: Storage, add: bool = False) -> None:
 
 def apart(value: Tensor, target: Tensor) -> Tensor:
     """`value`, copied if writing to `target` could change it: ATen would read what it has just written."""
-    return value.clone() if torch._C._is_alias_of(value, target) else value
+    return value.clone() if shares_memory(value, target) else value

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 from torch import Tensor
@@ -26,7 +27,8 @@ class Compiled:
 
     def __init__(self, graph: Graph, wanted: Sequence[bool], arenas: Arenas) -> None:
         self.wanted, self._arenas = wanted, arenas
-        self._outputs = len(graph.outputs)
+        self._graph, self._outputs = graph, len(graph.outputs)
+        self._reached: dict[tuple[bool, ...], set[int]] = {}
         graph = passes.prepare(graph, SUPPORTED)
         self._derivative = Derivative(graph, wanted) if any(wanted) else None
         forward = passes.optimize(graph if self._derivative is None else self._derivative.forward)
@@ -58,6 +60,11 @@ class Compiled:
         found = (next(results) if has_one else None for has_one in reached)
         return [next(found) if wanted else None for wanted in self.wanted]
 
+    def reaches(self, outputs: tuple[bool, ...]) -> set[int]:
+        if outputs not in self._reached:
+            self._reached[outputs] = self._graph.inputs_behind(compress(self._graph.outputs, outputs))
+        return self._reached[outputs]
+
     def _run(self, plan: Plan, inputs: Sequence[Any], weights: Weights, context: Context) -> list[Any] | None:
         if (report := profile.active.profile) is None:
             return plan.run(inputs, weights, self._arenas, context)
@@ -87,6 +94,9 @@ class CompiledPullback(Pullback):
         except KernelError as error:
             self.on_failure(error)
             return self.replay()(gradients)
+
+    def reaches(self, outputs: Sequence[bool]) -> set[int]:
+        return self.compiled.reaches(tuple(outputs))
 
     def recorded(self, gradients: Gradients) -> tuple[Gradients, Pullback]:
         return self.replay().recorded(gradients)

@@ -39,7 +39,7 @@ class Nested(Pullback):
             if result is not None and head is not None and tape.source_of(result) is not None
         ]
         sources = [None if leaf is None else leaf._source for leaf in self.leaves]
-        totals = tape._sweep([y for y, _ in live], [head for _, head in live], sources, True, create_graph)
+        totals = tape.sweep([y for y, _ in live], [head for _, head in live], sources, True, create_graph)
         found = [totals.get(source) for source in sources]
         return heads, [
             None

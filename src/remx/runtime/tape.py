@@ -88,7 +88,7 @@ def backward(
     create_graph: bool = False,
 ) -> None:
     """Write or add gradients into the buffer of every variable that `heads` were computed from."""
-    totals = _sweep(heads, head_gradients, (), retain_graph, create_graph)
+    totals = sweep(heads, head_gradients, (), retain_graph, create_graph)
     for variable, total in totals.items():
         if not isinstance(variable, Variable) or variable.request == "null" or variable.gradient is None:
             continue
@@ -110,7 +110,7 @@ def gradients(
     sources = [source_of(array) for array in targets]
     if not all(map(wants_gradient, sources)):
         raise MXNetError("grad: every variable needs attach_grad() before the computation is recorded")
-    totals = _sweep(heads, head_gradients, sources, retain_graph, create_graph)
+    totals = sweep(heads, head_gradients, sources, retain_graph, create_graph)
     results = []
     for position, (array, source) in enumerate(zip(targets, sources)):
         if source not in totals:
@@ -152,7 +152,7 @@ class _Total:
             self.source = source if self.source is None else (Entry(_OF_A_SUM, [self.source, source], 1), 0)
 
 
-def _sweep(
+def sweep(
     heads: Sequence[Array],
     head_gradients: Sequence[Array | None],
     watched: Sequence[Source | None],
@@ -202,8 +202,11 @@ def _sweep(
             again = Entry(pullback, parents, len(found))
         else:
             found = entry.pullback(values)
+        reached = (
+            entry.pullback.reaches([total is not None for total in arrived]) if None in arrived else None
+        )
         for position, (parent, value) in enumerate(zip(entry.parents, found)):
-            if parent is not None:
+            if parent is not None and (reached is None or position in reached):
                 send(parent, value, again and (again, position))
         if not retain_graph:
             entry.pullback, entry.parents = None, ()

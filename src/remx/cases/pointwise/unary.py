@@ -75,7 +75,8 @@ def step(name: str, reference: Callable[..., Any], **fields: Any) -> None:
     halves = [-2.5, -1.5, -0.5, -0.49999997, 0.49999997, 0.5, 1.5, 2.5, 8388609]
     whole = lambda x: reference(x) if x.dtype.kind == "f" else x  # noqa: E731
     ties = sample(fixed(halves)).but(dtypes=FLOATS)
-    unary(name, whole, exact=True, extra=[ties], **({"differentiable": False} | fields))
+    fields.setdefault("differentiable", False)
+    unary(name, whole, exact=True, extra=[ties], **fields)
 
 
 def _away_from_zero(x: Any) -> Any:

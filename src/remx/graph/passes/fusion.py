@@ -106,7 +106,8 @@ def fuse_epilogues(graph: Graph) -> Graph:
     def following(anchor: Node, layer: Contraction) -> list[int]:
         """The positions of the longest such run of `Map`s."""
         (result,) = anchor.outputs
-        inside, taken, best = {result}, [], 0
+        inside, best = {result}, 0
+        taken: list[int] = []
         waiting = sorted(readers[result])
         while waiting and len(taken) < _LARGEST_REGION:
             position = heapq.heappop(waiting)

@@ -8,7 +8,7 @@ from remx.kernels.conv.fused import PointwiseDepthwise, can_fuse
 from remx.kernels.conv.spec import Convolution, ConvSpec
 from remx.kernels.conv.winograd import Winograd, grids
 from remx.kernels.epilogue import Epilogue
-from remx.kernels.target import Target, host
+from remx.kernels.target import Target, current
 
 # Winograd is a little less exact, so it has to win clearly.
 _WINOGRAD_MARGIN = 0.9
@@ -26,7 +26,7 @@ def select_convolution(
     spec: ConvSpec, epilogue: Epilogue | None = None, target: Target | None = None
 ) -> Convolution:
     """The kernel that a model of the processor expects to be fastest. Nothing is timed."""
-    epilogue, target = epilogue or Epilogue(), target or host()
+    epilogue, target = epilogue or Epilogue(), target or current()
     if spec.planar:
         return Planar(spec, epilogue, target=target)
     if spec.is_depthwise and spec.prologue is None and spec.kernel[1] <= _WIDEST_DEPTHWISE:

@@ -70,8 +70,9 @@ class Binary:
         self, names: str, formula: Any, operands: str, derivative: Any, **options: Any
     ) -> PointwiseOp:
         formula.__doc__ = f"{self.doc}\n\n{operands}"
-        options = {"dtypes": self.dtypes, "exact": self.exact} | options
-        operator = pointwise(*names.split(), differentiable=self.slopes is not None, **options)(formula)
+        options = {"dtypes": self.dtypes, "exact": self.exact, **options}
+        name, *aliases = names.split()
+        operator = pointwise(name, *aliases, differentiable=self.slopes is not None, **options)(formula)
         operator.derivative_rule = derivative
         return operator
 

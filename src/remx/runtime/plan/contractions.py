@@ -90,12 +90,12 @@ class Contractions:
     def matmul(self, node: Node, product: MatMul) -> None:
         left, right = map(self.schedule.place, node.inputs)
         out, _ = self.schedule.rows_for(node.outputs[0], -1)
-        strides = (
+        a, b, c = (
             Strides(x.strides[2], x.strides[3], (x.strides[0], x.strides[1])) for x in (left, right, out)
         )
         outer, inner, rows, columns = out.shape
         kernel = BatchedGemm(
-            (outer, inner), rows, columns, left.shape[3], *strides, Epilogue(formula=product.epilogue)
+            (outer, inner), rows, columns, left.shape[3], a, b, c, Epilogue(formula=product.epilogue)
         )
         self.schedule.native(node.name, kernel, [left, right, out], out)
 

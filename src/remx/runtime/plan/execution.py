@@ -101,7 +101,7 @@ class Plan:
         """The outputs, or None if Winograd's method met NaN or inf. `seconds` collects each step's time."""
         stages = self._stages if seconds is None else self._single_steps
         arena = arenas.take(self.arena_bytes + self._scratch_bytes)
-        table = [arena, *inputs, *weights.evaluated(self, self._constants), *self._blank]
+        table: Table = [arena, *inputs, *weights.evaluated(self, self._constants), *self._blank]
         for slot, buffer in self._untouched:
             table[slot] = _empty(buffer.shape, buffer.dtype)
         if self._flag is not None:

@@ -6,6 +6,7 @@ Each rule either schedules its node and returns True, or leaves it to ATen.
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from remx.core import dtypes
 from remx.graph.operations import Call
@@ -56,9 +57,7 @@ def _softmax(schedule: Schedule, node: Node, attrs: Attrs, log: bool = False) ->
     if len(node.inputs) > 1 or (attrs.temperature is not None and not attrs.temperature > 0):
         return False
     scale = 1 / (attrs.temperature or 1)
-    return _along_rows(
-        schedule, node, attrs.axis, lambda *sizes, **strides: Softmax(*sizes, scale, log, **strides)
-    )
+    return _along_rows(schedule, node, attrs.axis, partial(Softmax, scale=scale, log=log))
 
 
 def _softmax_activation(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
@@ -67,16 +66,12 @@ def _softmax_activation(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
 
 
 def _layer_norm(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
-    return _along_rows(
-        schedule, node, attrs.axis, lambda *sizes, **strides: LayerNorm(*sizes, attrs.eps, **strides)
-    )
+    return _along_rows(schedule, node, attrs.axis, partial(LayerNorm, eps=attrs.eps))
 
 
 def _lrn(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
-    options = attrs.nsize, attrs.alpha, attrs.beta, attrs.knorm
-    return attrs.nsize % 2 == 1 and _along_rows(
-        schedule, node, 1, lambda *sizes, **strides: LRN(*sizes, *options, **strides)
-    )
+    make = partial(LRN, size=attrs.nsize, alpha=attrs.alpha, beta=attrs.beta, knorm=attrs.knorm)
+    return attrs.nsize % 2 == 1 and _along_rows(schedule, node, 1, make)
 
 
 def _reduction(kind: str) -> Callable[[Schedule, Node, Attrs], bool]:
@@ -133,7 +128,7 @@ def _concat(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
 _RULES: dict[str, Callable[[Schedule, Node, Attrs], bool]] = {
     "Pooling": _pooling,
     "softmax": _softmax,
-    "log_softmax": lambda *arguments: _softmax(*arguments, log=True),
+    "log_softmax": partial(_softmax, log=True),
     "SoftmaxActivation": _softmax_activation,
     "LayerNorm": _layer_norm,
     "LRN": _lrn,

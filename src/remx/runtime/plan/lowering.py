@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
+from remx.core.memory import shares_memory
 from remx.graph.operations import Call, Conv, Linear, Map, MatMul, Record, View
 from remx.graph.typed import Graph, Node, Value
 from remx.kernels.pointwise import Pointwise
@@ -80,7 +81,7 @@ def _viewed(source: Place, node: Node, view: View) -> list[Place] | None:
     """The places of a view's outputs, found by applying it to a tensor with the strides of `source`."""
     probe = torch.empty_strided(source.shape, source.strides, dtype=torch.uint8, device="cpu")
     results = view.function(probe, *(probe.new_empty(()).expand(value.shape) for value in node.inputs[1:]))
-    if not all(result.numel() and torch._C._is_alias_of(result, probe) for result in results):
+    if not all(result.numel() and shares_memory(result, probe) for result in results):
         return None
     return [
         Place(source.buffer, tuple(y.shape), y.stride(), source.offset + int(y.storage_offset()))

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 from remx.core.dtypes import DType
@@ -72,7 +73,7 @@ class Place:
     def step_over(self, axes: Sequence[int]) -> int | None:
         """The one stride that walks through `axes` in order, if there is one; 0 if they hold one element."""
         axes = [axis for axis in axes if self.shape[axis] != 1]
-        if any(self.strides[a] != self.strides[b] * self.shape[b] for a, b in zip(axes, axes[1:])):
+        if any(self.strides[a] != self.strides[b] * self.shape[b] for a, b in pairwise(axes)):
             return None
         return self.strides[axes[-1]] if axes else 0
 

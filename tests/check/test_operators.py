@@ -1,0 +1,25 @@
+"""The quick part of `remx check`: every operator in its main dtype and one other, chosen by the seed."""
+
+import random
+
+import pytest
+
+from remx import cases
+from remx.check.checker import Selection, check
+from remx.registry import OPERATORS
+
+NAMES = sorted({op.name for op in OPERATORS.values()})
+
+
+def test_operators_and_cases_match():
+    assert sorted(cases.load()) == NAMES
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_operator_agrees_with_its_reference(name):
+    case = cases.load()[name]
+    assert case.samples and case.refused and OPERATORS[name].compute.__doc__
+    main, *others = case.dtypes
+    report = check(case, Selection(dtypes=[main, *random.sample(others, min(len(others), 1))]))
+    assert report.comparisons
+    assert not report.failures, f"{report.failures[0]}\n{report.failures[0].command}"
