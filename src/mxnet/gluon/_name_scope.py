@@ -38,7 +38,7 @@ class _BlockScope:
         """The full prefix and the parameter dictionary of a new block of the kind `hint`."""
         scope = _BlockScope._current.value
         if prefix is None:
-            prefix = (scope._next_name(hint) if scope else NameManager.current.get(None, hint)) + "_"
+            prefix = (scope._next_name(hint) if scope else NameManager._current.value.get(None, hint)) + "_"
         full_prefix = scope._block.prefix + prefix if scope else prefix
         if params is not None:
             return full_prefix, ParameterDict(params.prefix, shared=params)

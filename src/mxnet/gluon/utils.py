@@ -47,7 +47,8 @@ def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: b
 
 def _part(data: NDArray, axis: int, start: int, stop: int) -> NDArray:
     if start < stop:
-        return ndarray.slice_axis(data, axis=axis, begin=start, end=stop)
+        # Unlike slice_axis, slice keeps a CSR array sparse.
+        return ndarray.slice(data, begin=(0,) * axis + (start,), end=(*data.shape[:axis], stop))
     shape = (*data.shape[:axis], 0, *data.shape[axis + 1 :])
     with np_shape(True):
         return ndarray.zeros(shape, dtype=data.dtype, ctx=data.ctx)
