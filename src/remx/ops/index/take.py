@@ -30,7 +30,7 @@ from remx.registry import (
 def select(table: Tensor, places: Tensor, axis: int) -> Tensor:
     """The items of `table` at `places`, whose axes replace `axis`."""
     shape = (*table.shape[:axis], *places.shape, *table.shape[axis + 1 :])
-    return table.indexselect(axis, places.reshape(-1)).reshape(shape)
+    return table.index_select(axis, places.reshape(-1)).reshape(shape)
 
 
 def select_gradient(grad: Tensor, table: Tensor, places: Tensor, axis: int) -> Tensor:
