@@ -144,15 +144,10 @@ def _(out: ShapeSlot, attrs: Attrs) -> None:
 
 @op("_zeros_without_dtype", dtypes=same(ALL))
 def zeros_without_dtype(
-    *, shape: Ints | None = None, ctx: Context | None = None, dtype: int = -1, device: torch.device
+    *, shape: Ints | None = None, ctx: Context | None = None, dtype: DType | None = None, device: torch.device
 ) -> Tensor:
-    """Zeros whose dtype, like their shape, may be left to the graph around them. `dtype` is a code, or -1."""
-    return _filled(shape, 0, _coded(dtype) or dtypes.float32, device)
-
-
-def _coded(dtype: int | DType) -> DType | None:
-    """Inference puts the dtype that it found in the place of the code."""
-    return dtype if isinstance(dtype, DType) else None if dtype == -1 else dtypes.from_code(dtype)
+    """Zeros whose dtype, like their shape, may be left to the graph around them."""
+    return _filled(shape, 0, dtype or dtypes.float32, device)
 
 
 zeros_without_dtype.shapes(_declared_shape)
@@ -160,7 +155,7 @@ zeros_without_dtype.shapes(_declared_shape)
 
 @zeros_without_dtype.dtypes
 def _(out: TypeSlot, attrs: Attrs) -> None:
-    out.unify(_coded(attrs.dtype))
+    out.unify(attrs.dtype)
 
 
 @op("_set_value", dtypes=same(ALL, out="dtype"))

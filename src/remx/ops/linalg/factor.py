@@ -49,6 +49,27 @@ def det(A: Tensor) -> Sequence[Tensor]:
     return [torch.linalg.det(A)]
 
 
+def _cofactors(A: Tensor) -> Tensor:
+    """det(A) * inverse(A).T, computed in a way that needs no inverse."""
+    left, values, right = torch.linalg.svd(A)
+    itself = torch.eye(A.shape[-1], dtype=torch.bool, device=A.device)
+    others = torch.where(itself, 1, values.unsqueeze(-2)).prod(-1)
+    cofactors: Tensor = (
+        torch.linalg.det(left @ right)[..., None, None] * (left * others.unsqueeze(-2)) @ right
+    )
+    return cofactors
+
+
+@det.gradient
+def _(grad: Sequence[Tensor], A: Tensor, out: Sequence[Tensor], attrs: Attrs) -> Tensor:
+    shape = (*A.shape[:-2], 1, 1)
+    cofactors: Tensor = out[0].reshape(shape) * torch.linalg.inv_ex(A).inverse.mT
+    # torch gives 0 for a singular matrix, whose determinant still changes with it.
+    if (singular := out[0].reshape(A.shape[:-2]) == 0).any():
+        cofactors[singular] = _cofactors(A[singular])
+    return grad[0].reshape(shape) * cofactors
+
+
 @linalg("slogdet", "_npi_slogdet", outputs=numbered_outputs(2))
 def slogdet(A: Tensor) -> Sequence[Tensor]:
     """The sign of the determinant of A, and the logarithm of its size: 0 and -inf for a singular matrix."""

@@ -1,0 +1,1 @@
+"""Operators that read or write elements at positions which another array holds."""
