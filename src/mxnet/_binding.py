@@ -1,7 +1,7 @@
 """`bind` and `simple_bind`: finding or making the arrays of an executor, and the context of each."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,8 @@ from remx.core import dtypes
 from remx.core.context import Context
 from remx.core.errors import InvalidValueError
 from remx.core.shapes import Shape, ShapeSlot, from_edge
-from remx.graph.symbolic import Node, auxiliary_of, nodes_of, variables_of
+from remx.graph.storage import infer_gradient_stypes
+from remx.graph.symbolic import Node, Output, auxiliary_of, nodes_of, variables_of
 from remx.runtime import conversion
 
 _STYPES = {str(code): name for name, code in _STORAGE_TYPE_STR_TO_ID.items() if code >= 0}
@@ -193,8 +194,11 @@ def simple_bind(
     count = len(variables) - len(updated)
     requests = _requests(grad_req, [item.name for item in wanted[:count]])
     arguments = [sharing.array(item, "arg") for item in wanted[:count]]
+    stored = {Output(node): item.stype for node, item in zip(variables, wanted)}
+    stypes = infer_gradient_stypes(nodes, symbol._heads, stored)
     gradients = [
-        None if request == "null" else sharing.array(item, "grad") for item, request in zip(wanted, requests)
+        None if request == "null" else sharing.array(replace(item, stype=stypes[edge]), "grad")
+        for item, edge, request in zip(wanted, stored, requests)
     ]
     states = [sharing.array(item, "aux") for item in wanted[count:]]
     outputs = [placed[head.node] for head in symbol._heads]

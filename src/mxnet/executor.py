@@ -14,6 +14,7 @@ from remx.core.context import Context
 from remx.core.shapes import Shape, ShapeSlot, from_edge
 from remx.core.state import switched
 from remx.graph.inference import infer_dtypes, infer_shapes
+from remx.graph.storage import infer_stypes
 from remx.graph.symbolic import Node, Output, auxiliary_of, describe
 from remx.runtime import conversion, tape
 from remx.runtime.array import store, wrap
@@ -55,6 +56,7 @@ class Executor:
         edges = list(map(Output, variables))
         shapes = infer_shapes(nodes, {at: x.shape for at, x in zip(edges, self._inputs)}, self._np_shape)
         types = infer_dtypes(nodes, {at: x._tensor.dtype for at, x in zip(edges, self._inputs)})
+        stypes = infer_stypes(nodes, {at: x.stype for at, x in zip(edges, self._inputs)})
         # An output whose shape depends on the data has none until it is computed.
         self.outputs = [
             conversion.filled(
@@ -63,6 +65,7 @@ class Executor:
                 0,
                 types.get(head) or dtypes.float32,
                 context,
+                stypes[head] if ShapeSlot("", shapes.get(head)).known else "default",
             )
             for head, context in zip(symbol._heads, output_contexts)
         ]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from mxnet.ndarray import _sparse_creation
 from mxnet.ndarray._array import NDArray
 from mxnet.ndarray.register import run_as
 from remx.core import context as contexts
@@ -22,6 +23,8 @@ def _call(name: str, **attrs: Any) -> NDArray:
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
     """A new array with these values. It is float32 unless `dtype` is given or the source is an NDArray."""
+    if _sparse_creation.is_sparse(source_array):
+        return _sparse_creation.array(source_array, ctx, dtype)
     if isinstance(source_array, NDArray):
         target = dtypes.parse(source_array if dtype is None else dtype)
         return copy_to(source_array.detach(), contexts.parse(ctx or contexts.current()), NDArray, target)

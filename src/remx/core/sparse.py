@@ -1,12 +1,14 @@
 """Sparse storage, held as plain component tensors."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import torch
 from torch import Tensor
 
-from remx.core.errors import MXNetError, require
+from remx.core import dtypes
+from remx.core.errors import InvalidValueError, MXNetError, require
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,14 @@ class SparseTensor:
         """The row of each stored value."""
         return self.indices if self.indptr is None else torch.repeat_interleave(self.indptr.diff())
 
+    def keys(self) -> Tensor:
+        """One rising number per stored item: its row, or for csr its place in the flattened matrix."""
+        return self.indices if self.indptr is None else self.rows() * self.shape[1] + self.indices
+
+    def holding(self, values: Tensor) -> Self:
+        """Other values in the same places."""
+        return replace(self, values=values)
+
     def to(self, device: torch.device, dtype: torch.dtype, copy: bool = False) -> Self:
         return replace(
             self,
@@ -49,8 +59,14 @@ class SparseTensor:
         )
 
     def to_dense(self) -> Tensor:
-        position = (self.indices,) if self.indptr is None else (self.rows(), self.indices)
-        return self.values.new_zeros(self.shape).index_put_(position, self.values)
+        try:
+            full = self.values.new_zeros(self.shape)
+        except RuntimeError as error:
+            raise MXNetError(
+                f"cannot make a {self.stype} array of shape {self.shape} dense: {error}"
+            ) from None
+        (full if self.indptr is None else full.view(-1)).index_copy_(0, self.keys(), self.values)
+        return full
 
 
 Storage: TypeAlias = Tensor | SparseTensor
@@ -69,43 +85,71 @@ def stype_of(value: Storage) -> str:
     return value.stype if isinstance(value, SparseTensor) else "default"
 
 
+def require_storable(stype: str, shape: tuple[int, ...]) -> None:
+    if stype not in ("csr", "row_sparse"):
+        raise InvalidValueError(f"unknown storage type {stype!r}; expected 'default', 'csr' or 'row_sparse'")
+    if stype == "csr":
+        require(len(shape) == 2, f"a csr array has two axes, not shape {shape}")
+        require(math.prod(shape) < 2**63, f"a csr array of shape {shape} has too many elements to number")
+    require(len(shape) > 0, "a row_sparse array needs at least one axis")
+    require(min(shape) >= 0, f"the shape {shape} has a negative size")
+
+
 def zeros(stype: str, shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> SparseTensor:
     """A sparse array that stores nothing."""
-    indices = torch.zeros(0, dtype=torch.int64, device=device)
-    if stype == "csr":
-        values = torch.zeros(0, dtype=dtype, device=device)
-        return SparseTensor(stype, shape, values, indices, indices.new_zeros(shape[0] + 1))
-    return SparseTensor(stype, shape, torch.zeros((0, *shape[1:]), dtype=dtype, device=device), indices)
+    require_storable(stype, shape)
+    values = torch.zeros(0 if stype == "csr" else (0, *shape[1:]), dtype=dtype, device=device)
+    return from_keys(stype, shape, torch.zeros(0, dtype=torch.int64, device=device), values)
+
+
+def offsets(counts: Tensor) -> Tensor:
+    """Where each of a series of runs of these lengths begins, and where the last ends."""
+    return torch.nn.functional.pad(counts.cumsum(0), (1, 0))
+
+
+def from_keys(stype: str, shape: tuple[int, ...], keys: Tensor, values: Tensor) -> SparseTensor:
+    """The inverse of `SparseTensor.keys`."""
+    if stype != "csr":
+        return SparseTensor(stype, shape, values, keys)
+    rows = keys // max(shape[1], 1)
+    indptr = offsets(torch.bincount(rows, minlength=shape[0]))
+    return SparseTensor(stype, shape, values, keys - rows * shape[1], indptr)
+
+
+def summed(stype: str, shape: tuple[int, ...], keys: Tensor, values: Tensor) -> SparseTensor:
+    """As `from_keys`, for keys in any order. Values with one key are added."""
+    distinct, places = keys.unique(return_inverse=True)
+    wide = values.to(dtypes.widened(values.dtype))
+    totals = wide.new_zeros((len(distinct), *values.shape[1:])).index_add_(0, places, wide)
+    return from_keys(stype, shape, distinct, totals.to(values.dtype))
 
 
 def convert(value: Storage, stype: str) -> Storage:
-    """`value` in the storage type `stype`; itself if it is already."""
+    """`value` in the storage type `stype`; itself if it is already. Between sparse types nothing goes dense."""
     if stype_of(value) == stype:
         return value
-    full = dense(value)
     if stype == "default":
-        return full
+        return dense(value)
+    shape = tuple(value.shape)
+    require_storable(stype, shape)
+    if isinstance(value, SparseTensor) and value.indptr is not None:
+        rows, places = value.rows().unique_consecutive(return_inverse=True)
+        block = value.values.new_zeros((len(rows), shape[1]))
+        return SparseTensor(stype, shape, block.index_put_((places, value.indices), value.values), rows)
+    block = values_of(value)
     if stype == "row_sparse":
-        require(full.ndim > 0, "a row_sparse array needs at least one axis")
-        kept = (full != 0).unsqueeze(-1).flatten(1).any(1).nonzero()[:, 0]
-        return SparseTensor(stype, tuple(full.shape), full[kept], kept)
-    if stype == "csr":
-        require(full.ndim == 2, f"a csr array has two axes, not shape {tuple(full.shape)}")
-        stored = full != 0
-        indptr = torch.nn.functional.pad(stored.sum(1).cumsum(0), (1, 0))
-        return SparseTensor(stype, tuple(full.shape), full[stored], stored.nonzero()[:, 1].clone(), indptr)
-    raise MXNetError(f"unknown storage type {stype!r}; expected 'default', 'csr' or 'row_sparse'")
+        kept = block.unsqueeze(-1).flatten(1).any(1).nonzero()[:, 0]
+        return SparseTensor(stype, shape, block.index_select(0, kept), kept)
+    rows, columns = block.nonzero().t().contiguous()
+    values = block[rows, columns]
+    rows = value.indices[rows] if isinstance(value, SparseTensor) else rows
+    return SparseTensor(stype, shape, values, columns, offsets(torch.bincount(rows, minlength=shape[0])))
 
 
-def add(left: Storage, right: Storage) -> Storage:
-    """The sum, which stays row_sparse if both are."""
-    if (
-        isinstance(left, SparseTensor)
-        and isinstance(right, SparseTensor)
-        and left.indptr is right.indptr is None
-    ):
-        rows, position = torch.cat([left.indices, right.indices]).unique(return_inverse=True)
-        values = left.values.new_zeros((len(rows), *left.shape[1:]))
-        values.index_add_(0, position, torch.cat([left.values, right.values]))
-        return SparseTensor(left.stype, left.shape, values, rows)
-    return dense(left) + dense(right)
+def add(*terms: Storage) -> Storage:
+    """The sum, which stays sparse if all terms have one sparse storage type."""
+    parts = [term for term in terms if isinstance(term, SparseTensor)]
+    if len(parts) == len(terms) and len({part.stype for part in parts}) == 1:
+        keys, values = torch.cat([x.keys() for x in parts]), torch.cat([x.values for x in parts])
+        return summed(parts[0].stype, parts[0].shape, keys, values)
+    return sum(map(dense, terms[1:]), dense(terms[0]))

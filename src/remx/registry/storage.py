@@ -32,6 +32,7 @@ from torch import Tensor
 from remx.core.context import Context
 from remx.registry.attributes import Attrs
 from remx.registry.declaration import Op
+from remx.registry.pullback import Gradients, record
 from remx.registry.signature import signature_of
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -53,9 +54,15 @@ class Call:
     in_place: bool  # `out=` is the first input, so the form may write to that and return it
 
     def run(self, *tensors: Tensor) -> list[Tensor]:
-        """The dense operator on `tensors`, such as stored values or chosen rows. It updates states in place."""
+        """The dense operator on `tensors`, such as stored values. It updates states in place."""
         signature = signature_of(self.op, self.attrs, tensors, True)
         return signature.evaluate(self.attrs, tensors, self.context, self.training)
+
+    def pull(self, grad: Tensor, *tensors: Tensor) -> Gradients:
+        """The gradients of `run(*tensors)`, for an operator with one output."""
+        signature = signature_of(self.op, self.attrs, tensors, True)
+        wanted = [True] * len(tensors)
+        return record(signature, self.attrs, tensors, wanted, self.context, self.training)[1]([grad])
 
 
 @dataclass(eq=False)
@@ -67,7 +74,7 @@ class SparseForm:
     gradient_rule: Callable[..., Any] | None = None
 
     def gradient(self, rule: F) -> F:
-        """Write the gradient: `(grad, *inputs, out, attrs)`, as for `Op.gradient`.
+        """Write the gradient: `(grad, *inputs, out, call)`, otherwise as for `Op.gradient`.
 
         `grad` may have any storage type, and so may the items returned.
         """
@@ -121,5 +128,7 @@ def choose(op: Op, stypes: Sequence[str], attrs: Attrs) -> tuple[SparseForm | No
 def gradient_stypes(op: Op, head: str, stypes: Sequence[str], attrs: Attrs) -> Sequence[str]:
     """The storage types of the inputs' gradients, given that of the first output's."""
     rule = GRADIENT_STORAGE.get(op.name)
+    if rule is None and not op.differentiable:
+        return stypes
     found = (rule and rule(head, *declared(op, stypes, attrs), attrs)) or DENSE
     return [found] * len(stypes) if isinstance(found, str) else found[: len(stypes)]

@@ -1,7 +1,6 @@
 """Dispatch for calls that involve sparse arrays: through a sparse form, or on dense copies."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -14,7 +13,7 @@ from remx.core.state import state
 from remx.registry import Attrs
 from remx.registry.pullback import Gradients, Pullback, Zero, record
 from remx.registry.signature import FAILURES, Signature
-from remx.registry.storage import Call, choose, declared
+from remx.registry.storage import DENSE, Call, choose, declared
 from remx.runtime import tape
 from remx.runtime.array import A, Array, store, wrap
 
@@ -27,7 +26,7 @@ def invoke_sparse(
     context: Context,
     in_place: bool = False,
 ) -> list[A]:
-    """The outputs of a call. With `in_place`, the first is bound for the first input and may be that input."""
+    """The outputs of a call. With `in_place`, the first may be the first input, where it is bound."""
     op = signature.declared
     tensors = [array._tensor for array in inputs]
     sources = [tape.source_of(array) for array in inputs] if state.recording else []
@@ -39,12 +38,12 @@ def invoke_sparse(
     pullback: Pullback
     results: Sequence[Storage]
     if form is None or form.compute is None:
-        full = list(map(dense, tensors))
+        full = _stored_as([DENSE] * len(tensors), tensors, op.name)
         if any(sources):
             results, pullback = record(signature, attrs, full, wanted, context, state.training)
         else:
             results = signature.run(attrs, full, context, state.training)
-        results = list(map(sparse.convert, results, stypes))
+        results = _stored_as(stypes, results, op.name)
         states: Sequence[Storage | None] = [full[position] for position in signature.state]
     else:
         call = Call(op, attrs, stypes, context, state.training, in_place)
@@ -62,6 +61,13 @@ def invoke_sparse(
     if any(sources):
         tape.attach(pullback, inputs, outputs, (op, attrs))
     return outputs
+
+
+def _stored_as(stypes: Sequence[str], results: Sequence[Storage], name: str) -> list[Any]:
+    try:
+        return list(map(sparse.convert, results, stypes))
+    except FAILURES as error:
+        raise blame(name, error) from error
 
 
 def _run_form(
@@ -87,7 +93,7 @@ def _run_form(
 
 def _owned(result: Storage, others: Sequence[Storage]) -> Storage:
     (values,) = Signature.own([sparse.values_of(result)], list(map(sparse.values_of, others)))
-    return replace(result, values=values) if isinstance(result, SparseTensor) else values
+    return result.holding(values) if isinstance(result, SparseTensor) else values
 
 
 class _FormPullback(Pullback):
@@ -112,7 +118,7 @@ class _FormPullback(Pullback):
         heads = [tape.zeros_like(y) if g is None else g for y, g in zip(self.outputs, gradients)]
         try:
             arguments = op.arguments(self.inputs, self.outputs, attrs)
-            items = self.rule(heads[0] if op.outputs is None else heads, *arguments, attrs)
+            items = self.rule(heads[0] if op.outputs is None else heads, *arguments, self.call)
             items = items if isinstance(items, tuple | list) else [items]
             present = [item for item, x in zip(items, op.spread(self.inputs, attrs)) if x is not None]
             found: list[Storage | None] = [None] * len(self.inputs)

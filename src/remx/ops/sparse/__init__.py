@@ -1,0 +1,1 @@
+"""The operators that exist for sparse arrays, and the sparse forms of the others."""

@@ -1,0 +1,76 @@
+"""Reading parts of an array in any storage type, at the cost of what is read."""
+
+import torch
+from torch import Tensor
+
+from remx.core.shapes import Shape
+from remx.core.sparse import SparseTensor, Storage, dense, offsets
+
+
+def find(keys: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """Where each of `wanted` is among the sorted `keys`, and whether it is there at all."""
+    places = torch.searchsorted(keys, wanted.contiguous()).clamp_(max=max(len(keys) - 1, 0))
+    return places, keys[places] == wanted if len(keys) else torch.zeros_like(wanted, dtype=torch.bool)
+
+
+def looked_up(array: SparseTensor, keys: Tensor, missing: int = 0) -> Tensor:
+    """The values stored under `keys`."""
+    if not len(array.values):
+        return array.values.new_full((len(keys), *array.values.shape[1:]), missing)
+    places, found = find(array.keys(), keys)
+    absent = found.logical_not_().reshape(-1, *[1] * (array.values.ndim - 1))
+    return array.values.index_select(0, places).masked_fill_(absent, missing)
+
+
+def csr_rows(matrix: SparseTensor, rows: Tensor) -> SparseTensor:
+    """The csr matrix of the chosen rows, in their order."""
+    assert matrix.indptr is not None
+    starts = matrix.indptr[rows]
+    counts = matrix.indptr[rows + 1] - starts
+    indptr = offsets(counts)
+    shift = torch.repeat_interleave(starts - indptr[:-1], counts)
+    places = shift + torch.arange(len(shift), device=shift.device)
+    shape = (len(rows), matrix.shape[1])
+    return SparseTensor("csr", shape, matrix.values[places], matrix.indices[places], indptr)
+
+
+def filtered(matrix: SparseTensor, kept: Tensor, columns: Tensor, width: int) -> SparseTensor:
+    """The csr matrix of the entries marked in `kept`, each moved to its place in `columns`."""
+    assert matrix.indptr is not None
+    indptr = offsets(kept)[matrix.indptr]
+    return SparseTensor("csr", (matrix.shape[0], width), matrix.values[kept], columns[kept], indptr)
+
+
+def take_rows(array: Storage, rows: Tensor) -> Tensor:
+    """`array[rows]`, dense."""
+    if isinstance(array, Tensor):
+        return array.index_select(0, rows)
+    if array.indptr is not None:
+        return csr_rows(array, rows).to_dense()
+    return array.values.index_select(0, rows) if is_full(array) else looked_up(array, rows)
+
+
+def is_full(array: SparseTensor) -> bool:
+    """Whether `array.values` is the dense array."""
+    return array.indptr is None and len(array.indices) == array.shape[0]
+
+
+def at(array: Storage, pattern: SparseTensor) -> Tensor:
+    """The elements of `array`, broadcast, in the places where `pattern` stores values."""
+    if isinstance(array, SparseTensor) and (array.stype, array.shape) == (pattern.stype, pattern.shape):
+        shared = array.indices is pattern.indices and array.indptr is pattern.indptr
+        return array.values if shared else looked_up(array, pattern.keys())
+    full = dense(array).expand(pattern.shape)
+    return full[pattern.indices] if pattern.indptr is None else full[pattern.rows(), pattern.indices]
+
+
+def reshaped(array: Storage, shape: Shape) -> Storage:
+    """`array` with another shape. It stays sparse if its rows stay as they are."""
+    shape = tuple(shape)
+    if array.shape == shape:
+        return array
+    if isinstance(array, SparseTensor) and array.indptr is None and array.shape[:1] == shape[:1]:
+        return SparseTensor(
+            array.stype, shape, array.values.reshape(len(array.indices), *shape[1:]), array.indices
+        )
+    return dense(array).reshape(shape)
