@@ -1,0 +1,1 @@
+"""Worker processes, interleaved rounds, the agreement check and the reports."""

@@ -1,0 +1,1 @@
+"""The networks that are timed, and the weight and ONNX files that all libraries share."""

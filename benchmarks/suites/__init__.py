@@ -1,0 +1,1 @@
+"""A suite has `LIBRARIES`, `names()`, `run(names, options)` and `summarize(results, options)`."""
