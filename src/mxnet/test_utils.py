@@ -126,4 +126,5 @@ from mxnet._testing.training import DummyIter, check_gluon_hybridize_consistency
 from mxnet.context import Context, current_context
 from mxnet.ndarray import array
 from mxnet.symbol import Symbol
+from mxnet.symbol.numpy import _Symbol as np_symbol
 from mxnet.util import getenv, setenv, use_np

@@ -138,3 +138,22 @@ def test_bad_input(tmp_path):
     with pytest.raises(mx.MXNetError, match=r"cut\.states"):
         trainer.load_states(path)
     assert trainer.learning_rate == 3
+
+
+@pytest.mark.parametrize("contexts", [[mx.cpu()], TWO])
+@pytest.mark.parametrize("stype", ["default", "row_sparse"])
+@pytest.mark.parametrize("optimizer", ["sgd", "adam", "adagrad"])
+def test_a_sparse_gradient_moves_only_its_rows(contexts, stype, optimizer):
+    table = gluon.Parameter("table", shape=(4, 2), stype=stype, grad_stype="row_sparse")
+    table.initialize("ones", ctx=contexts)
+    trainer = gluon.Trainer([table], optimizer, {"learning_rate": 0.25, "wd": 1})
+    rows = [mx.nd.array([1, 3], ctx=context) for context in contexts]
+    with autograd.record():
+        weights = [
+            table.data(ids.context) if stype == "default" else table.row_sparse_data(ids) for ids in rows
+        ]
+        outputs = [mx.nd.Embedding(ids, weight, 4, 2, sparse_grad=True) for ids, weight in zip(rows, weights)]
+    autograd.backward(outputs)
+    trainer.step(len(contexts))
+    moved = 0.75 if optimizer == "adam" else 0.5
+    np.testing.assert_allclose(table._reduce().asnumpy()[:, 0], [1, moved, 1, moved], rtol=1e-5)

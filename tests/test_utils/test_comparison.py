@@ -85,3 +85,15 @@ def test_generator_checks_accept_the_right_distribution_only():
     assert (p, observed.tolist()) == (pytest.approx(0.0455, abs=1e-4), [40, 60])
     assert [tu.mean_check(rng.standard_normal, mu, 1, 5000) for mu in (0, 0.2)] == [True, False]
     assert [tu.var_check(rng.standard_normal, sigma, 5000) for sigma in (1, 1.2)] == [True, False]
+
+
+def test_sparse_samples():
+    matrix = tu.rand_ndarray((10, 20), "csr", density=0.25, shuffle_csr_indices=True)
+    assert (matrix.stype, np.count_nonzero(matrix.asnumpy())) == ("csr", 50)
+    skewed = tu.rand_ndarray((6, 10), "csr", density=0.35, distribution="powerlaw")
+    assert np.count_nonzero(skewed.asnumpy(), axis=1).tolist() == [2, 4, 8, 5, 1, 1]
+    rows = tu.create_sparse_array(
+        (3, 1), "row_sparse", data_init=3, rsp_indices=[2, 0], modifier_func=np.square
+    )
+    assert rows.asnumpy().tolist() == [[9], [0], [9]]
+    assert not tu.rand_ndarray((3, 2), "row_sparse", density=0).asnumpy().any()

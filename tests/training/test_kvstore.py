@@ -76,3 +76,14 @@ def test_bad_input(call, cause):
     store.init(0, mx.nd.ones(2))
     with pytest.raises(mx.MXNetError, match=cause):
         call(store)
+
+
+def test_rows_are_summed_and_pulled_by_number():
+    def rows(*values):
+        return mx.nd.array([[value] for value in values]).tostype("row_sparse")
+
+    store, out = mx.kv.create(), [rows(9, 9, 9), rows(9, 9, 9)]
+    store.init(0, rows(0, 0, 0))
+    store.push(0, [rows(1, 0, 2), rows(0, 3, 4)])
+    store.row_sparse_pull(0, out, row_ids=[mx.nd.array([2, 0, 2]), mx.nd.array([1])])
+    assert [array.asnumpy().ravel().tolist() for array in out] == [[1, 0, 6], [0, 3, 0]]

@@ -11,8 +11,8 @@ from mxnet import ndarray as nd
 from mxnet._expect import expect
 from mxnet._testing.references import assign_each
 from mxnet.context import Context
-from mxnet.ndarray import NDArray
-from remx.core.errors import InvalidValueError, require
+from mxnet.ndarray import NDArray, sparse
+from remx.core.errors import InvalidValueError
 
 Shape = Sequence[int]
 Modifier = Callable[[Any], Any] | None
@@ -128,8 +128,6 @@ def rand_sparse_ndarray(
         raise InvalidValueError(f"density must lie between 0 and 1, got {density}")
     if distribution not in (None, "uniform") and (stype, distribution) != ("csr", "powerlaw"):
         raise InvalidValueError(f"{stype} arrays do not come in the distribution {distribution!r}")
-    sparse: Any = getattr(nd, "sparse", None)
-    require(sparse, f"cannot make a {stype} array: sparse arrays are not supported yet")
     if stype == "row_sparse":
         chosen = np.flatnonzero(np.random.rand(shape[0]) < density) if rsp_indices is None else rsp_indices
         rows = np.unique(np.asarray(chosen, np.int64))

@@ -12,10 +12,13 @@ from mxnet.kvstore.base import KVStoreBase, SingleWorker, as_list, is_optimizer_
 from mxnet.ndarray import NDArray
 from mxnet.optimizer import Optimizer, Updater
 from remx.core.errors import InvalidValueError, MXNetError, require
+from remx.core.state import switched
 
 __all__ = ["KVStore"]
 
 Key = int | str
+# A forward pass pulls rows while it is being recorded, and the store is no part of that graph.
+_unrecorded = switched(recording=False)
 
 
 def _pairs(key: Any, value: Any) -> list[tuple[Key, NDArray]]:
@@ -74,17 +77,20 @@ class KVStore(SingleWorker):
         )
         self._arrays[key] = array.copyto(array.context if self._on_device else cpu())
 
+    @_unrecorded
     def init(self, key: Any, value: Any) -> None:
         """Store a copy of `value` under a new key."""
         for each, array in _pairs(key, value):
             require(each not in self._arrays, f"KVStore: key {each!r} is already initialized")
             self._keep(each, array)
 
+    @_unrecorded
     def broadcast(self, key: Any, value: Any, out: Any, priority: int = 0) -> None:
         for each, array in _pairs(key, value):
             self._keep(each, array)
         self.pull(key, out)
 
+    @_unrecorded
     def push(self, key: Any, value: Any, priority: int = 0) -> None:
         """Sum the arrays of each key; store the sum or, if there is an optimizer, step along it."""
         grouped: dict[Key, list[NDArray]] = {}
@@ -99,6 +105,7 @@ class KVStore(SingleWorker):
             else:
                 self._updater(each, total, self._arrays[each])
 
+    @_unrecorded
     def pull(self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True) -> None:
         """Copy each key's array to its `out` arrays. With `ignore_sparse`, sparse ones are skipped."""
         for each, target in _pairs(key, out):
@@ -110,6 +117,7 @@ class KVStore(SingleWorker):
         self.push(key, value)
         self.pull(key, value if out is None else out)
 
+    @_unrecorded
     def row_sparse_pull(self, key: Any, out: Any = None, priority: int = 0, row_ids: Any = None) -> None:
         """Make each row_sparse `out` hold just the stored rows `row_ids`: one array for all, or one each."""
         targets = _pairs(key, out)
@@ -125,7 +133,7 @@ class KVStore(SingleWorker):
                 "both must be row_sparse",
             )
             unique = nd.array(np.unique(rows.asnumpy().astype(np.int64)), stored.context, dtype=np.int64)
-            nd._internal._sparse_retain(stored, unique).copyto(target)
+            nd.sparse.retain(stored, unique).copyto(target)
 
     def set_gradient_compression(self, compression_params: Mapping[str, Any]) -> None:
         """With `{"type": "2bit", "threshold": t}`, round pushed elements to -t, 0 or t (0.5 by default).

@@ -16,8 +16,8 @@ from remx.core.errors import InvalidValueError
 
 def zeros_like(weight: NDArray, sparse: bool = False, shape: tuple[int, ...] | None = None) -> NDArray:
     """A zero state for `weight`: dense, or with `sparse` of the weight's own storage type."""
-    zeros = nd.zeros(shape or weight.shape, weight.context, dtype=weight.dtype)
-    return zeros.tostype(weight.stype) if sparse and weight.stype != "default" else zeros
+    stype = weight.stype if sparse else "default"
+    return nd.zeros(shape or weight.shape, weight.context, dtype=weight.dtype, stype=stype)
 
 
 def as_lists(index: Any, weight: Any, grad: Any, state: Any) -> tuple[list[Any], ...]:
