@@ -81,6 +81,8 @@ case(
         sample((2, 2, 6), (2, 2, 3), (2,), kernel=(3,), num_filter=2, stride=(2,), pad=(3,), dilate=(2,)),
         sample((1, 1, 3, 3, 2), (2, 1, 2, 2, 1), (2,), kernel=(2, 2, 1), num_filter=2, pad=(1, 0, 0)),
         sample((1, 3, 3, 3), (3, 1, 3, 3), (3,), kernel=(3, 3), num_filter=3, num_group=3, pad=(1, 1)),
+        sample((2, 2, 32, 32), (3, 2, 1, 1), (3,), kernel=(1, 1), num_filter=3),
+        sample((1, 2, 1024), (1, 2, 1), kernel=(1,), num_filter=1, no_bias=True),
         sample((0, 1, 3), (2, 1, 2), (2,), kernel=(2,), num_filter=2),
         sample(positive(1, 3000, 1), positive(1, 3000, 1), kernel=(1,), num_filter=1, no_bias=True),
         *(
@@ -117,7 +119,7 @@ case(
             stride=(2, 2),
             target_shape=(6, 3),
             pad=(9, 9),
-        ),
+        ).but(differs="MXNet's oneDNN build refuses this target_shape in float32; remx accepts it."),
         sample((1, 2, 2, 1, 2), (2, 1, 2, 2, 1), kernel=(2, 2, 1), num_filter=1, stride=(1, 2, 2)),
         sample((0, 1, 3), (1, 2, 2), kernel=(2,), num_filter=2),
         sample((1, 2, 3, 2), (2, 2, 1, 3), kernel=(2, 1), num_filter=3, layout="NHWC").but(

@@ -8,6 +8,11 @@ from scipy import special
 
 from remx.cases.model import case, constant, sample
 
+_DEGENERATE = (
+    "MXNet can give garbage for an empty label, and as the gradient of one too long for its data; "
+    "remx gives the loss of all blanks, and 0."
+)
+
 
 def _ctc_loss(
     x: Any,
@@ -52,11 +57,9 @@ case(
             use_label_lengths=True,
         ),
         sample((2, 2, 3), constant([[1, 2], [2, 1]]), constant([1, 2]), use_label_lengths=True),
-        sample((2, 1, 3), constant([[0, 0]])),
+        sample((2, 1, 3), constant([[0, 0]])).but(differs=_DEGENERATE),
         sample((2, 0, 3), constant(np.zeros((0, 1)))),
-        sample((2, 1, 2), constant([[1, 1]])).but(
-            differs="For a label too long for its data, MXNet's CTC gradient is garbage; remx gives 0."
-        ),
+        sample((2, 1, 2), constant([[1, 1]])).but(differs=_DEGENERATE),
     ],
     refused=[
         sample((3, 1, 3), constant([[3]])),

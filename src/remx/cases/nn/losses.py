@@ -210,5 +210,9 @@ case(
         sample(*_ACTIVATIONS),
         sample(*_ACTIVATIONS, sparseness_target=0.2, penalty=0.5, momentum=0.6).but(training=True),
     ],
+    differs={
+        "all": "MXNet runs this operator in symbols only, and moves the average in the backward pass; "
+        "remx also runs it on arrays, and moves it in a training forward pass."
+    },
     refused=[sample((3, 2), (3,)), sample((3,), (3,))],
 )

@@ -6,12 +6,12 @@ import numpy as np
 
 from remx.cases.model import Sample, Shape, case, fixed, positive, sample, values
 
-_OVERFLOW = "On values near 1e20 MXNet's float32 squares overflow, giving 0 or NaN; remx normalizes them."
+OVERFLOW = "On values near 1e20 MXNet's float32 squares overflow, giving 0 or NaN; remx normalizes them."
 
 
 def _huge(shape: Shape, *others: Shape, **attrs: Any) -> Sample:
     return sample(values(*shape, low=-3e20, high=3e20), *others, **attrs).but(
-        dtypes=["float32"], differs=_OVERFLOW
+        dtypes=["float32"], differs=OVERFLOW
     )
 
 

@@ -69,37 +69,46 @@ _REFUSED = [
     sample((1, 1, 3, 3), kernel=(2, 2), stride=(0, 1)),
     sample((1, 3), global_pool=True),
 ]
+_ONEDNN = "MXNet's oneDNN build refuses some overhanging windows in float32; remx accepts them."
 _EMPTY_LAST = {"kernel": (2,), "stride": (2,), "pad": (1,), "pooling_convention": "full"}
+_SAMPLES = [
+    *_PLANAR,
+    sample((1, 2, 5), **_EMPTY_LAST).but(dtypes=["float32"]),
+    sample((1, 2, 5), pool_type="avg", **_EMPTY_LAST),
+    sample((1, 2, 5), pool_type="avg", count_include_pad=False, **_EMPTY_LAST).but(differs=_ONEDNN),
+    sample((1, 1, 4, 3), kernel=(3, 3), pad=(2, 1), stride=(2, 1)),
+    sample((1, 1, 4, 3), kernel=(3, 3), pad=(1, 1), pool_type="avg", count_include_pad=False),
+    sample((1, 1, 2, 3, 3), kernel=(3, 2, 2), pad=(1, 0, 0), pool_type="avg"),
+    sample((1, 1, 3, 3, 3), kernel=(2, 2, 2), stride=(2, 1, 2), pooling_convention="full"),
+    sample((1, 2, 6), kernel=(3,), stride=(2,), pad=(0, 0, 0), pooling_convention="same").but(
+        differs=_ONEDNN
+    ),
+    sample((1, 4, 2), kernel=(2,), layout="NWC", pool_type="sum"),
+    sample((1, 3, 4, 2), kernel=(2, 2), stride=(1, 2), layout="NHWC"),
+    sample((1, 2, 2, 2, 3), global_pool=True, layout="NDHWC", pool_type="sum"),
+    *(sample((1, 2, 3, 2), kernel=(2, 2), pool_type="lp", p_value=power) for power in (1, 2, 3)),
+    *(sample((1, 17, 3, 3), kernel=(2, 2), pad=(1, 0), pool_type=kind) for kind in ("max", "avg")),
+    sample((0, 2, 3, 3), kernel=(2, 2)),
+    sample(positive(1, 1, 60, 50), global_pool=True, pool_type="avg"),
+    sample(values(1, 1, 3, low=1e20, high=3e20), kernel=(2,), pool_type="lp", p_value=2).but(
+        dtypes=["float32"],
+        differs="MXNet's lp pooling of values near 1e20 gives inf; remx gives the norm.",
+    ),
+    sample(fixed([[[[1, np.nan, 2, 0], [0, 1, -np.inf, -np.inf]]]]), kernel=(1, 2)).but(
+        gradient=False,
+        differs="MXNet's max pooling passes over NaN and turns -inf into the lowest finite number; "
+        "remx keeps both.",
+    ),
+]
 
 case(
     "Pooling",
     _pooling,
     samples=[
-        *_PLANAR,
-        sample((1, 2, 5), **_EMPTY_LAST).but(dtypes=["float32"]),
-        sample((1, 2, 5), pool_type="avg", **_EMPTY_LAST),
-        sample((1, 2, 5), pool_type="avg", count_include_pad=False, **_EMPTY_LAST),
-        sample((1, 1, 4, 3), kernel=(3, 3), pad=(2, 1), stride=(2, 1)),
-        sample((1, 1, 4, 3), kernel=(3, 3), pad=(1, 1), pool_type="avg", count_include_pad=False),
-        sample((1, 1, 2, 3, 3), kernel=(3, 2, 2), pad=(1, 0, 0), pool_type="avg"),
-        sample((1, 1, 3, 3, 3), kernel=(2, 2, 2), stride=(2, 1, 2), pooling_convention="full"),
-        sample((1, 2, 6), kernel=(3,), stride=(2,), pad=(0, 0, 0), pooling_convention="same"),
-        sample((1, 4, 2), kernel=(2,), layout="NWC", pool_type="sum"),
-        sample((1, 3, 4, 2), kernel=(2, 2), stride=(1, 2), layout="NHWC"),
-        sample((1, 2, 2, 2, 3), global_pool=True, layout="NDHWC", pool_type="sum"),
-        *(sample((1, 2, 3, 2), kernel=(2, 2), pool_type="lp", p_value=power) for power in (1, 2, 3)),
-        sample((0, 2, 3, 3), kernel=(2, 2)),
-        sample(positive(1, 1, 60, 50), global_pool=True, pool_type="avg").but(
-            differs="MXNet sums a float16 pooling window in float16; remx sums it in float32."
-        ),
-        sample(values(1, 1, 3, low=1e20, high=3e20), kernel=(2,), pool_type="lp", p_value=2).but(
-            dtypes=["float32"],
-            differs="MXNet's lp pooling of values near 1e20 gives inf; remx gives the norm.",
-        ),
-        sample(fixed([[[[1, np.nan, 2, 0], [0, 1, -np.inf, -np.inf]]]]), kernel=(1, 2)).but(
-            gradient=False,
-            differs="MXNet's max pooling passes over NaN and turns -inf into the lowest finite number; "
-            "remx keeps both.",
+        *(item.but(training=True) for item in _SAMPLES),
+        sample((1, 2, 3, 3), kernel=(2, 2)).but(
+            differs="Outside training MXNet's max pooling sends the gradient to the wrong elements; "
+            "remx sends it to the maxima."
         ),
     ],
     refused=[
@@ -109,9 +118,10 @@ case(
         sample((1, 1, 4), kernel=(2,), pad=(1,), pooling_convention="same"),
     ],
 )
-case(
-    "Pooling_v1",
-    lambda x, **attrs: _pooling(x, whole_kernel=True, **attrs),
-    samples=_PLANAR,
-    refused=_REFUSED,
-)
+
+
+def _pooling_v1(x: Any, pad: Any = (0, 0), **attrs: Any) -> Any:
+    return _pooling(np.pad(x, [(0, 0), (0, 0), *zip(pad, pad)]), whole_kernel=True, **attrs)
+
+
+case("Pooling_v1", _pooling_v1, samples=_PLANAR, refused=_REFUSED)

@@ -62,7 +62,9 @@ case(
         sample((1, 2, 2, 5), output_size=3),
         sample((2, 2, 2, 3)),
         sample((0, 2, 2, 3), output_size=2),
-        sample(positive(1, 1, 60, 50)),
+        sample(positive(1, 1, 60, 50)).but(
+            differs="MXNet sums float16 bins in float16; remx sums them in float32."
+        ),
     ],
     refused=[
         sample((2, 3, 3)),

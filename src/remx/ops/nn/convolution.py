@@ -1,5 +1,6 @@
 """Convolution and its transpose."""
 
+import math
 from typing import Literal, TypeAlias
 
 import torch
@@ -10,6 +11,7 @@ from remx.ops.nn.window import (
     check_layout,
     check_window,
     from_layout,
+    is_channels_last,
     join_axes,
     make_window,
     split_axes,
@@ -46,6 +48,10 @@ def convolution(
     (size + 2 * pad - dilate * (kernel - 1) - 1) // stride + 1.
     """
     window = make_window(kernel, stride, pad, dilate)
+    if num_group == 1 and not is_channels_last(layout) and _is_thin_product(data, weight, window):
+        filters, pixels = weight.flatten(1).expand(len(data), -1, -1), data.flatten(2)
+        result = torch.bmm(filters, pixels) if bias is None else torch.baddbmm(bias[:, None], filters, pixels)
+        return result.unflatten(2, data.shape[2:])
     return _convolve(data, weight, bias, window, num_group, layout)
 
 
@@ -81,6 +87,12 @@ def deconvolution(
     window = make_window(kernel, stride, pad, dilate)
     window, adj = _cropping(window, adj, target_shape, split_axes(data.shape, layout)[2])
     return _convolve(data, weight, bias, window, num_group, layout, adj)
+
+
+def _is_thin_product(data: Tensor, weight: Tensor, window: Window) -> bool:
+    """Whether this is a 1x1 convolution so cheap that oneDNN's reordering of the data would outweigh it."""
+    pointwise = max(*window.kernel, *window.stride) == 1 and not any(window.pad)
+    return pointwise and data.is_cpu and weight.numel() <= 128 * 128 and math.prod(data.shape[2:]) >= 32 * 32
 
 
 def _convolve(

@@ -1,5 +1,6 @@
 """Dropout."""
 
+import math
 from typing import Literal
 
 import torch
@@ -13,8 +14,14 @@ def drop(data: Tensor, p: float, generator: torch.Generator, axes: Ints = ()) ->
     shape = list(data.shape)
     for axis in axes:
         shape[axis] = 1
-    mask = data.new_empty(shape).bernoulli_(1 - p, generator=generator)
-    return data * (mask.div_(1 - p) if p < 1 else mask)
+    if p == 1:
+        return data * 0
+    # Two 32-bit draws from each random word: on the CPU, bernoulli_ took four times as long.
+    count = math.prod(shape)
+    words = data.new_empty((count + 1) // 2, dtype=torch.int64).random_(-(2**63), None, generator=generator)
+    draws = words.view(torch.int32)[:count].view(shape)
+    mask = torch.ge(draws, int(p * 2**32) - 2**31, out=data.new_empty(shape))
+    return data * mask.mul_(1 / (1 - p))
 
 
 @op("Dropout", "_npx_dropout", dtypes=same(FLOATS))

@@ -171,8 +171,14 @@ def local_response_norm(
 
     def normalize(data: Tensor) -> tuple[Tensor, Tensor]:
         squares = functional.pad(data * data, (0, 0, 0, 0, reach, reach))
-        total = squares.unfold(1, channels, 1).sum(1).movedim(-1, 1)
-        return data * (knorm + alpha / nsize * total) ** -beta, total
+        total = squares[:, :channels].clone()
+        for start in range(1, 2 * reach + 1):
+            total += squares[:, start : start + channels]
+        base = (total * (alpha / nsize)).add_(knorm)
+        if beta != 0.75:
+            return data * base**-beta, total
+        root = base.rsqrt()  # for the usual beta, two roots take a fifth of the time of a power
+        return data * root * root.sqrt(), total
 
     return without_overflow(normalize, data)[0]
 

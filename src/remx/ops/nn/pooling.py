@@ -22,6 +22,9 @@ from remx.ops.nn.window import (
 )
 from remx.registry import FLOATS, Attrs, Ints, ShapeSlot, op, require, same
 
+# ATen's CPU pooling is vectorized across channels alone. From this many on, transposing pays for itself.
+_VECTOR_CHANNELS = 16
+
 
 @op("Pooling", "_npx_pooling", dtypes=same(FLOATS))
 def pooling(
@@ -57,6 +60,8 @@ def pooling(
     else:
         window = pooling_window(kernel, stride, pad)
         counts = [_count(window, axis, size, pooling_convention) for axis, size in enumerate(data.shape[2:])]
+        if data.is_cpu and window.rank == 2 and data.shape[1] >= _VECTOR_CHANNELS:
+            data = data.contiguous(memory_format=torch.channels_last)
         if pool_type == "max":
             result = _maxima(data, window, counts)
         else:
@@ -75,7 +80,9 @@ def pooling_v1(
     stride: Ints = (),
     pad: Ints = (),
 ) -> Tensor:
-    """The older `Pooling`. Its mean always divides by the size of the whole kernel."""
+    """The older `Pooling`. It pads with zeros even for `max`, and its mean divides by the whole kernel."""
+    if any(pad) and not global_pool:
+        data = functional.pad(data, [margin for margin in pad[len(kernel) - 1 :: -1] for _ in range(2)])
     by_kernel = pool_type == "avg" and not global_pool
     result = pooling(
         data,
@@ -84,7 +91,6 @@ def pooling_v1(
         global_pool=global_pool,
         pooling_convention=pooling_convention,
         stride=stride,
-        pad=pad,
     )
     return result / math.prod(kernel) if by_kernel else result
 
