@@ -289,8 +289,11 @@ class Trainer:
     def _renumber(self, updaters: Sequence[opt.Updater]) -> None:
         """Change keys from positions among the parameters as they were given to positions in `_params`."""
         new = dict(enumerate(map(self._index_of, self._params_as_given)))
-        tables = [table for updater in updaters for table in (updater.states, updater.states_synced)]
-        for table in (*tables, *self._optimizer._all_index_update_counts.values()):
+        tables: list[Any] = [
+            table for updater in updaters for table in (updater.states, updater.states_synced)
+        ]
+        tables += self._optimizer._all_index_update_counts.values()
+        for table in tables:
             items = [(new.get(index, index), value) for index, value in table.items()]
             table.clear()
             table.update(items)

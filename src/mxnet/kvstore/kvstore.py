@@ -133,7 +133,7 @@ class KVStore(SingleWorker):
                 "both must be row_sparse",
             )
             unique = nd.array(np.unique(rows.asnumpy().astype(np.int64)), stored.context, dtype=np.int64)
-            nd.sparse.retain(stored, unique).copyto(target)
+            stored.retain(unique).copyto(target)
 
     def set_gradient_compression(self, compression_params: Mapping[str, Any]) -> None:
         """With `{"type": "2bit", "threshold": t}`, round pushed elements to -t, 0 or t (0.5 by default).

@@ -72,7 +72,7 @@ class Adamax(Optimizer):
         lr, wd, step = self._begin_step(index)
         slope, (mean, peak) = self._prepare_gradient(grad, wd * weight), state
         _blend(mean, self.beta1, slope)
-        nd.maximum(peak * self.beta2, slope.abs()).copyto(peak)
+        nd.broadcast_maximum(peak * self.beta2, slope.abs(), out=peak)
         # An element that has had no gradient yet stays put, where 0 / 0 would make it NaN.
         _move(weight, mean / (peak + (peak == 0)), lr / (1 - self.beta1**step))
 
