@@ -13,7 +13,18 @@ _GPU = 2
 _HOST = torch.device("cpu")
 
 
-class Context:
+class _WithDefault(type):
+    @property
+    def default_ctx(cls) -> "Context":
+        """This thread's default context. Assigning to it changes that."""
+        return current()
+
+    @default_ctx.setter
+    def default_ctx(cls, context: "Context") -> None:
+        Context._default_ctx.value = context
+
+
+class Context(metaclass=_WithDefault):
     """A device, such as `cpu(0)` or `gpu(1)`. As a context manager it sets this thread's default.
 
     Every CPU context is the same memory; the kind and number are only remembered.
