@@ -89,8 +89,10 @@ def _target(
 
 
 _ANCHORS = constant(scattered(1, 24, reach=0.4))
-_CLASSES = np.array([[0, 1, 1], [1, -1, 0], [-1, -1, -1]])
-_LABELS = constant(np.concatenate([_CLASSES[..., None], scattered(3, 3, seed=2, reach=0.4)], -1))
+_CLASSES = np.array([[0, 1, 1], [1, -1, 0], [-1, -1, -1]])[..., None]
+_LABELS = constant(
+    np.where(_CLASSES < 0, -1, np.concatenate([_CLASSES, scattered(3, 3, seed=2, reach=0.4)], -1))
+)
 _SCORES = constant(distinct(3, 3, 24))
 _TRAINING = _ANCHORS, _LABELS, _SCORES
 case(
@@ -104,7 +106,10 @@ case(
             overlap_threshold=0,
             ignore_label=-5,
             negative_mining_ratio=2.5,
-            negative_mining_thresh=0.2,
+            negative_mining_thresh=0.35,
+        ),
+        sample(*_TRAINING, negative_mining_ratio=9, negative_mining_thresh=0.2).but(
+            differs="MXNet fails if there are too few negatives to mine; remx takes those there are."
         ),
         sample(*_TRAINING, negative_mining_ratio=1, minimum_negative_samples=9).but(
             differs="MXNet ignores minimum_negative_samples on the CPU; remx honours it."

@@ -67,11 +67,12 @@ case(
         sample((2, 8, 4, 5), _ROIS, pooled_size=(2, 2), position_sensitive=True, **_SCALED),
         sample(
             (1, 1, 3, 3),
-            constant([[-1, 0, 0, 2, 2], [0, 1, 1, 1, 1]]),
+            constant([[0, 1, 1, 1, 1]]),
             pooled_size=(1, 1),
             aligned=True,
             **_SCALED,
         ),
+        sample((1, 1, 3, 3), constant([[-1, 0, 0, 2, 2]]), pooled_size=(1, 1), **_SCALED),
         sample((1, 2, 3, 3), constant(np.zeros((0, 5))), pooled_size=(2, 2), **_SCALED),
     ],
     refused=[
@@ -184,7 +185,7 @@ def _deformable(
 
 def _shifts(*shape: int) -> Any:
     """The same for every run, since the result jumps where a point leaves the image."""
-    return fixed(np.random.default_rng(0).uniform(-1, 1, shape))
+    return fixed(np.random.default_rng(1).uniform(-1, 1, shape))
 
 
 _GRID = {"output_dim": 2, "pooled_size": 2, **_SCALED}

@@ -115,13 +115,13 @@ def _shapes(
     window = kernel, attrs.stride or (1, 1), attrs.dilate or (1, 1), attrs.pad or (0, 0)
     require(
         set(map(len, window)) == {2} and attrs.layout in (None, "NCHW"),
-        f"only 2-D NCHW is supported, but kernel, stride, dilate and pad are {window} and layout {attrs.layout}",
+        f"needs 2-D NCHW, but kernel, stride, dilate and pad are {window} and layout is {attrs.layout}",
     )
     data.require_rank(4)
     channels = data[1]
     require(
         channels != 0 and not (filters % groups or (channels or 0) % groups or (channels or 0) % shares),
-        f"{channels} channels and {filters} filters do not fit {groups} groups and {shares} deformable groups",
+        f"{channels} channels and {filters} filters do not fit {groups} groups, {shares} deformable",
     )
     weight.unify((filters, channels and channels // groups, *kernel))
     if bias is not None:

@@ -25,7 +25,7 @@ def convert(boxes: Tensor, source: Format, target: Format) -> Tensor:
 
 
 def offsets_to(boxes: Tensor, anchors: Tensor) -> Tensor:
-    """How `boxes` differ from `anchors`, both corners: the shift in anchor sizes, and the log of the scaling."""
+    """How `boxes` differ from `anchors`, both corners: the shift in anchor sizes, and the log scaling."""
     boxes, anchors = convert(boxes, "corner", "center"), convert(anchors, "corner", "center")
     sizes = anchors[..., 2:]
     return torch.cat([(boxes[..., :2] - anchors[..., :2]) / sizes, (boxes[..., 2:] / sizes).log()], -1)
@@ -104,7 +104,7 @@ def survivors(corners: Tensor, groups: Tensor, threshold: float, limit: int | No
 
 
 def _settle(tiles: Tensor, present: Tensor, threshold: float) -> Tensor:
-    """Suppression within each tile. Pass k makes at least the first k boxes right, and most settle at once."""
+    """Suppression within each tile. Pass k makes the first k boxes right, and most settle at once."""
     settled = []
     step = _PAIRS_AT_ONCE // tiles.shape[2] ** 2
     for part, real in zip(tiles.split(step, 1), present[:, None].float().split(step)):

@@ -87,9 +87,9 @@ def multibox_target(
     and other anchors take their best box if they overlap it by more than `overlap_threshold`. Their target is
     its class plus 1, and that of the rest is 0.
 
-    With a positive `negative_mining_ratio`, only that many negatives per positive get 0: of those that overlap
-    less than `negative_mining_thresh`, the ones that `cls_pred`, (batch, classes, n), least takes for
-    background. The others get `ignore_label`, as do all anchors of an image without boxes.
+    With a positive `negative_mining_ratio`, only that many negatives per positive get 0: of those that
+    overlap less than `negative_mining_thresh`, the ones that `cls_pred`, (batch, classes, n), least takes
+    for background. The others get `ignore_label`, as do all anchors of an image without boxes.
     """
     real = (label[..., 0] == -1).cumsum(1) == 0
     used = max(int(real.any(0).sum()), 1)

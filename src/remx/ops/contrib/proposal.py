@@ -11,7 +11,7 @@ from remx.registry import FLOATS, Attrs, Floats, Positive, ShapeSlot, op, requir
 
 
 def _anchors(like: Tensor, stride: int, scales: Floats, ratios: Floats) -> tuple[Tensor, Tensor]:
-    """For the feature map `like`: each cell's (x, y), and its anchors as (height, width, anchors, 4) corners."""
+    """Each cell's (x, y), and its anchors as (height, width, anchors, 4) corners."""
     extents = []
     for ratio in ratios:
         width = math.floor(math.sqrt(math.floor(stride * stride / ratio)) + 0.5)

@@ -71,7 +71,7 @@ def _align(
     samples: int,
     positions: int = 1,
 ) -> Tensor:
-    """Bilinear pooling of regions with these (x, y) origins and sizes, turned about the origins by `angles`."""
+    """Bilinear pooling of regions with these (x, y) origins and sizes, or with `angles`, these centres."""
     height, width = data.shape[2:]
     bins = _bins(data, *pooled_size)
     steps = sizes / sizes.new_tensor(pooled_size[::-1])
@@ -273,5 +273,5 @@ def _(data: ShapeSlot, rois: ShapeSlot, trans: ShapeSlot | None, out: ShapeSlot,
         if (shifts := trans[1]) is not None:
             require(
                 shifts and shifts % 2 == 0 and attrs.output_dim % (shifts // 2) == 0,
-                f"trans has {shifts} channels, but needs 2 for each equal share of {attrs.output_dim} outputs",
+                f"trans has {shifts} channels, but needs 2 per equal share of {attrs.output_dim} outputs",
             )

@@ -17,7 +17,7 @@ LogDensity = Callable[..., tuple[Tensor, Tensor | None]]
 
 
 def _density(*, vector: bool = False, wide: bool = False) -> Callable[[LogDensity], LogDensity]:
-    """Declare `_random_pdf_x` from a function that gives the log density, and where it is outside the support.
+    """Declare `_random_pdf_x` from a function that gives the log density and what is outside the support.
 
     A `vector` distribution uses up the last axis. A `wide` one subtracts large terms, so it takes float64.
     """
@@ -90,7 +90,7 @@ def exponential(sample: Tensor, lam: Tensor) -> tuple[Tensor, Tensor]:
 
 @_density(wide=True)
 def gamma(sample: Tensor, alpha: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
-    """The density of the gamma distribution with shape `alpha` and rate `beta`: not a scale, as in sampling."""
+    """The density of the gamma distribution with shape `alpha` and rate `beta` (a scale in sampling)."""
     x, outside = _support(sample)
     return _times_log(alpha - 1, x) - beta * x + (alpha * beta.log() - alpha.lgamma()), outside
 
@@ -120,7 +120,7 @@ def generalized_negative_binomial(sample: Tensor, mu: Tensor, alpha: Tensor) -> 
 
 @_density(vector=True, wide=True)
 def dirichlet(sample: Tensor, alpha: Tensor) -> tuple[Tensor, Tensor]:
-    """The density of the Dirichlet distribution. The last axes of `sample` and `alpha` hold the components."""
+    """The density of the Dirichlet distribution. The components lie along the last axes."""
     x, outside = _support(sample)
     return _times_log(alpha - 1, x).sum(-1) + (alpha.sum(-1).lgamma() - alpha.lgamma().sum(-1)), outside.any(
         -1

@@ -1,0 +1,71 @@
+"""Decoding of image files, by Pillow."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from remx.core import dtypes
+from remx.core.errors import MXNetError
+from remx.registry import NonNegative, op, same
+
+# Those that OpenCV reads, and GIF. Pillow has others that would start outside programs.
+_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "SUN", "GIF")
+_IGNORE_ORIENTATION = 128  # OpenCV's flag
+
+
+def _decode(encoded: bytes, subject: str, flag: int, to_rgb: bool) -> Tensor:
+    try:
+        from PIL import Image, ImageOps  # optional, and slow to import
+    except ImportError as error:
+        raise MXNetError("decoding images needs Pillow: pip install pillow") from error
+    grey = flag & ~_IGNORE_ORIENTATION == 0
+    try:
+        image: Image.Image = Image.open(io.BytesIO(encoded), formats=_FORMATS)
+        if grey:
+            image.draft("L", None)  # a JPEG holds the grey plane as it is
+        image.load()
+        if not flag & _IGNORE_ORIENTATION:
+            ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):  # 16 bits, which `convert` would clip
+            image = Image.fromarray((np.asarray(image) >> 8).astype("uint8"))
+        image.info.pop("transparency", None)
+        mode = "L" if grey else "RGB"
+        image = image if image.mode == mode else image.convert(mode)
+        pixels = bytearray(image.tobytes("raw", mode if grey or to_rgb else "BGR"))
+    except Image.UnidentifiedImageError:
+        raise MXNetError(f"{subject} is not an image in one of the formats {', '.join(_FORMATS)}") from None
+    except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
+        raise MXNetError(f"{subject} cannot be decoded: {error}") from error
+    return torch.frombuffer(pixels, dtype=dtypes.uint8).view(image.height, image.width, -1)
+
+
+@op("_cvimdecode", "_npi_cvimdecode", dtypes=same([dtypes.uint8]), dynamic=True, differentiable=False)
+def decode(buf: Tensor, *, flag: NonNegative = 1, to_rgb: bool = True) -> Tensor:
+    """The uint8 image that the bytes of a file hold, turned upright as its EXIF data says.
+
+    `flag` 0 gives one grey channel, and 1 three: RGB, or BGR without `to_rgb`. Transparency is dropped.
+    """
+    return _decode(buf.cpu().numpy().tobytes(), f"the buffer of {buf.numel()} bytes", flag, to_rgb).to(
+        buf.device
+    )
+
+
+@op(
+    "_cvimread",
+    "_npi_cvimread",
+    dtypes=same([dtypes.uint8], out=dtypes.uint8),
+    dynamic=True,
+    differentiable=False,
+    pure=False,
+    for_shape=lambda shape, attrs: {},
+)
+def read(*, filename: str, flag: NonNegative = 1, to_rgb: bool = True, device: torch.device) -> Tensor:
+    """The image in a file; see `_cvimdecode`."""
+    try:
+        encoded = Path(filename).read_bytes()
+    except OSError as error:
+        raise MXNetError(f"cannot read {filename}: {error.strerror}") from error
+    return _decode(encoded, filename, flag, to_rgb).to(device)
