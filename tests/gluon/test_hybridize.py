@@ -67,6 +67,17 @@ def test_a_changed_weight_shows_in_the_next_call(change):
     assert layer(x).asscalar() == 6
 
 
+def test_parameters_can_be_cast_and_frozen_after_compiling():
+    layer = hybridized(nn.Dense(1), mx.init.One())
+    layer(nd.ones((1, 3)))
+    layer.collect_params().setattr("dtype", "float64")
+    layer.bias.grad_req = "null"
+    with autograd.record():
+        y = layer(nd.full((1, 3), 2, dtype="float64"))
+    y.backward()
+    assert (y.dtype, y.asscalar(), layer.weight.grad().asnumpy().tolist()) == (np.float64, 6, [[2, 2, 2]])
+
+
 def test_each_context_runs_with_its_own_weights():
     layer = hybridized(nn.Dense(1, in_units=1), mx.init.One(), ctx=[mx.cpu(0), mx.cpu(1)])
     layer.weight.data(mx.cpu(1))[:] = 3

@@ -140,6 +140,15 @@ def test_variational_dropout_keeps_its_mask_for_one_sequence(prepared, draw, dro
     assert (first != second).any()
 
 
+def test_a_mask_survives_inside_another_modifier(prepared):
+    cell = prepared(rnn.ResidualCell(contrib.rnn.VariationalDropoutCell(rnn.RNNCell(64), drop_outputs=0.5)))
+    x, states = nd.ones((1, 64)), cell.begin_state(batch_size=1)
+    with autograd.train_mode():
+        first, second = (cell(x, states)[0].asnumpy() for _ in range(2))
+    assert (first == 1).any()
+    assert_array_equal(first, second)
+
+
 def test_dynamic_unroll_equals_unroll(draw):
     cell, x, lengths = rnn.LSTMCell(4), nd.array(draw(2, 3, 5)), nd.array([1, 3])
     cell.initialize(mx.init.Normal(0.5))

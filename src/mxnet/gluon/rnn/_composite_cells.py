@@ -62,6 +62,9 @@ class _CellStack(_CellGroup):
         rows = "\n".join(f"({key}): {_indent(repr(cell), 2)}" for key, cell in self._children.items())
         return f"{type(self).__name__}(\n{rows}\n)"
 
+    def __call__(self, inputs: Tensor, states: States) -> Step:
+        return super().__call__(inputs, states)
+
     def _step_through(self, inputs: Tensor, states: States) -> Step:
         new_states = []
         for cell, own_states in self._with_their_states(states):
@@ -128,7 +131,7 @@ class BidirectionalCell(_CellGroup, HybridRecurrentCell):
         for key, cell in (("l_cell", l_cell), ("r_cell", r_cell)):
             self.register_child(cell, key)
 
-    def __call__(self, *args: Any) -> Step:
+    def __call__(self, inputs: Tensor, states: States) -> Step:
         raise NotImplementedError("A BidirectionalCell needs the whole sequence: use unroll.")
 
     def __repr__(self) -> str:
@@ -216,6 +219,9 @@ class DropoutCell(HybridRecurrentCell):
 class ModifierCell(HybridRecurrentCell):
     """The base class of cells that wrap `base_cell`, and have its parameters and states."""
 
+    # Whether the cell carries tensors from step to step, outside its states.
+    _remembers = False
+
     def __init__(self, base_cell: RecurrentCell) -> None:
         expect(not base_cell._modified, f"Cell '{base_cell.name}' is already wrapped in a modifier cell.")
         super().__init__(prefix=base_cell.prefix + self._alias())
@@ -235,6 +241,12 @@ class ModifierCell(HybridRecurrentCell):
         with self._base_cell_released():
             return self.base_cell.begin_state(func=func, **kwargs)
 
+    def hybridize(self, active: bool = True, *args: Any, **kwargs: Any) -> None:
+        super().hybridize(active, *args, **kwargs)
+        # A graph of one step would forget masks and earlier outputs, so then only inner cells are compiled.
+        # A block that unrolls this cell still compiles whole.
+        self._active = active and not _remembers_between_steps(self)
+
     @contextmanager
     def _base_cell_released(self) -> Iterator[None]:
         self.base_cell._modified = False
@@ -247,16 +259,8 @@ class ModifierCell(HybridRecurrentCell):
         return f"{type(self).__name__}({self.base_cell})"
 
 
-class RememberingCell(ModifierCell):
-    """A modifier that carries tensors from step to step, outside its states.
-
-    A graph traced for one step would forget them, so after `hybridize` only the wrapped cell is compiled.
-    A block that unrolls this cell still compiles whole.
-    """
-
-    def hybridize(self, active: bool = True, *args: Any, **kwargs: Any) -> None:
-        super().hybridize(active, *args, **kwargs)
-        self._active = False
+def _remembers_between_steps(cell: RecurrentCell) -> bool:
+    return getattr(cell, "_remembers", False) or any(map(_remembers_between_steps, cell._children.values()))
 
 
 def is_bidirectional(cell: RecurrentCell) -> bool:
@@ -265,8 +269,10 @@ def is_bidirectional(cell: RecurrentCell) -> bool:
     return isinstance(cell, BidirectionalCell) or any(map(is_bidirectional, stacked))
 
 
-class ZoneoutCell(RememberingCell):
+class ZoneoutCell(ModifierCell):
     """In training, each unit of the output and the states keeps its last value with these probabilities."""
+
+    _remembers = True
 
     def __init__(
         self, base_cell: RecurrentCell, zoneout_outputs: float = 0.0, zoneout_states: float = 0.0

@@ -261,9 +261,15 @@ class RNN(_RNNLayer):
         dtype: Any = "float32",
         **kwargs: Any,
     ) -> None:
-        sizes: Any = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
-        inits = (i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer)
-        super().__init__(*sizes, *inits, f"rnn_{activation}", *_WITHOUT_LSTM_OPTIONS, dtype, **kwargs)
+        settings: list[Any] = [hidden_size, num_layers, layout, dropout, bidirectional, input_size]
+        settings += [
+            i2h_weight_initializer,
+            h2h_weight_initializer,
+            i2h_bias_initializer,
+            h2h_bias_initializer,
+        ]
+        settings += [f"rnn_{activation}", *_WITHOUT_LSTM_OPTIONS, dtype]
+        super().__init__(*settings, **kwargs)
 
 
 class LSTM(_RNNLayer):
@@ -298,10 +304,16 @@ class LSTM(_RNNLayer):
         dtype: Any = "float32",
         **kwargs: Any,
     ) -> None:
-        sizes: Any = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
-        inits = (i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer)
-        options = (projection_size, h2r_weight_initializer, state_clip_min, state_clip_max, state_clip_nan)
-        super().__init__(*sizes, *inits, "lstm", *options, dtype, **kwargs)
+        settings: list[Any] = [hidden_size, num_layers, layout, dropout, bidirectional, input_size]
+        settings += [
+            i2h_weight_initializer,
+            h2h_weight_initializer,
+            i2h_bias_initializer,
+            h2h_bias_initializer,
+        ]
+        settings += ["lstm", projection_size, h2r_weight_initializer]
+        settings += [state_clip_min, state_clip_max, state_clip_nan, dtype]
+        super().__init__(*settings, **kwargs)
 
 
 class GRU(_RNNLayer):
@@ -322,6 +334,12 @@ class GRU(_RNNLayer):
         dtype: Any = "float32",
         **kwargs: Any,
     ) -> None:
-        sizes: Any = (hidden_size, num_layers, layout, dropout, bidirectional, input_size)
-        inits = (i2h_weight_initializer, h2h_weight_initializer, i2h_bias_initializer, h2h_bias_initializer)
-        super().__init__(*sizes, *inits, "gru", *_WITHOUT_LSTM_OPTIONS, dtype, **kwargs)
+        settings: list[Any] = [hidden_size, num_layers, layout, dropout, bidirectional, input_size]
+        settings += [
+            i2h_weight_initializer,
+            h2h_weight_initializer,
+            i2h_bias_initializer,
+            h2h_bias_initializer,
+        ]
+        settings += ["gru", *_WITHOUT_LSTM_OPTIONS, dtype]
+        super().__init__(*settings, **kwargs)

@@ -8,18 +8,20 @@ from ...._expect import expect
 from ..._tensors import Namespace, Tensor, operators
 from ...parameter import Parameter, ParameterDict
 from ...rnn._cell import RecurrentCell, StateInfo, States
-from ...rnn._composite_cells import RememberingCell, Unrolled, is_bidirectional
+from ...rnn._composite_cells import ModifierCell, Unrolled, is_bidirectional
 from ...rnn._gated_cells import DenseCell, Step
 from ...rnn._sequences import _format_sequence
 
 __all__ = ["LSTMPCell", "VariationalDropoutCell"]
 
 
-class VariationalDropoutCell(RememberingCell):
+class VariationalDropoutCell(ModifierCell):
     """Dropout on the inputs, first state and outputs of `base_cell`, with one mask for all steps.
 
     `unroll` draws new masks. When stepping by hand, call `reset` before each sequence.
     """
+
+    _remembers = True
 
     def __init__(
         self,

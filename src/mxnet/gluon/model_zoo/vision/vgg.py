@@ -69,6 +69,10 @@ def get_vgg(
     return with_weights(network, name, pretrained, ctx, root)
 
 
+def _with_batch_norm(options: dict[str, Any]) -> dict[str, Any]:
+    return options | {"batch_norm": True}
+
+
 def vgg11(**kwargs: Any) -> VGG:
     """VGG-11."""
     return get_vgg(11, **kwargs)
@@ -91,19 +95,19 @@ def vgg19(**kwargs: Any) -> VGG:
 
 def vgg11_bn(**kwargs: Any) -> VGG:
     """VGG-11 with BatchNorm."""
-    return get_vgg(11, **dict(kwargs, batch_norm=True))
+    return get_vgg(11, **_with_batch_norm(kwargs))
 
 
 def vgg13_bn(**kwargs: Any) -> VGG:
     """VGG-13 with BatchNorm."""
-    return get_vgg(13, **dict(kwargs, batch_norm=True))
+    return get_vgg(13, **_with_batch_norm(kwargs))
 
 
 def vgg16_bn(**kwargs: Any) -> VGG:
     """VGG-16 with BatchNorm."""
-    return get_vgg(16, **dict(kwargs, batch_norm=True))
+    return get_vgg(16, **_with_batch_norm(kwargs))
 
 
 def vgg19_bn(**kwargs: Any) -> VGG:
     """VGG-19 with BatchNorm."""
-    return get_vgg(19, **dict(kwargs, batch_norm=True))
+    return get_vgg(19, **_with_batch_norm(kwargs))
