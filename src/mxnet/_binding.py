@@ -54,15 +54,15 @@ def _requests(grad_req: Any, names: Sequence[str]) -> list[str]:
 def _require_one_device(places: Collection[Context]) -> None:
     if len({contexts.torch_device(context) for context in places}) > 1:
         raise MXNetError(
-            f"bind: an executor cannot span the devices {sorted(map(str, set(places)))}; put all its arrays and "
-            "groups on one GPU, or all on the CPU"
+            f"bind: an executor cannot span the devices {sorted(map(str, set(places)))}; put all its "
+            "arrays and groups on one GPU, or all on the CPU"
         )
 
 
 def _placement(
     nodes: Sequence[Node], ctx: Context, group2ctx: Mapping[str, Context] | None
 ) -> dict[Node, Context]:
-    """Each node's context: its group's, else that of its inputs, else that of a node which reads it, else `ctx`."""
+    """Each node's context: its group's, else an input's, else a reader's, else `ctx`."""
     if not isinstance(ctx, Context):
         raise TypeError(f"bind: expected a context, but got {ctx!r}")
     placed: dict[Node, Context] = {}

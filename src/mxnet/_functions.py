@@ -18,7 +18,7 @@ _NUMPY = ("_np_", "_npi_", "_npx_", "_npx__image_")
 
 
 class OperatorFunction:
-    """Calls one operator. Its signature and docstring are built when first asked for, to keep import quick."""
+    """Calls one operator. Its signature and docstring are built on demand, to keep import quick."""
 
     def __init__(self, op: Op, name: str, module: str, run: Runner, extras: tuple[str, ...]) -> None:
         self.op = op
@@ -68,7 +68,7 @@ class OperatorFunction:
 
 
 def names_in(namespace: str) -> Iterator[tuple[str, Op]]:
-    """The functions of a namespace: a prefix such as "_contrib_", "_" for internal ones, or "" for the rest."""
+    """The functions of a namespace: a prefix such as "_contrib_", "_" for internal ones, or else ""."""
     for name, op in OPERATORS.items():
         if namespace in _NAMESPACES or namespace in _NUMPY:
             if name.startswith(namespace) and not name.startswith(f"{namespace}_"):
@@ -99,7 +99,7 @@ def mixed_kinds(subject: str, numpy: bool) -> TypeError:
 def split_arguments(
     op: Op, args: tuple[Any, ...], kwargs: dict[str, Any], operand: type, extras: tuple[str, ...]
 ) -> tuple[tuple[Any, ...], dict[str, Any], dict[str, Any]]:
-    """Sort a call's arguments into variadic inputs, named inputs, and the rest. What is not given is dropped."""
+    """Sort a call's arguments into variadic inputs, named inputs, and the rest that is given."""
     schema = op.schema
     if schema.variadic:
         named = {
@@ -118,6 +118,8 @@ def split_arguments(
             kwargs.update(given)
         named = {}
         for position, name in enumerate(schema.inputs):
+            if position < len(args) and name in kwargs and name not in schema.attributes:
+                raise TypeError(f"{op.name}: got two values for {name}")
             value = args[position] if position < len(args) else kwargs.pop(name, None)
             if value is not None:
                 named[name] = value

@@ -3,8 +3,6 @@
 import threading
 from typing import Any, ClassVar, Self
 
-from mxnet.base import classproperty
-
 
 class Current(threading.local):
     """Holds each thread's `value`, starting from a new default."""
@@ -13,14 +11,26 @@ class Current(threading.local):
         self.value = make_default()
 
 
-class Scope:
+class _WithCurrent(type):
+    _current: Current
+
+    @property
+    def current(cls) -> Any:
+        """The innermost scope of this thread. Assigning to it replaces that."""
+        return cls._current.value
+
+    @current.setter
+    def current(cls, scope: Any) -> None:
+        cls._current.value = scope
+
+
+class Scope(metaclass=_WithCurrent):
     _current: ClassVar[Current]
     _old_scope: Any = None
 
-    @classproperty
-    def current(cls) -> Any:
-        """The innermost scope of this thread."""
-        return cls._current.value
+    @property
+    def current(self) -> Any:
+        return self._current.value
 
     def __enter__(self) -> Self:
         self._old_scope = self._current.value

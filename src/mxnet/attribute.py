@@ -1,13 +1,16 @@
 """Attributes for every symbol made inside a `with` block."""
 
+from collections import Counter
 from collections.abc import Mapping
-from typing import Self
+from typing import ClassVar, Self
 
 from mxnet._scope import Current, Scope
 
 
 class AttrScope(Scope):
     """`with AttrScope(ctx_group="stage1"):` marks new symbols. Scopes nest, and the inner one wins."""
+
+    _subgraph_names: ClassVar[Counter[str]] = Counter()  # how many subgraphs have had each name
 
     def __init__(self, **kwargs: str) -> None:
         for key, value in kwargs.items():

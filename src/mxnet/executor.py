@@ -108,7 +108,7 @@ class Executor:
         return self.outputs
 
     def backward(self, out_grads: Any = None, is_train: bool = True) -> None:
-        """Write or add the gradients of the last `forward` into `grad_arrays`. Head gradients default to 1."""
+        """Write or add the gradients of the last `forward` into `grad_arrays`. Heads default to 1."""
         if isinstance(out_grads, dict):
             out_grads = [out_grads[name] for name in self._symbol.list_outputs()]
         given = [] if out_grads is None else list(_as_list(out_grads))
@@ -136,7 +136,7 @@ class Executor:
     ) -> None:
         """Call `callback(name, array)` for every operator's outputs, and with `monitor_all` its inputs.
 
-        The name comes as bytes, as from MXNet. An input that is a variable is also reported under its own name.
+        The name comes as bytes, as from MXNet. A variable is also reported under its own name.
         """
 
         def observer(node: Node, inputs: Any, outputs: Any) -> None:
@@ -180,13 +180,13 @@ class Executor:
                 return array
             if name not in kwargs and not partial_shaping:
                 raise MXNetError(
-                    f"reshape: {name} would change from {array.shape} to {shape}, and so no longer share its "
-                    "values; pass partial_shaping=True if that is meant"
+                    f"reshape: {name} would change from {array.shape} to {shape}, and so no longer share "
+                    "its values; pass partial_shaping=True if that is meant"
                 )
             if math.prod(shape) > array.size and not allow_up_sizing:
                 raise MXNetError(
-                    f"reshape: {name} would grow from {array.shape} to {shape}; bind the largest shape first, "
-                    "or pass allow_up_sizing=True"
+                    f"reshape: {name} would grow from {array.shape} to {shape}; bind the largest shape "
+                    "first, or pass allow_up_sizing=True"
                 )
             return reused(array, shape)
 

@@ -25,7 +25,7 @@ def is_np_array() -> bool:
 def set_np_shape(active: bool | int) -> bool:
     """Switch NumPy shape semantics for this thread, or with 2 for new threads too. Returns the old setting."""
     if not active and state.np_array:
-        raise ValueError("NumPy shape semantics cannot be off while NumPy arrays are on; call npx.reset_np()")
+        raise ValueError("NumPy shape semantics must stay on while NumPy arrays are; call npx.reset_np()")
     before = state.np_shape
     state.np_shape = bool(active)
     if active != 1:
@@ -68,6 +68,10 @@ class _NumpyShapeScope(_Switch):
 
 class _NumpyArrayScope(_Switch):
     _name = "np_array"
+
+    @property
+    def _is_np_array(self) -> bool:
+        return self._active
 
 
 def np_shape(active: bool = True) -> _NumpyShapeScope:

@@ -54,7 +54,7 @@ def split_v2(
     attrs = split_attributes(indices_or_sections)
     if attrs["sections"] and ary.shape[axis] % attrs["sections"]:
         raise InvalidValueError(
-            f"split_v2: an axis of size {ary.shape[axis]} cannot be cut into {indices_or_sections} equal parts"
+            f"split_v2: an axis of size {ary.shape[axis]} does not have {indices_or_sections} equal parts"
         )
     return _call("_split_v2", ary, axis=axis, squeeze_axis=squeeze_axis, **attrs)
 

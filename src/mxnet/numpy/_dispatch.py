@@ -22,7 +22,7 @@ class Operand:
 
 
 def call(operator: str, /, *operands: Any, **attrs: Any) -> Tensor:
-    """Run or trace an operator, as the first operand decides, or else the thread. Attributes of None are left out."""
+    """Run or trace an operator, as the first operand or else the thread decides. None leaves a default."""
     first = operands[0] if operands else None
     kind = type(first) if isinstance(first, Operand) else Operand._by_tracing[state.tracing]
     for operand in operands:

@@ -17,8 +17,8 @@ __all__ = [
     "greater_equal", "hypot", "invert", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "lcm", "ldexp",
     "less", "less_equal", "log", "log1p", "log2", "log10", "logical_not", "maximum", "minimum", "mod",
     "multiply", "nan_to_num", "negative", "not_equal", "power", "rad2deg", "radians", "reciprocal",
-    "remainder", "rint", "round", "round_", "sign", "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh",
-    "true_divide", "trunc", "where",
+    "remainder", "rint", "round", "round_", "sign", "sin", "sinh", "sqrt", "square", "subtract", "tan",
+    "tanh", "true_divide", "trunc", "where",
 ]  # fmt: skip
 
 # The keywords of NumPy's universal functions. Only these values of them are supported.

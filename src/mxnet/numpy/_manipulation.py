@@ -6,8 +6,8 @@ from typing import Any
 from mxnet.numpy._dispatch import Tensor, call, require_c_order
 
 __all__ = [
-    "broadcast_to", "concatenate", "copy", "expand_dims", "ravel", "repeat", "reshape", "squeeze", "stack", "swapaxes",
-    "transpose",
+    "broadcast_to", "concatenate", "copy", "expand_dims", "ravel", "repeat", "reshape", "squeeze", "stack",
+    "swapaxes", "transpose",
 ]  # fmt: skip
 
 

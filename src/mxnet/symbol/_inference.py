@@ -1,4 +1,4 @@
-"""`infer_shape` and `infer_type` in MXNet's terms: by argument name or position, with its codes for unknown."""
+"""`infer_shape` and `infer_type` in MXNet's terms: by name or position, with its codes for unknown."""
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence

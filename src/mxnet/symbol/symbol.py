@@ -198,7 +198,7 @@ class Symbol(SymbolBase):
         return describe(self._heads)
 
     def get_backend_symbol(self, backend: str) -> Self:
-        """A copy. Every graph is optimized when it runs, so MXNet's CPU backends need no nodes of their own."""
+        """A copy. Every graph is optimized when it runs, so MXNet's CPU backends have nothing to add."""
         if backend not in CPU_BACKENDS:
             raise MXNetError(f"there is no backend {backend!r}; the known ones are {', '.join(CPU_BACKENDS)}")
         return self()
@@ -313,8 +313,9 @@ class Symbol(SymbolBase):
     ) -> executor.Executor:
         """An executor on new arrays of zeros, whose shapes follow from those given by name.
 
-        The arguments in `shared_arg_names`, their gradients and the auxiliary states are those of `shared_exec`.
-        Other arrays use the memory of their namesakes in `shared_buffer` if it is enough, and else are put there.
+        The arguments in `shared_arg_names`, their gradients and the auxiliary states are those of
+        `shared_exec`. Other arrays use the memory of their namesakes in `shared_buffer` if it is enough, and
+        otherwise take their place there.
         """
         sharing = _binding.Sharing(shared_arg_names, shared_exec, shared_buffer)
         return _binding.simple_bind(
@@ -451,11 +452,11 @@ def load(fname: Any) -> Symbol:
         text = file.read()
     if (foreign := files.describe_foreign(text[:256])) is not None:
         raise MXNetError(f"{files.file_name(fname)} is not a symbol but {foreign}")
-    return Symbol(symbol_json.loads(text, files.file_name(fname)))
+    return Symbol(symbol_json.loads(text, files.file_name(fname), state.np_shape))
 
 
 def load_json(json_str: str) -> Symbol:
     """The symbol in JSON text."""
     if not isinstance(json_str, str):
         raise TypeError(f"load_json: expected a string, but got {type(json_str).__name__}")
-    return Symbol(symbol_json.loads(json_str))
+    return Symbol(symbol_json.loads(json_str, np_shape=state.np_shape))

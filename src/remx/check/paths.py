@@ -17,6 +17,8 @@ def function_of(namespace: Any, name: str) -> Callable[..., Any]:
         homes = {"np": namespace.np._op, "npi": namespace.np._internal, "npx": namespace.npx._op}
 
         def on_numpy_arrays(*inputs: Any, **attrs: Any) -> Any:
+            if "out" in attrs:
+                attrs["out"] = [item.as_np_ndarray() for item in attrs["out"]]
             results = getattr(homes[family], short)(*(item.as_np_ndarray() for item in inputs), **attrs)
             if not isinstance(results, list):
                 return results.as_nd_ndarray()

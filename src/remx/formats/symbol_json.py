@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from remx.core.errors import MXNetError, blame, require
+from remx.core.shapes import from_edge, to_edge
 from remx.graph.symbolic import Graph, Node, Output, nodes_of
-from remx.registry import Op, lookup
+from remx.registry import Ints, Op, lookup
+from remx.registry.attributes import parser
 
 _VERSION = 10901
 _OLDEST = 800
@@ -42,18 +44,35 @@ def _encode(heads: Sequence[Output]) -> dict[str, Any]:
     }
 
 
-def loads(text: str | bytes, subject: str = "symbol JSON") -> Graph:
-    """The graph in `text`, upgraded to today's conventions. Errors start with `subject`."""
+def loads(text: str | bytes, subject: str = "symbol JSON", np_shape: bool = False) -> Graph:
+    """The graph in `text`, upgraded to today's conventions. Errors start with `subject`.
+
+    With `np_shape`, the unknown sizes in a file from outside NumPy shape semantics become -1.
+    """
     try:
         graph = json.loads(text)
         require(isinstance(graph, dict), "the top level is not an object")
-        return _decode(graph, int(graph.get("attrs", {}).get("mxnet_version", ("int", _OLDEST))[1]))
+        attributes = graph.get("attrs", {})
+        heads = _decode(graph, int(attributes.get("mxnet_version", ("int", _OLDEST))[1]))
+        if np_shape and not attributes.get("is_np_shape", ("int", 0))[1]:
+            _respell_unknown_sizes(heads)
+        return heads
     except MXNetError as error:
         raise blame(subject, error) from None
     except KeyError as error:
         raise MXNetError(f"{subject}: not a symbol, as {error} is missing") from None
     except (ValueError, TypeError, AttributeError, IndexError, RecursionError) as error:
         raise MXNetError(f"{subject}: not a symbol: {error}") from None
+
+
+def _respell_unknown_sizes(heads: Graph) -> None:
+    for node in nodes_of(heads):
+        if (shape := parser(Ints | None)[0](node.text.get("__shape__"))) is not None and not all(
+            shape or (0,)
+        ):
+            node.text["__shape__"] = str(to_edge(from_edge(shape, np_shape=False), np_shape=True))
+        for subgraph in node.subgraphs:
+            _respell_unknown_sizes(subgraph)
 
 
 def _decode(graph: dict[str, Any], version: int) -> Graph:

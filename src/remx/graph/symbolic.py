@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from remx.registry import Attrs, Op
 
@@ -24,8 +24,14 @@ class Output(NamedTuple):
 Graph: TypeAlias = tuple[Output, ...]  # a graph is known by its heads
 
 
+class Subgraphs(tuple[Graph, ...]):
+    """The graphs inside one node. `programs` is where the runtime keeps what it has made of them."""
+
+    programs: Any = None
+
+
 class Node:
-    """A call of an operator, or with `op` None a variable. Only the `__annotations__` in `text` may change."""
+    """A call of an operator, or with `op` None a variable. Only `__annotations__` in `text` may change."""
 
     __slots__ = ("attrs", "inputs", "name", "op", "subgraphs", "text")
 
@@ -41,7 +47,7 @@ class Node:
         self.name = name
         self.text = dict(text)
         self.inputs = tuple(inputs)
-        self.subgraphs = tuple(subgraphs)
+        self.subgraphs = Subgraphs(subgraphs)
         self.attrs = Attrs() if op is None else op.parse(self.text)
         if self.subgraphs:
             self.attrs = Attrs(**vars(self.attrs) | {"subgraphs": self.subgraphs})

@@ -16,11 +16,16 @@ from remx.core.errors import InvalidIndexError, InvalidValueError
 from remx.core.sparse import dense
 from remx.core.state import state
 from remx.runtime import tape
-from remx.runtime.array import A, Array, apart
+from remx.runtime.array import A, Array, apart, wrap, wrap
 from remx.runtime.conversion import to_tensor
 from remx.runtime.invoke import apply, assign, before_overwriting
 
 _EVERYTHING = slice(None)
+_PLAIN_BOUNDS = {int, type(None)}
+
+
+class BadKeyError(InvalidIndexError, ValueError):
+    """Something that is no index: an `IndexError` to NumPy, and a `ValueError` to `mx.nd`."""
 
 
 @dataclass(frozen=True)
@@ -76,16 +81,19 @@ def _item(item: Any, numpy: bool, device: torch.device) -> Any:
     if item is None or item is Ellipsis or isinstance(item, slice):
         return item
     if isinstance(item, Array):
-        tensor = item._tensor.to(device)
+        tensor = dense(item._tensor).to(device)
     elif isinstance(item, int | np.integer) and not isinstance(item, bool):
         return int(item)
     elif isinstance(item, list | tuple | range | np.ndarray | bool | np.bool_):
-        values = np.asarray(item)
+        try:
+            values = np.asarray(item)
+        except ValueError as error:
+            raise BadKeyError(f"an index array must be rectangular: {error}") from None
         if values.dtype.kind not in "biuf":
             raise InvalidIndexError(f"an index array must hold numbers, not {values.dtype}")
         tensor = to_tensor(values, dtypes.boolean if values.dtype == bool else dtypes.int64, device)
     else:
-        raise InvalidIndexError(f"cannot index with {item!r} of type {type(item).__name__}")
+        raise BadKeyError(f"cannot index with {item!r} of type {type(item).__name__}")
     return tensor if numpy and tensor.dtype is dtypes.boolean else tensor.long()
 
 
@@ -119,6 +127,10 @@ def _select(tensor: Tensor, key: Any, numpy: bool) -> _Selection:
     basic: list[Any] = []
     advanced: list[Any] = []  # one item per axis of the view
     flipped = []
+    if fancy and spare == 0 and _parted_by_ellipsis(items):
+        # Though empty, it sends the indexed axes to the front. So does an index on a new first axis.
+        basic.append(None)
+        advanced.append(torch.tensor(0, device=tensor.device))
     axis = 0
     for item in items:
         if item is None or item is Ellipsis:
@@ -153,6 +165,11 @@ def _select(tensor: Tensor, key: Any, numpy: bool) -> _Selection:
     return _Selection(tuple(basic), tuple(flipped), _broadcast_together(advanced) if fancy else None)
 
 
+def _parted_by_ellipsis(items: list[Any]) -> bool:
+    places = [place for place, item in enumerate(items) if isinstance(item, Tensor | int)]
+    return any(item is Ellipsis for item in items[places[0] : places[-1]])
+
+
 def _broadcast_together(advanced: list[Any]) -> tuple[Any, ...]:
     arrays = [item for item in advanced if isinstance(item, Tensor)]
     try:
@@ -163,10 +180,24 @@ def _broadcast_together(advanced: list[Any]) -> tuple[Any, ...]:
     return tuple(next(equal) if isinstance(item, Tensor) else item for item in advanced)
 
 
+def _rows(tensor: Tensor, key: Any) -> Tensor | None:
+    """The view for the commonest keys, `x[i]` and `x[a:b]`, found without taking the key apart."""
+    if type(tensor) is not Tensor or not tensor.ndim:
+        return None
+    if type(key) is int:
+        return tensor[key] if -len(tensor) <= key < len(tensor) else None
+    if type(key) is slice and key.step is None and {type(key.start), type(key.stop)} <= _PLAIN_BOUNDS:
+        first, last, _ = key.indices(len(tensor))
+        return tensor[first:last]
+    return None
+
+
 def read(array: A, key: Any) -> A:
     """`array[key]`. It is a view when the selection is one contiguous run, and otherwise a copy."""
-    selection = _select(array._tensor, key, array._numpy)
     lifted = not (array._numpy or state.np_shape)
+    if not state.recording and (rows := _rows(array._tensor, key)) is not None:
+        return wrap(type(array), rows.view(1) if lifted and rows.ndim == 0 else rows, array._context)
+    selection = _select(array._tensor, key, array._numpy)
 
     def pick(tensor: Tensor) -> Tensor:
         picked = selection.read(tensor)

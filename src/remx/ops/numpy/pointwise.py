@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from remx.core import dtypes
-from remx.ops.numpy.promotion import BESIDE_SCALAR, boolean, floating, promoting
+from remx.ops.numpy.promotion import BESIDE_SCALAR, FLOATING_BESIDE_SCALAR, boolean, floating, promoting
 from remx.ops.pointwise import binary, unary
 from remx.ops.pointwise.binary import Binary
 from remx.registry import ALL, NUMBERS, PointwiseOp, TypeRule, broadcast_shape, pointwise, same
@@ -66,9 +66,10 @@ def _binary(
 
 
 def _ldexp(x: Expr, y: Expr) -> Expr:
-    # In two steps, since 2**y alone may overflow where the product does not.
-    half = where(abs(y) < math.inf, f.trunc(y / 2), 0)
-    return x * apply("pow", 2, half) * apply("pow", 2, y - half)
+    # In three steps, since 2**y alone may overflow where the product does not.
+    third = where(abs(y) < math.inf, f.trunc(y / 3), 0)
+    step = apply("pow", 2, third)
+    return x * step * step * apply("pow", 2, y - 2 * third)
 
 
 def _arctan2_slopes(x: Expr, y: Expr, result: Expr) -> tuple[Expr, Expr]:
@@ -78,9 +79,8 @@ def _arctan2_slopes(x: Expr, y: Expr, result: Expr) -> tuple[Expr, Expr]:
 
 _copysign = Binary(
     "The size of x with the sign of y.",
-    f.copysign,
+    lambda x, y: where(f.copysign(1, y) < 0, -abs(x), abs(x)),  # so that an integer x stays one
     lambda x, y, z: (f.copysign(1, x) * f.copysign(1, y), 0),
-    exact=False,
 )
 _arctan2 = Binary("The angle of the point with height x and offset y.", f.atan2, _arctan2_slopes, exact=False)
 _scaled = Binary("x * 2**y.", _ldexp, lambda x, y, z: (apply("pow", 2, y), z * math.log(2)), exact=False)
@@ -93,9 +93,9 @@ _binary(
 )
 _binary("mod", binary.modulo, promoting(NUMBERS))
 _binary("power", binary.power, promoting(NUMBERS))
-_binary("copysign", _copysign, promoting(NUMBERS), same(NUMBERS))
-_binary("ldexp", _scaled, _TO_FLOAT, _TO_FLOAT)
-_binary("arctan2", _arctan2, None, _TO_FLOAT)
+_binary("copysign", _copysign, promoting(NUMBERS))
+_binary("ldexp", _scaled, _TO_FLOAT, FLOATING_BESIDE_SCALAR)
+_binary("arctan2", _arctan2, None, FLOATING_BESIDE_SCALAR)
 
 for _name, _sign, _maths in (
     ("equal", "==", binary.equals),

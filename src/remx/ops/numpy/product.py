@@ -11,7 +11,7 @@ from remx.registry import FLOATS, Attrs, ShapeSlot, op, same
 
 @op("_np_dot", dtypes=same(FLOATS))
 def dot(a: Tensor, b: Tensor) -> Tensor:
-    """Sums over the last axis of `a` and the last but one of `b`, or its only one. A 0-d input just scales."""
+    """Sums over the last axis of `a` and the last but one of `b`, or its only one. A 0-d input scales."""
     if a.ndim == 0 or b.ndim == 0:
         return a * b
     return torch.matmul(a, b) if b.ndim <= 2 else torch.tensordot(a, b, ([-1], [-2]))

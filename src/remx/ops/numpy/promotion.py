@@ -1,6 +1,7 @@
 """The dtype rules of `mx.np`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from remx.core import dtypes
 from remx.registry import ALL, Attrs, DType, TypeRule, TypeSlot
@@ -44,15 +45,18 @@ def promoting(
     return TypeRule(tuple(allowed), infer)
 
 
-def _beside_scalar(inputs: Sequence[TypeSlot], outputs: Sequence[TypeSlot], attrs: Attrs) -> None:
+def _beside_scalar(
+    result: Callable[[DType], DType], inputs: Sequence[TypeSlot], outputs: Sequence[TypeSlot], attrs: Attrs
+) -> None:
     dtype = inputs[0].dtype
     if dtype is None:
         return
     inputs[0].require(ALL)
     if not dtype.is_floating_point and not attrs.is_int:
         dtype = dtypes.float64  # float32 would round the integers above 2**24
-    outputs[0].unify(dtypes.int64 if dtype is dtypes.boolean else dtype)
+    outputs[0].unify(result(dtypes.int64 if dtype is dtypes.boolean else dtype))
 
 
 # An array keeps its type beside a number, unless the number is of a higher kind.
-BESIDE_SCALAR = TypeRule(ALL, _beside_scalar)
+BESIDE_SCALAR = TypeRule(ALL, partial(_beside_scalar, lambda dtype: dtype))
+FLOATING_BESIDE_SCALAR = TypeRule(ALL, partial(_beside_scalar, floating))

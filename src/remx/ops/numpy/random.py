@@ -1,5 +1,6 @@
 """The samplers of `mx.np.random`. A parameter whose attribute is None is the next input instead."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +11,23 @@ from remx.core import dtypes
 from remx.core.context import Context
 from remx.core.shapes import broadcast, describe
 from remx.ops.random import distributions
+from remx.ops.random.choices import randint
 from remx.ops.random.family import Draw, Value, check
-from remx.registry import FLOATS, NUMBERS, Attrs, DType, Ints, ShapeSlot, TypeRule, TypeSlot, op, require
+from remx.registry import (
+    ALL,
+    FLOATS,
+    NUMBERS,
+    Attrs,
+    DType,
+    Ints,
+    Positive,
+    ShapeSlot,
+    TypeRule,
+    TypeSlot,
+    op,
+    require,
+    same,
+)
 
 
 def _shapes(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:
@@ -87,3 +103,58 @@ def normal(
     draw, (centre, spread) = _prepared((input1, input2), (loc, scale), size, dtype, device, generator)
     check("scale", spread, "finite and at least 0", lambda x: x >= 0)
     return distributions.normal(draw) * spread + centre
+
+
+def _choice_inputs(attrs: Attrs) -> int:
+    return (attrs.a is None) + attrs.weighted
+
+
+@op(
+    "_npi_choice",
+    dtypes=same(ALL, free=["input1", "input2"], out=dtypes.int64),
+    omit={
+        "input1": lambda attrs: _choice_inputs(attrs) < 1,
+        "input2": lambda attrs: _choice_inputs(attrs) < 2,
+    },
+    differentiable=False,
+)
+def choice(
+    input1: Tensor | None = None,
+    input2: Tensor | None = None,
+    *,
+    a: Positive | None,
+    size: Ints | None = None,
+    ctx: Context | None = None,
+    replace: bool = True,
+    weighted: bool = False,
+    device: torch.device,
+    generator: torch.Generator,
+) -> Tensor:
+    """Positions below `a`, or in the first input. With `weighted` the last input gives their odds."""
+    arrays = [item for item in (input1, input2) if item is not None]
+    length, count = a or len(arrays[0]), math.prod(size or ())
+    if count == 0:
+        return torch.zeros(size or (), dtype=dtypes.int64, device=device)
+    if weighted:
+        odds = arrays[-1].double()
+        check("p", odds, "at least 0", lambda x: x >= 0)
+        require(odds.count_nonzero() >= (1 if replace else count), "p has too few entries above 0")
+        drawn = torch.multinomial(odds, count, replace, generator=generator)
+    elif replace:
+        drawn = randint(
+            low=0, high=length, shape=(count,), dtype=dtypes.int64, device=device, generator=generator
+        )
+    else:
+        drawn = torch.randperm(length, device=device, generator=generator)[:count].clone()
+    return drawn.reshape(size or ())
+
+
+@choice.shapes
+def _(input1: ShapeSlot | None, input2: ShapeSlot | None, out: ShapeSlot, attrs: Attrs) -> None:
+    out.unify(attrs.size or ())
+    length = ShapeSlot("a", (attrs.a,))
+    for slot in filter(None, (input1, input2)):
+        slot.unify(length)
+    count, available = math.prod(attrs.size or ()), length[0]
+    if available is not None and (available == 0 or not attrs.replace):
+        require(count <= available, f"cannot draw {count} different ones out of {available}")

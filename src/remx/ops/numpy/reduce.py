@@ -50,10 +50,12 @@ _COUNTING = _accumulating(lambda dtype: dtypes.int64 if dtype is dtypes.boolean 
 
 
 def _addends(a: Tensor, dtype: DType | None) -> Tensor:
-    """`a` as it is summed into `dtype`: floats lose their fractions first, and never any precision."""
-    if dtype is None or not dtype.is_floating_point:
-        return a if dtype is None else a.to(dtype)
-    return a if a.is_floating_point() and dtype is not dtypes.float64 else a.double()
+    """`a` in a type that loses nothing of itself, or of the result's `dtype`."""
+    if dtype is dtypes.float64 or (
+        dtype is not None and dtype.is_floating_point and not a.is_floating_point()
+    ):
+        return a.double()
+    return a
 
 
 @op("_np_sum", dtypes=_COUNTING, shapes=_shapes)
