@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
+from mxnet._function import Function as Function
 from mxnet.base import _as_list
 from mxnet.ndarray.ndarray import NDArray
+from mxnet.symbol.symbol import Symbol
 from remx.core.state import state, switched
-from remx.runtime import tape
+from remx.runtime import history, tape
 
 
 def is_recording() -> bool:
@@ -91,6 +93,12 @@ def grad(
 
     With `create_graph` they are recorded, so that they can be differentiated again.
     """
-    retain = create_graph if retain_graph is None else retain_graph
+    retain = create_graph or bool(retain_graph)  # the gradients' own history runs through this graph
     with switched(recording=False, training=train_mode):
         return tape.gradients(*_paired(heads, head_grads), _as_list(variables), retain, create_graph)
+
+
+def get_symbol(x: NDArray) -> Symbol:
+    """The operators that `x` was recorded from, as a symbol."""
+    symbol = Symbol([history.graph_of(x)])
+    return symbol.as_np_ndarray() if x._numpy else symbol

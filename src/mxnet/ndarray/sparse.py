@@ -1,5 +1,7 @@
 """Sparse arrays, "csr" and "row_sparse", and the operators that know them."""
 
+from typing import TYPE_CHECKING, Any
+
 from mxnet.ndarray._sparse_arrays import (
     BaseSparseNDArray,
     CSRNDArray,
@@ -18,3 +20,7 @@ __all__ = [
     "multiply", "row_sparse_array", "subtract", "zeros",
 ]  # fmt: skip
 __all__ += populate(__name__, "_sparse_", NDArray)
+
+if TYPE_CHECKING:  # the operators are added above, from the registry
+
+    def __getattr__(name: str) -> Any: ...

@@ -81,6 +81,12 @@ def values_of(value: Storage) -> Tensor:
     return value.values if isinstance(value, SparseTensor) else value
 
 
+def private_copy(value: Storage, like: Storage) -> Storage:
+    """A contiguous copy with the device and dtype of `like`, which a user's code may write to."""
+    copy = value.to(like.device, like.dtype, copy=True)
+    return copy if isinstance(copy, SparseTensor) else copy.contiguous()
+
+
 def stype_of(value: Storage) -> str:
     return value.stype if isinstance(value, SparseTensor) else "default"
 

@@ -10,7 +10,7 @@ from remx.core import dtypes
 from remx.core.context import Context
 from remx.core.errors import MXNetError, blame
 from remx.core.sparse import SparseTensor, dense
-from remx.core.state import state
+from remx.core.state import state, switched
 from remx.registry import Attrs, Op
 from remx.registry.pullback import Linear, record, trace
 from remx.registry.signature import FAILURES, Signature, signature_of
@@ -27,7 +27,8 @@ def invoke(
     `in_place` says that the caller will write the one output into the first input.
     """
     if op.on_arrays:
-        outputs = op.compute(*inputs, **vars(attrs))
+        with switched(np_shape=kind._numpy or state.np_shape):
+            outputs = op.compute(*inputs, **vars(attrs))
         return [wrap(kind, array._tensor, array._context, array._source) for array in outputs]
     if inputs:
         context = inputs[0]._context
@@ -45,8 +46,10 @@ def invoke(
         outputs = [wrap(kind, tensor, context) for tensor in results]
         tape.attach(pullback, inputs, outputs, (op, attrs))
         return outputs
-    results = signature.evaluate(attrs, tensors, context, state.training)
-    return [wrap(kind, tensor, context) for tensor in (results if alias else signature.own(results, tensors))]
+    results = (signature.evaluate if alias else signature.run)(attrs, tensors, context, state.training)
+    if len(results) == 1:  # the usual case, in which a comprehension would cost a tenth of the call
+        return [wrap(kind, results[0], context)]
+    return [wrap(kind, tensor, context) for tensor in results]
 
 
 def invoke_into(op: Op, inputs: Sequence[Array], attrs: Attrs, targets: Sequence[Array]) -> None:
