@@ -59,6 +59,7 @@ class Op:
     initial: Mapping[str, str] = field(default_factory=dict)  # input -> initializer of a variable made for it
     differentiable: bool = True
     widen: bool = True  # compute float16 in float32; off for operators that only move data
+    always_lifts: bool = False  # a 0-d result has shape (1,) under NumPy shape semantics too
     dynamic: bool = False  # the output's shape depends on the data
     pure: bool = True  # off for an operator with effects that `state` and `generator` do not declare
     # Runs on `Array`s and does its own recording: `compute(*arrays, **attrs)`. For control flow and Custom.

@@ -17,7 +17,7 @@ from remx.core.shapes import Shape, ShapeSlot, TypeSlot
 from remx.registry.attributes import Attrs
 from remx.registry.declaration import Op
 from remx.registry.formula import PointwiseOp
-from remx.scalar.evaluate import constant, single_call
+from remx.scalar.evaluate import BULK, constant, single_call
 
 # What an operator's own code raises for bad input, ATen's checks included.
 FAILURES = (RuntimeError, ValueError, IndexError, TypeError, ArithmeticError, MemoryError)
@@ -26,7 +26,7 @@ _SIGNATURES_PER_OPERATOR = 2048
 
 def lifts(op: Op, np_shape: bool) -> bool:
     """Whether a 0-d result of `op` gets the shape (1,)."""
-    return not np_shape and not op.name.startswith("_np")
+    return op.always_lifts or (not np_shape and not op.name.startswith("_np"))
 
 
 class Signature:
@@ -135,6 +135,21 @@ class PointwiseSignature(Signature):
         self.direct = (
             None if self.converts or self.formula.parameters else single_call(self.formula.value, len(types))
         )
+        # Nothing is converted on the way in or out, and a primitive makes the result, so it is new.
+        root = self.formula.value
+        self._plain = bool(root.args) and not self.converts and self.dtypes[0] is self.working
+        self._shape = torch.Size(self.shapes[0] or ())
+
+    def run(self, attrs: Attrs, inputs: Sequence[Tensor], context: Context, training: bool) -> list[Tensor]:
+        if not self._plain:
+            return super().run(attrs, inputs, context, training)
+        try:
+            result = self.direct(*inputs) if self.direct else self._compute(attrs, inputs, context, training)[0]
+        except FAILURES as error:
+            raise blame(self.name, error) from error
+        if result.dtype is not self.working or result.shape != self._shape:
+            result = result.to(self.working).expand(self._shape)
+        return [result.contiguous()]
 
     def _working_dtype(self, attrs: Attrs) -> DType:
         involved = [dtype for i, dtype in enumerate(self.input_dtypes) if i not in self.op.conditions]
@@ -172,10 +187,9 @@ class PointwiseSignature(Signature):
             return (self.direct(*inputs),)
         device = inputs[0].device
         operands = self.operands(attrs, inputs, self.working, device)
-        if (
-            self.aten is not None
-            and (result := self.aten(*operands[: len(inputs)], **vars(attrs))) is not None
-        ):
+        # On a large CPU tensor the formula becomes one generated kernel, which beats the shortcut.
+        aten = None if inputs[0].is_cpu and inputs[0].numel() >= BULK else self.aten
+        if aten is not None and (result := aten(*operands[: len(inputs)], **vars(attrs))) is not None:
             return (result,)
         (result,) = self.formula.evaluate(operands, self.working, device)
         # A bare constant or parameter is shared between calls.
