@@ -144,7 +144,9 @@ class PointwiseSignature(Signature):
         if not self._plain:
             return super().run(attrs, inputs, context, training)
         try:
-            result = self.direct(*inputs) if self.direct else self._compute(attrs, inputs, context, training)[0]
+            result = (
+                self.direct(*inputs) if self.direct else self._compute(attrs, inputs, context, training)[0]
+            )
         except FAILURES as error:
             raise blame(self.name, error) from error
         if result.dtype is not self.working or result.shape != self._shape:

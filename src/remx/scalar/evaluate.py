@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from remx.scalar.expr import PRIMITIVES, Expr, postorder
+from remx.scalar.expr import PRIMITIVES, Expr, inputs_used, postorder
+
+# From this many elements on, a generated kernel repays the moment that compiling it takes.
+BULK = 1 << 15
 
 
 def _divide(x: Tensor, y: Tensor) -> Tensor:
@@ -83,8 +87,14 @@ def single_call(root: Expr, arity: int) -> Callable[..., Tensor] | None:
 class Evaluator:
     """A callable form of some expressions. A result may be an input, a constant, or smaller than the rest."""
 
+    # The runtime's quicker way for one expression of large tensors: `(root, inputs read, the largest)`.
+    in_bulk: ClassVar[Any] = None
+
     def __init__(self, roots: Sequence[Expr]) -> None:
         nodes = postorder(roots)
+        # One primitive is one pass over memory on ATen too.
+        self._bulk_root = roots[0] if len(roots) == 1 and sum(bool(node.args) for node in nodes) > 1 else None
+        self._read = inputs_used(roots)
         register = {node: position for position, node in enumerate(nodes)}
         last_reader = {arg: node for node in nodes for arg in node.args if arg not in roots}
         self._size = len(nodes)
@@ -106,6 +116,14 @@ class Evaluator:
         self, inputs: Sequence[Tensor | None], dtype: torch.dtype, device: torch.device
     ) -> list[Tensor]:
         """Evaluate on `inputs`, which have the given dtype. Those that are not read may be None."""
+        if self._bulk_root is not None and self._read and self.in_bulk is not None:
+            read: list[Any] = [inputs[position] for position in self._read]
+            largest = max(read, key=Tensor.numel)
+            if (
+                largest.numel() >= BULK
+                and (result := self.in_bulk(self._bulk_root, read, largest)) is not None
+            ):
+                return [result]
         registers: list = [None] * self._size
         for target, position in self._inputs:
             registers[target] = inputs[position]
