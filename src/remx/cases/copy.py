@@ -4,7 +4,14 @@ from remx.cases.model import ALL, case, sample
 
 _SAMPLES = [sample((2, 3)), sample(()), sample((0, 2))]
 
-case("_copyto", lambda x: x, samples=_SAMPLES, refused=[sample()], dtypes=ALL)
+case(
+    "_copyto",
+    lambda x: x,
+    samples=_SAMPLES,
+    refused=[sample()],
+    dtypes=ALL,
+    differs={"all": "MXNet needs `out`; remx makes a new array without it."},
+)
 
 case(
     "_CrossDeviceCopy",

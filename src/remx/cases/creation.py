@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from remx.cases.model import ALL, NUMBERS, case, sample
+from remx.cases.model import ALL, FLOATS, NUMBERS, case, sample
 
+_HALF_FRACTIONS = "For float16, MXNet drops the fractions of start and step; remx keeps them."
 _SHAPES = [
     sample(shape=(2, 3)),
     sample(shape=4),
@@ -72,7 +73,7 @@ case(
         sample(start=5),
         sample(start=2, stop=11, step=3, repeat=2),
         sample(start=9, stop=0, step=-2),
-        sample(start=1.5, stop=9, step=2.25),
+        sample(start=1.5, stop=9, step=2.25).but(differs=_HALF_FRACTIONS),
         sample(start=0, stop=1, step=0.1).but(dtypes=["float32", "float64"]),
         sample(start=3, stop=3).but(np_shape=True),
         sample(start=2**53 + 1, stop=2**53 + 4).but(
@@ -124,7 +125,7 @@ case(
     samples=[
         sample((2, 3)),
         sample((3, 3), start=1, step=2, repeat=2),
-        sample((2, 5), axis=-1, start=0.5, step=-0.25).but(dtypes=["float32", "float64", "float16"]),
+        sample((2, 5), axis=-1, start=0.5, step=-0.25).but(dtypes=FLOATS, differs=_HALF_FRACTIONS),
         sample((0, 2)),
     ],
     refused=[sample((2, 3), axis=2), sample((2, 3), repeat=0)],

@@ -63,7 +63,10 @@ _SORTS = [
 case(
     "sort",
     lambda x, axis=-1, **attrs: np.take_along_axis(x, _argsort(x, axis, **attrs), axis),
-    samples=_SORTS,
+    samples=[
+        _SORTS[0].but(differs="MXNet's gradient fails unless axis is given; remx takes the last axis."),
+        *_SORTS[1:],
+    ],
     refused=[sample((2, 3), axis=2)],
     dtypes=NUMBERS,
 )
@@ -101,9 +104,7 @@ case(
         sample((2, 3), axis=None, k=2, ret_typ="both"),
         sample((2, 3), k=0, ret_typ="value"),
         sample(_TIES, k=2).but(gradient=False),
-        sample(fixed(np.zeros(40)), k=3).but(
-            gradient=False, differs="MXNet takes equal elements in no fixed order; remx takes the first."
-        ),
+        sample(fixed(np.zeros(40)), k=3).but(gradient=False),
         sample(_NAN, k=3).but(dtypes=FLOATS, gradient=False, differs=_NAN_ORDER),
         sample((0, 3), k=2),
     ],

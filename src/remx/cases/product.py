@@ -8,8 +8,8 @@ import numpy as np
 from remx.cases.model import FLOATS, NUMBERS, case, positive, sample
 
 
-def _dot(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False) -> Any:
-    return np.tensordot(a, b, (0 if transpose_a else -1, -1 if transpose_b else 0))
+def _dot(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, **_: Any) -> Any:
+    return np.atleast_1d(np.tensordot(a, b, (0 if transpose_a else -1, -1 if transpose_b else 0)))
 
 
 case(
@@ -19,6 +19,7 @@ case(
         sample((2, 3), (3, 4)),
         sample((3, 2), (4, 3), transpose_a=True, transpose_b=True),
         sample((3,), (3,)),
+        sample((0,), (0,)),
         sample((2, 3), (3,)),
         sample((3,), (3, 2)),
         sample((2, 2, 3), (3, 1, 2)),

@@ -5,7 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from remx.cases.model import ALL, FLOATS, NUMBERS, Input, Sample, case, fixed, positive, sample, values
+from remx.cases.model import (
+    ALL,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    Input,
+    Sample,
+    case,
+    fixed,
+    positive,
+    sample,
+    values,
+)
 
 nan, inf = float("nan"), float("inf")
 
@@ -18,8 +30,8 @@ def _axes(x: Any, axis: Any, exclude: bool) -> Any:
 
 
 def _over_axes(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda x, axis=None, keepdims=False, exclude=False: function(
-        x, axis=_axes(x, axis, exclude), keepdims=keepdims
+    return lambda x, axis=None, keepdims=False, exclude=False: np.atleast_1d(
+        function(x, axis=_axes(x, axis, exclude), keepdims=keepdims)
     )
 
 
@@ -42,11 +54,14 @@ def _special(*rows: Any, **attrs: Any) -> Sample:
 
 
 _REFUSED = [sample((2, 3), axis=2), sample((2, 3), axis=(0, -2))]
-_SMALL = values(2, 3, 2)
+_SMALL = values(2, 3, 2, low=-1, high=3)
 _NOT_FINITE = _special([inf, 1, inf, 2], [1, nan, 2, 3], [1, -inf, 2, 3])
+_INFINITE_SUM = _NOT_FINITE.but(differs="MXNet gives NaN for a sum with inf in it; remx gives inf.")
 _LONG = [
     sample(positive(3000, 2), axis=0).but(dtypes=FLOATS),
-    _special([30000, 30000, 30000, -20000, -30000]),
+    _special([30000, 30000, 30000, -20000, -30000]).but(
+        differs="MXNet's running total overflows in float16; remx adds in float32."
+    ),
 ]
 _OF_NOTHING = sample((2, 0), axis=1)
 
@@ -67,7 +82,14 @@ case(
 case(
     "mean",
     _over_axes(np.mean),
-    samples=[*_every_way(_SMALL), _NOT_FINITE, *_LONG, sample(fixed([100, 101])).but(dtypes=["int8"])],
+    samples=[
+        *_every_way(_SMALL),
+        _NOT_FINITE,
+        *_LONG,
+        sample(fixed([100, 101])).but(
+            dtypes=["int8"], differs="MXNet's sum of integers wraps before it is divided; remx adds in int64."
+        ),
+    ],
     refused=_REFUSED,
     dtypes=NUMBERS,
 )
@@ -82,7 +104,7 @@ def _spread(reduced: Any, x: Any, axis: Any = None, exclude: bool = False, **_: 
 case(
     "nansum",
     _over_axes(np.nansum),
-    samples=[*_every_way(_SMALL), _OF_NOTHING, _NOT_FINITE, _WITH_NAN, *_LONG],
+    samples=[*_every_way(_SMALL), _OF_NOTHING, _INFINITE_SUM, _WITH_NAN, *_LONG],
     refused=_REFUSED,
     dtypes=NUMBERS,
 )
@@ -112,7 +134,7 @@ for _name, _extreme in (("max", _over_axes(np.max)), ("min", _over_axes(np.min))
 
 
 def _norm(x: Any, ord: int = 2, axis: Any = None, out_dtype: Any = None, keepdims: bool = False) -> Any:
-    return np.sum(np.abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord)
+    return np.atleast_1d(np.sum(np.abs(x) ** ord, axis, keepdims=keepdims) ** (1 / ord))
 
 
 case(
@@ -124,10 +146,12 @@ case(
             for order in (1, 2)
             for attrs in ({}, {"axis": -1}, {"axis": (0, 2), "keepdims": True})
         ),
-        sample((2, 3), out_dtype="float64").but(dtypes=FLOATS),
+        sample((2, 3), out_dtype="float64").but(
+            dtypes=FLOATS, differs="MXNet fails when out_dtype is not the dtype of data; remx converts."
+        ),
         sample(()),
         _OF_NOTHING,
-        _NOT_FINITE,
+        _INFINITE_SUM,
         sample(fixed([[0, 0], [3, 4]]), axis=1).but(
             differs="MXNet's gradient where the norm is 0 is NaN; remx gives 0."
         ),
@@ -139,6 +163,7 @@ case(
     refused=[*_REFUSED, sample((2, 3), ord=3)],
     dtypes=NUMBERS,
     result=lambda checked, out_dtype=None, **attrs: out_dtype or checked,
+    differs=dict.fromkeys(INTEGERS, "MXNet rounds each term of an integer norm; remx only the result."),
 )
 
 

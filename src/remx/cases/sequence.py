@@ -41,6 +41,7 @@ _BATCH_FIRST = [sample((2, 3), axis=1), _with((2, 4, 2), [3, 1], axis=1)]
 _OUTSIDE = _with((3, 3), [1e18, 0, -2]).but(
     differs="MXNet reads outside the array for a length outside it; remx clips the length."
 )
+_CRASH = "MXNet's gradient crashes without sequence_length; remx computes it."
 _REFUSED = [sample((3,)), sample((3, 2, 2), axis=2), _with((3, 2), [1, 2, 3]), _with((3, 2), [[1], [2]])]
 
 case(
@@ -67,7 +68,13 @@ case(
 case(
     "SequenceLast",
     _last,
-    samples=[*_SAMPLES, *_BATCH_FIRST, _OUTSIDE],
+    samples=[
+        *(
+            item if item.attrs.get("use_sequence_length") else item.but(differs=_CRASH)
+            for item in (*_SAMPLES, *_BATCH_FIRST)
+        ),
+        _OUTSIDE,
+    ],
     refused=[*_REFUSED, sample((0, 2))],
     dtypes=ALL,
 )

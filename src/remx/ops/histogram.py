@@ -29,13 +29,10 @@ def histogram(
     """
     if bins is None:
         assert range is not None and bin_cnt is not None
-        margin = 0.5 * (range[0] == range[1])
-        bins = torch.linspace(
-            range[0] - margin, range[1] + margin, bin_cnt + 1, dtype=dtypes.float64, device=data.device
-        )
-        data = data.double()
-    else:
-        require((bins[1:] >= bins[:-1]).all(), "the edges in bins must rise")
+        low, high = range if range[0] < range[1] else (range[0] - 0.5, range[1] + 0.5)
+        edges = torch.linspace(low, high, bin_cnt + 1, dtype=dtypes.float64, device=data.device)
+        return data.double().histc(bin_cnt, low, high), edges  # it counts in the dtype of the values
+    require((bins[1:] >= bins[:-1]).all(), "the edges in bins must rise")
     # Slot 0 is for what lies below the first edge, and the last slot for the rest and for NaN.
     slots = torch.bucketize(data.reshape(-1), bins, right=True)
     counts = torch.bincount(slots, minlength=len(bins) + 1)[1:-1]

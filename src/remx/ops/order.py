@@ -24,19 +24,19 @@ def _extreme(data: Tensor, axis: int | None, keepdims: bool, largest: bool) -> T
     return places.reshape((1,) * data.ndim) if axis is None and keepdims else places
 
 
-@op(dtypes=same(NUMBERS), differentiable=False, widen=False)
+@op(dtypes=same(NUMBERS), differentiable=False, widen=False, always_lifts=True)
 def argmax(data: Tensor, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The position of the first largest element along `axis`, or in the flattened array, in data's dtype."""
     return _extreme(data, axis, keepdims, largest=True)
 
 
-@op(dtypes=same(NUMBERS), differentiable=False, widen=False)
+@op(dtypes=same(NUMBERS), differentiable=False, widen=False, always_lifts=True)
 def argmin(data: Tensor, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
     """The position of the first smallest element along `axis`, or in the flattened array, in data's dtype."""
     return _extreme(data, axis, keepdims, largest=False)
 
 
-@op(dtypes=same(NUMBERS), differentiable=False, widen=False)
+@op(dtypes=same(NUMBERS), differentiable=False, widen=False, always_lifts=True)
 def argmax_channel(data: Tensor) -> Tensor:
     """`argmax` along axis 1."""
     return _extreme(data, 1, keepdims=False, largest=True)

@@ -40,7 +40,7 @@ def matrix_product(
         tie(rhs, out, [(columns, -1)])
 
 
-@op(dtypes=same(FLOATS))
+@op(dtypes=same(FLOATS), always_lifts=True)
 def dot(
     lhs: Tensor,
     rhs: Tensor,

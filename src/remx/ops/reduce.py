@@ -68,7 +68,7 @@ def reduction(
             return reduce(data, axes, keepdims) if axes else reduce(data.unsqueeze(0), (0,), False)
 
         compute.__doc__ = f"{reduce.__doc__}{_AXES}"
-        declared = op(*names, dtypes=same(allowed), widen=widen)(compute)
+        declared = op(*names, dtypes=same(allowed), widen=widen, always_lifts=True)(compute)
         declared.shapes(_shapes)
         return declared
 
@@ -156,7 +156,7 @@ def _euclidean(data: Tensor, axes: Ints) -> Tensor:
     return (data / unit).square_().sum(axes, True).sqrt_().mul_(unit)
 
 
-@op("norm", "_npx_norm", dtypes=same(NUMBERS, out="out_dtype"))
+@op("norm", "_npx_norm", dtypes=same(NUMBERS, out="out_dtype"), always_lifts=True)
 def norm(
     data: Tensor,
     *,
@@ -189,7 +189,7 @@ def _(grad: Tensor, data: Tensor, out: Tensor, attrs: Attrs) -> Tensor:
     return data / _spread(out.masked_fill(out == 0, 1), data, attrs) * _spread(grad, data, attrs)
 
 
-@op(dtypes=same(NUMBERS), outputs=numbered_outputs(2))
+@op(dtypes=same(NUMBERS), outputs=numbered_outputs(2), always_lifts=True)
 def moments(data: Tensor, *, axes: Ints | None = None, keepdims: bool = False) -> tuple[Tensor, Tensor]:
     """The mean over `axes`, by default over all, and the mean squared distance from it."""
     centre = mean(data, axis=axes, keepdims=True)

@@ -36,8 +36,12 @@ def _at_steps(data: Tensor, steps: Tensor, axis: int) -> Tensor:
 
 def _blanked(data: Tensor, unwanted: Tensor, value: Scalar) -> Tensor:
     """`data` with `value` wherever `unwanted`, which spans its leading axes, is set."""
-    unwanted = unwanted.reshape(*unwanted.shape, *(1,) * (data.ndim - unwanted.ndim))
-    return torch.where(unwanted, element(value, data.dtype, data.device), data)
+    filler = element(value, data.dtype, data.device)
+    if data.is_cpu and data.ndim > unwanted.ndim:  # there a copy is several times faster than `where`
+        rows = data.flatten(0, unwanted.ndim - 1)
+        blank = unwanted.reshape(-1).nonzero().squeeze(1)
+        return rows.index_copy(0, blank, filler.expand(len(blank), *rows.shape[1:])).reshape(data.shape)
+    return torch.where(unwanted.reshape(*unwanted.shape, *(1,) * (data.ndim - unwanted.ndim)), filler, data)
 
 
 @op("SequenceMask", "_npx_sequence_mask", dtypes=same(ALL), **_OPTIONS)

@@ -18,12 +18,11 @@ case(
         sample((3, 4), indices(2, 5, below=3)),
         sample((3, 4, 2), indices(2, 2, 3, below=3, dtype="int32")),
         sample((3, 2), indices(1, 4, below=3)),
-        sample((3, 4), constant([[-1, 0], [1, -4]], "float32")),
-        sample((3, 4), indices(2, 0, below=3)),
-        sample((2,), indices(1, 6000, below=2)).but(
-            dtypes=["float16"],
-            differs="MXNet adds up a float16 gradient in float16, and loses terms; remx adds in float32.",
+        sample((3, 4), constant([[-1, 0], [1, -4]], "float32")).but(
+            differs="MXNet misplaces the gradient of a negative index; remx sends it to the item read."
         ),
+        sample((3, 4), indices(2, 0, below=3)),
+        sample((2,), indices(1, 6000, below=2)).but(dtypes=["float16"]),
     ],
     refused=[
         sample((3, 4), constant([[0], [4]], "float32")),

@@ -8,7 +8,6 @@ from remx.cases.model import ALL, NUMBERS, case, constant, indices, sample
 
 _OUTSIDE = constant([-1, 1.7, 5, -4], "float32")
 _OFTEN = indices(6000, below=2)
-_LONG_SUM = "MXNet adds up a float16 gradient in float16, and loses terms; remx adds in float32."
 
 
 def _places(index: Any, size: int, mode: str = "clip") -> Any:
@@ -29,7 +28,7 @@ case(
         ),
         sample((3, 2), indices(below=3)),
         sample((3, 2), indices(0, below=3)),
-        sample((2, 1), _OFTEN).but(dtypes=["float16"], differs=_LONG_SUM),
+        sample((2, 1), _OFTEN).but(dtypes=["float16"]),
     ],
     refused=[
         sample((3, 2), constant([3], "float32"), mode="raise"),
@@ -48,7 +47,7 @@ case(
         sample(indices(3, below=4, dtype="int64"), (4, 1), input_dim=4, output_dim=1),
         sample(_OUTSIDE, (3, 2), input_dim=3, output_dim=2),
         sample(indices(0, 2, below=3), (3, 2), input_dim=3, output_dim=2),
-        sample(_OFTEN, (2, 1), input_dim=2, output_dim=1).but(dtypes=["float16"], differs=_LONG_SUM),
+        sample(_OFTEN, (2, 1), input_dim=2, output_dim=1).but(dtypes=["float16"]),
     ],
     refused=[
         sample(indices(2, below=3), (3, 2), input_dim=4, output_dim=2),

@@ -33,18 +33,18 @@ case(
 
 
 def _diagonal(size: int, offset: int = 0) -> Any:
-    return np.eye(size, k=offset, dtype=bool)
+    return np.eye(size, k=offset).nonzero()
 
 
 def _triangle(size: int, offset: int = 0, lower: bool = True) -> Any:
-    rows, columns = np.indices((size, size))
-    return columns - rows <= offset if offset < 0 or (offset == 0 and lower) else columns - rows >= offset
+    places = np.tri(size, k=-abs(offset)).nonzero()
+    return places if offset < 0 or (offset == 0 and lower) else places[::-1]
 
 
 def _made(a: Any, part: Any, **attrs: Any) -> Any:
-    mask = next(mask for size in range(9) if (mask := part(size, **attrs)).sum() == a.shape[-1])
-    out = np.zeros((*a.shape[:-1], *mask.shape))
-    out[..., mask] = a
+    size = next(size for size in range(9) if len(part(size, **attrs)[0]) == a.shape[-1])
+    out = np.zeros((*a.shape[:-1], size, size))
+    out[..., *part(size, **attrs)] = a
     return out
 
 
@@ -54,13 +54,13 @@ _SIDES = [*_OFFSETS, {"lower": False}, {"offset": -1, "lower": False}]
 for _name, _part, _ways in (("diag", _diagonal, _OFFSETS), ("trian", _triangle, _SIDES)):
     case(
         f"_linalg_extract{_name}",
-        lambda a, part=_part, **attrs: a[..., part(a.shape[-1], **attrs)],
+        lambda a, part=_part, **attrs: a[..., *part(a.shape[-1], **attrs)],
         samples=[sample((2, 2, 2)), *(sample((4, 4), **attrs) for attrs in _ways), sample((0, 2, 2))],
         refused=[*_NOT_SQUARE, sample((2, 2), offset=2)],
     )
     case(
         f"_linalg_make{_name}",
         lambda a, part=_part, **attrs: _made(a, part, **attrs),
-        samples=[sample((2, 6)), *(sample((3,), **attrs) for attrs in _ways), sample((0, 3))],
+        samples=[sample((2, 3)), *(sample((6,), **attrs) for attrs in _ways), sample((0, 3))],
         refused=[sample(()), *([sample((4,))] if _name == "trian" else [])],
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from remx.cases.model import case, sample
+from remx.cases.model import Sample, case, sample
 
 
 @cache
@@ -39,6 +39,13 @@ def _col2im(x: Any, output_size: Any, **window: Any) -> Any:
     return image.reshape(len(x), channels, *output_size)
 
 
+def _noted(call: Sample) -> Sample:
+    flat = len(call.attrs["kernel"]) == 2
+    return (
+        call if flat else call.but(differs="MXNet fails for any but 2 spatial axes; remx takes any number.")
+    )
+
+
 # The shape of the image, that of its columns, and the window.
 _WINDOWS: list[tuple[Any, Any, dict[str, Any]]] = [
     ((2, 2, 3, 3), (2, 8, 4), {"kernel": (2, 2)}),
@@ -55,7 +62,7 @@ _WINDOWS: list[tuple[Any, Any, dict[str, Any]]] = [
 case(
     "im2col",
     _im2col,
-    samples=[sample(image, **window) for image, _, window in _WINDOWS],
+    samples=[_noted(sample(image, **window)) for image, _, window in _WINDOWS],
     refused=[
         sample((1, 1, 3, 3), kernel=(4, 1)),
         sample((1, 1, 3), kernel=(2, 2)),
@@ -67,7 +74,7 @@ case(
 case(
     "col2im",
     _col2im,
-    samples=[sample(columns, output_size=image[2:], **window) for image, columns, window in _WINDOWS],
+    samples=[_noted(sample(columns, output_size=image[2:], **window)) for image, columns, window in _WINDOWS],
     refused=[
         sample((1, 4, 3), output_size=(3, 3), kernel=(2, 2)),
         sample((1, 6, 4), output_size=(3, 3), kernel=(2, 2)),

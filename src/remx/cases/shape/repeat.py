@@ -6,8 +6,6 @@ import numpy as np
 
 from remx.cases.model import ALL, FLOATS, case, sample, values
 
-LONG_SUM = "MXNet adds up a float16 gradient in float16, and loses terms; remx adds in float32."
-
 
 def _stretched(x: Any, axes: Any, sizes: Any) -> Any:
     for axis, size in zip(np.atleast_1d(axes), np.atleast_1d(sizes)):
@@ -92,7 +90,9 @@ case(
         sample((2, 3), repeats=3, axis=0),
         sample((2, 3), repeats=2, axis=-1),
         sample((), repeats=2),
-        sample((2, 3), repeats=0, axis=1).but(np_shape=True),
+        sample((2, 3), repeats=0, axis=1).but(
+            np_shape=True, differs="For 0 repeats MXNet gives shape (0,); remx keeps the other axes."
+        ),
         sample((2,), repeats=3000).but(dtypes=FLOATS),
     ],
     refused=[sample((2,), repeats=-1), sample((2,), repeats=2, axis=1)],

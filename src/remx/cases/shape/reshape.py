@@ -65,8 +65,9 @@ case(
 
 case(
     "squeeze",
-    np.squeeze,
+    lambda x, axis=None: np.atleast_1d(x.squeeze(axis)),
     samples=[
+        sample((1,)).but(np_shape=True),
         sample((1, 3, 1, 2)),
         sample((1, 3, 1), axis=-1),
         sample((1, 3, 1, 1), axis=(0, 2)),

@@ -20,9 +20,9 @@ def flat_positions(indices: Tensor, shape: Ints) -> Tensor:
     """Coordinates as positions in the leading axes of `shape`, merged. A negative one counts from the end."""
     flat = None
     for axis, (places, size) in enumerate(zip(whole(indices), shape)):
-        require_within(places, -size, size, f"indices[{axis}]")
-        places = places % max(size, 1)
-        flat = places if flat is None else places.add_(flat, alpha=size)
+        if require_within(places, -size, size, f"indices[{axis}]")[0] < 0:
+            places = places % size
+        flat = places if flat is None else places.add(flat, alpha=size)
     assert flat is not None
     return flat
 
@@ -98,13 +98,15 @@ def unravel_index(data: Tensor, *, shape: Ints | None = None) -> Tensor:
     """
     assert shape is not None
     rest = whole(data)
-    require_within(rest, 0, _UNBOUNDED, "data")
+    _, highest = require_within(rest, 0, _UNBOUNDED, "data")
+    if highest < 2**52:  # exact there, and vectorized, which integer division is not
+        rest = rest.double()
     coordinates = []
     for size in shape[:0:-1]:
         quotient = rest.div(size, rounding_mode="trunc")
         coordinates.append(rest.sub(quotient, alpha=size))
         rest = quotient
-    return stored_as(torch.stack([rest, *reversed(coordinates)]), data.dtype, _UNBOUNDED)
+    return stored_as(torch.stack([rest, *reversed(coordinates)]), data.dtype, highest + 1)
 
 
 @unravel_index.shapes

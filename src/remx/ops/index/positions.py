@@ -19,12 +19,17 @@ def whole(indices: Tensor) -> Tensor:
     return indices.detach().to(dtypes.widened(indices.dtype)).clamp(-_FAR, _FAR).long()
 
 
-def require_within(places: Tensor, low: int, size: int, name: str) -> None:
-    """Refuse a position outside [low, size). This waits for a GPU, on which the error would be fatal."""
-    if places.numel():
-        for extreme in map(int, torch.aminmax(places)):
-            if not low <= extreme < size:
-                raise InvalidIndexError(f"{name} holds {extreme}, which is outside an axis of size {size}")
+def require_within(places: Tensor, low: int, size: int, name: str) -> tuple[int, int]:
+    """The lowest and highest of `places`, which must lie in [low, size).
+
+    This waits for a GPU, on which a position outside an array would be fatal.
+    """
+    if not places.numel():
+        return 0, 0
+    lowest, highest = map(int, torch.aminmax(places))
+    if lowest < low or highest >= size:
+        raise InvalidIndexError(f"{name} must lie in [{low}, {size}), but spans {lowest} to {highest}")
+    return lowest, highest
 
 
 def positions(

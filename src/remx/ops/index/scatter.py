@@ -13,6 +13,8 @@ Sizes = tuple[NonNegative, ...]
 
 def _overwrite(table: Tensor, places: Tensor, rows: Tensor) -> Tensor:
     """table[places] = rows, in place."""
+    if table.is_cpu and table.ndim == 1 and not rows.requires_grad:
+        return table.scatter_(0, places, rows)  # one thread writes these, in order
     order = torch.arange(len(places), device=places.device)
     last = order.new_empty(len(table)).scatter_reduce_(0, places, order, "amax", include_self=False)[places]
     if not places.is_cpu or not last.equal(order):

@@ -102,7 +102,14 @@ def _(grad: Tensor, data: Tensor, weight: Tensor, out: Tensor, attrs: Attrs) -> 
     return None, lambda: select_gradient(grad, weight, positions(data, attrs.input_dim), 0)
 
 
-@op("pick", "choose_element_0index", "_npx_pick", dtypes=same(ALL, free=["index"]), widen=False)
+@op(
+    "pick",
+    "choose_element_0index",
+    "_npx_pick",
+    dtypes=same(ALL, free=["index"]),
+    widen=False,
+    always_lifts=True,
+)
 def pick(
     data: Tensor,
     index: Tensor,
@@ -127,7 +134,7 @@ def _(data: ShapeSlot, index: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     require(attrs.axis is not None, "axis must be an integer, but is None")
     if data.dims is not None:
         axes = (normalize_axis(attrs.axis, len(data.dims)),)
-        kept = index.ndim == data.ndim or (index.dims is None and data.ndim == 1 and out.lifted)
+        kept = index.ndim == data.ndim or (index.dims is None and data.ndim == 1)
         reduced_shape(data, index, axes, kept)
         reduced_shape(data, out, axes, attrs.keepdims)
 

@@ -37,7 +37,7 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     out.unify((*(size for axis, size in enumerate(shape) if axis not in axes), length))
 
 
-@linalg("sumlogdiag")
+@linalg("sumlogdiag", always_lifts=True)
 def sumlogdiag(A: Tensor) -> Tensor:
     """The sum of the logarithms of the diagonal of A."""
     return A.diagonal(0, -2, -1).log().sum(-1)
@@ -84,14 +84,15 @@ def _(A: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
 
 def _triangle_places(size: int, offset: int, lower: bool, device: torch.device) -> Tensor:
     """Where the triangle lies in the flattened matrix."""
-    find = torch.tril_indices if offset < 0 or (offset == 0 and lower) else torch.triu_indices
-    rows, columns = find(size, size, offset, device=device)
+    rows, columns = torch.tril_indices(size, size, -abs(offset), device=device)
+    if offset > 0 or (offset == 0 and not lower):
+        rows, columns = columns, rows
     return columns.add(rows, alpha=size)
 
 
 @linalg("extracttrian", widen=False)
 def extracttrian(A: Tensor, *, offset: int = 0, lower: bool = True) -> Tensor:
-    """A triangle of A, row after row, as a vector.
+    """A triangle of A as a vector: a lower one row after row, an upper one column after column.
 
     It reaches from the diagonal at `offset` to the nearer corner. For the main diagonal, `lower` says which.
     """

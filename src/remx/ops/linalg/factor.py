@@ -30,7 +30,7 @@ def potri(A: Tensor, *, lower: bool = True) -> Tensor:
 @linalg("inverse", "_npi_inv")
 def inverse(A: Tensor) -> Tensor:
     """The inverse of A. A singular matrix is refused."""
-    result: Tensor = torch.linalg.inv(A)
+    result: Tensor = torch.linalg.inv(A.mT).mT  # LAPACK's layout, so that nothing is copied
     return result
 
 

@@ -144,7 +144,7 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
         data.unify((*out.dims[:axis], *out.dims[axis + 1 :]))
 
 
-@op(dtypes=same(ALL), widen=False)
+@op(dtypes=same(ALL), widen=False, always_lifts=True)
 def squeeze(data: Tensor, *, axis: Ints | None = None) -> Tensor:
     """`data` without the axes in `axis`, which must have size 1. By default, without any axis of size 1."""
     return data.squeeze() if axis is None else data.squeeze(axis)
