@@ -2,7 +2,7 @@
 
 import remx.ops  # noqa: F401  (fills the registry)
 from remx.runtime import bulk
+from remx.runtime.control import custom, subgraphs  # noqa: F401  (operators that need the runtime)
 from remx.scalar.evaluate import Evaluator
 
 Evaluator.in_bulk = staticmethod(bulk.evaluate)
-from remx.runtime.control import custom, subgraphs  # noqa: F401  (operators that need the runtime)
