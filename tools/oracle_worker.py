@@ -27,7 +27,7 @@ def observe(trial: expected.Trial) -> dict[str, Any]:
     backward = trial.case.differentiable and any(trial.differentiable) and trial.reference() is not None
     call = Eager(trial, mx.cpu(), {})
     call.forward("write" if backward else "null", buffers)
-    seen = {f"output {i}": y.asnumpy() for i, y in enumerate(call.outputs)}
+    seen = {f"output {i}, {y.stype}": y.asnumpy() for i, y in enumerate(call.outputs)}
     if backward:
         random = np.random.RandomState(0)
         call.backward([expected.rounded(random.uniform(-1, 1, y.shape), y.dtype) for y in seen.values()])

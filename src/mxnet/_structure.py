@@ -10,7 +10,7 @@ def leaves(nested: Any, kind: type, subject: str) -> list[Any]:
         return [leaf for item in nested for leaf in leaves(item, kind, subject)]
     if not isinstance(nested, kind):
         raise AssertionError(
-            f"{subject} must be of class {kind.__name__}, or nested lists of such, not {type(nested).__name__}"
+            f"{subject} must be {kind.__name__}s, alone or in nested lists, not {type(nested).__name__}"
         )
     return [nested]
 

@@ -122,7 +122,7 @@ def register(reg_name: str) -> Callable[[T], T]:
 
 
 class PythonOp:
-    """The forerunner of `CustomOp`: one object describes and computes. Calling it on symbols makes a symbol."""
+    """The forerunner of `CustomOp`: one object describes and computes. Call it on symbols."""
 
     def __init__(self, need_top_grad: bool = True) -> None:
         warnings.warn(f"{type(self).__name__} uses a deprecated base; derive from CustomOp", stacklevel=2)

@@ -56,7 +56,7 @@ def compute_gradient(outputs: Sequence[NDArray]) -> None:
 
 
 def grad_and_loss(func: Callable[..., Any], argnum: int | Sequence[int] | None = None) -> Callable[..., Any]:
-    """A function that returns the gradients of `func` for all arguments, or those in `argnum`, and its result."""
+    """A function that gives the gradients for all arguments, or those in `argnum`, and `func`'s result."""
 
     @functools.wraps(func)
     def differentiated(*args: Any) -> tuple[list[NDArray], Any]:

@@ -21,9 +21,10 @@ def _stacked(name: str, results: Sequence[Any], length: int) -> Any:
 
 
 def foreach(body: Callable[[Any, Any], Any], data: Any, init_states: Any) -> tuple[Any, Any]:
-    """Call `body(data[i], states) -> (outputs, states)` for each `i`. Returns the stacked outputs and last states.
+    """Call `body(data[i], states) -> (outputs, states)` for each `i`.
 
-    Each of `data`, the states and the outputs may be an array or nested lists of arrays.
+    Returns the stacked outputs and the last states. Each of `data`, the states and the outputs may be an
+    array or nested lists of arrays.
 
     >>> step = lambda x, total: (total + x, total + x)
     >>> sums, last = mx.nd.contrib.foreach(step, mx.nd.array([[1], [2], [3]]), mx.nd.zeros(1))
@@ -43,7 +44,7 @@ def foreach(body: Callable[[Any, Any], Any], data: Any, init_states: Any) -> tup
 def while_loop(
     cond: Callable[..., Any], func: Callable[..., Any], loop_vars: Any, max_iterations: Any = None
 ) -> tuple[Any, Any]:
-    """Call `func(*loop_vars) -> (outputs, loop_vars)` while `cond(*loop_vars)`, at most `max_iterations` times.
+    """Call `func(*loop_vars) -> (outputs, loop_vars)` while `cond(*loop_vars)`, up to `max_iterations`.
 
     Returns the outputs, stacked and padded with zeros to `max_iterations` rows, and the last `loop_vars`.
     If no step is taken the outputs are `[]`.

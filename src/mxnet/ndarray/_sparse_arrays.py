@@ -120,9 +120,6 @@ class BaseSparseNDArray(NDArray):
 
     to_dlpack_for_write = to_dlpack_for_read
 
-    def _view(self, name: str, **attrs: Any) -> Any:
-        return _call(name, self, **attrs)
-
     def __setitem__(self, key: Any, value: Any) -> None:
         """`x[:] = value` replaces the whole array, by an array of its shape or by a number."""
         if not _is_whole(key):
@@ -145,7 +142,7 @@ class BaseSparseNDArray(NDArray):
 
 
 class CSRNDArray(BaseSparseNDArray):
-    """A matrix of compressed rows: row i has `data[indptr[i]:indptr[i + 1]]` at the same part of `indices`."""
+    """A matrix whose row i has `data[indptr[i]:indptr[i + 1]]` at the same part of `indices`."""
 
     __slots__ = ()
     __module__ = _PUBLIC

@@ -145,7 +145,7 @@ def _from_coordinates(
 def row_sparse_array(
     arg1: Any, shape: Any = None, ctx: Context | None = None, dtype: Any = None
 ) -> RowSparseNDArray:
-    """A row_sparse array from a dense or row_sparse array, from a shape (for zeros), or from `(data, indices)`.
+    """A row_sparse array from a dense or row_sparse array, a shape (for zeros), or `(data, indices)`.
 
     Rows that are given for one index are added. The dtype is that of the values, or float32 for a list.
 

@@ -1,4 +1,4 @@
-"""Loops and branches on symbols. Each calls the user's functions once, and keeps what they build as subgraphs."""
+"""Loops and branches on symbols. The user's functions are called once, to build subgraphs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,12 +10,15 @@ from mxnet.base import _as_list
 from mxnet.name import NameManager
 from mxnet.symbol.register import annotations
 from mxnet.symbol.symbol import Symbol
+from remx.formats import symbol_json
 from remx.graph.symbolic import Graph, Node, Output, nodes_of, variables_of
 from remx.registry import lookup
+from remx.runtime.control.subgraphs import CallOperator
 
 __all__ = ["cond", "foreach", "while_loop"]
 
 _MARK = "__subgraph_name__"
+CallOperator.read_graph = symbol_json.loads
 
 
 def _ungrouped(nested: Any) -> Any:
@@ -49,7 +52,7 @@ class _Trace:
             yield
 
     def cut(self, heads: Sequence[Output]) -> tuple[Graph, list[Output]]:
-        """A copy of the part of the graph that was built in the scope, and what each of its variables stands for.
+        """A copy of what was built in the scope, and what each of its variables stands for.
 
         Variables, and nodes that were there before, are computed outside and come in as inputs.
         """
@@ -80,7 +83,7 @@ class _Trace:
         return tuple(graph), [meanings[Output(node)] for node in variables_of(nodes_of(graph))]
 
     def cut_loop(self, outputs: Sequence[Output], states: Sequence[Output]) -> tuple[Graph, list[Output]]:
-        """As `cut`. The file format has no way to say that a placeholder is unused, so it becomes an output."""
+        """As `cut`. Files cannot say that a placeholder is unused, so such a one becomes an output."""
         used = set(nodes_of([*outputs, *states]))
         return self.cut([*outputs, *(x for x in self.placeholders if x.node not in used), *states])
 
@@ -122,10 +125,10 @@ def _locations(needed: Sequence[Output], inputs: list[Output], known: dict[Outpu
 
 
 def foreach(body: Callable[[Any, Any], Any], data: Any, init_states: Any, name: str = "foreach") -> Any:
-    """Run `body(data[i], states) -> (outputs, states)` for each `i`. Gives the stacked outputs and last states.
+    """Run `body(data[i], states) -> (outputs, states)` for each `i`.
 
-    Each of `data`, the states and the outputs may be a symbol or nested lists of symbols. The states keep
-    their shapes and dtypes from step to step.
+    Gives the stacked outputs and the last states. Each of `data`, the states and the outputs may be a symbol
+    or nested lists of symbols. The states keep their shapes and dtypes from step to step.
     """
     call, data, init_states = _Call("foreach"), _ungrouped(data), _ungrouped(init_states)
     sequences, states = call.flat(data, "data"), call.flat(init_states, "init_states")
@@ -157,7 +160,7 @@ def while_loop(
     max_iterations: Any = None,
     name: str = "while_loop",
 ) -> Any:
-    """Run `func(*loop_vars) -> (outputs, loop_vars)` while `cond(*loop_vars)`, at most `max_iterations` times.
+    """Run `func(*loop_vars) -> (outputs, loop_vars)` while `cond(*loop_vars)`, up to `max_iterations`.
 
     Gives the outputs, stacked and padded with zeros to `max_iterations` rows, and the last `loop_vars`, which
     keep their shapes and dtypes from step to step.
@@ -189,7 +192,7 @@ def while_loop(
 
 
 def cond(pred: Any, then_func: Callable[[], Any], else_func: Callable[[], Any], name: str = "cond") -> Any:
-    """What `then_func()` builds if the one element of `pred` is not zero, and otherwise what `else_func()` does.
+    """What `then_func()` builds if the one element of `pred` is not zero, or else `else_func()`.
 
     Only the chosen branch runs. Both give the same number of outputs, of the same shapes and dtypes.
     """

@@ -22,6 +22,7 @@ class Input:
     draw: Callable[[np.random.Generator, np.dtype], Any]
     dtype: str | None = None  # None: the dtype being checked
     differentiable: bool = True
+    stype: str = "default"
 
 
 def values(*shape: int, low: float = -2, high: float = 2, dtype: str | None = None) -> Input:
@@ -74,6 +75,7 @@ class Sample:
     np_shape: bool = False
     # How and why real MXNet 1.9.1 deliberately gives something else. It appears in docs/compatibility.md.
     differs: str | None = None
+    stypes: Sequence[str] | None = None  # the outputs' storage types, where they are not all "default"
 
     def but(self, **changes: Any) -> Self:
         """This sample with some of the fields above changed."""
@@ -114,9 +116,12 @@ class Case:
     pointwise: bool = False  # each element is judged by its own size, not by the largest of the output
     dtype_attribute: str | None = None  # for an operator without inputs: what takes the dtype being checked
     differs: Mapping[str, str] = field(default_factory=dict)  # as `Sample.differs`, by dtype or for "all"
+    # Where users call it through other functions: `(mx, F, *inputs, **attrs)` -> a list of outputs.
+    call: Callable[..., Any] | None = None
 
 
 CASES: dict[str, Case] = {}
+FURTHER_SAMPLES: dict[str, list[Sample]] = {}  # for cases declared in other modules; `load` adds them
 
 
 def case(op: str, reference: Callable[..., Any] | None, **fields: Any) -> Case:

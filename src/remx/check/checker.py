@@ -127,7 +127,7 @@ class _Run:
             if request != "null":
                 with self._stage(subject.trial, f"gradient, {request}"):
                     self._backward(subject, request, call)
-            elif type(call) is Eager:
+            elif type(call) is Eager and subject.trial.case.call is None:
                 with self._stage(subject.trial, "out="):
                     self._into(subject, call)
 
@@ -141,7 +141,7 @@ class _Run:
                     call.forward()
                     mx.nd.waitall()
                 except mx.MXNetError as error:
-                    if lookup(case.op).name not in str(error):
+                    if (case.op.lstrip("_") if case.call else lookup(case.op).name) not in str(error):
                         raise _Disagreement(f"the error does not name the operator: {error}") from None
                 except (KeyError, TypeError, ValueError):
                     # A symbol makes variables for missing inputs, which the call then cannot supply.
@@ -181,6 +181,9 @@ class _Run:
         call.forward(request, subject.earlier)
         outputs = [output.asnumpy() for output in call.outputs]
         self._compare_outputs(subject, outputs)
+        stypes = [output.stype for output in call.outputs]
+        if stypes != list(trial.sample.stypes or ["default"] * len(outputs)):
+            raise _Disagreement(f"the outputs are stored as {stypes}")
         op = lookup(trial.case.op)
         if (
             isinstance(call, Executor)
@@ -193,7 +196,7 @@ class _Run:
         if request == "null":
             for output in call.outputs:
                 output[...] = 1
-        state = op.state_positions(op.parse(_with_count(trial)))
+        state = _state_positions(trial)
         after = dict(zip(state, (subject.results or [])[len(outputs) :]))
         for position, (array, before) in enumerate(zip(call.inputs, trial.inputs)):
             if position in after or position not in state:
@@ -211,7 +214,7 @@ class _Run:
             trial.call(trial.case.verify, list(map(exact, outputs)), *map(exact, trial.inputs))
             results = subject.drawn.setdefault(self.device, outputs)
         op = lookup(trial.case.op)
-        state = 0 if subject.results is None else len(op.state_positions(op.parse(_with_count(trial))))
+        state = 0 if subject.results is None else len(_state_positions(trial))
         if len(results) != len(outputs) + state:
             raise _Disagreement(
                 f"there are {len(outputs)} outputs and {state} states, expected {len(results)} in all"
@@ -260,6 +263,8 @@ def _tolerance(table: dict[str, float], *dtypes: str) -> float:
     return max(table.get(dtype, 0) for dtype in dtypes)
 
 
-def _with_count(trial: Trial) -> dict[str, Any]:
-    count = lookup(trial.case.op).count
-    return ({count: len(trial.inputs)} if count else {}) | trial.attrs
+def _state_positions(trial: Trial) -> list[int]:
+    if trial.case.call is not None:
+        return []
+    op = lookup(trial.case.op)
+    return op.state_positions(op.parse(({op.count: len(trial.inputs)} if op.count else {}) | trial.attrs))

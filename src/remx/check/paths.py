@@ -43,7 +43,10 @@ class Call:
         self.trial, self.context = trial, context
         self.shared = shared  # lives across the trials of a case, as a block does across calls
         with self.scope():
-            self.inputs = [self.array(values) for values in trial.inputs]
+            self.inputs = [
+                self.array(values) if spec.stype == "default" else self.array(values).tostype(spec.stype)
+                for values, spec in zip(trial.inputs, trial.sample.inputs)
+            ]
         self.outputs: list[Any] = []
         self.gradients: list[Any] = [None] * len(self.inputs)
 
@@ -78,7 +81,14 @@ class Call:
         mx.autograd.backward(self.outputs, heads, train_mode=self.trial.sample.training)
 
     def _compute(self) -> Any:
-        return function_of(mx.nd, self.trial.case.op)(*self.inputs, **self.trial.attrs)
+        return self._apply(mx.nd, self.inputs)
+
+    def _apply(self, namespace: Any, inputs: Sequence[Any]) -> Any:
+        case = self.trial.case
+        if case.call is None:
+            return function_of(namespace, case.op)(*inputs, **self.trial.attrs)
+        outputs = case.call(mx, namespace, *inputs, **self.trial.attrs)
+        return outputs if namespace is mx.nd else mx.sym.Group(outputs)
 
 
 class Eager(Call):
@@ -93,7 +103,7 @@ class Hybridized(Call):
         return self._surrounded(variables)
 
     def _surrounded(self, variables: list[Any]) -> Any:
-        return function_of(mx.sym, self.trial.case.op)(*variables, **self.trial.attrs)
+        return self._apply(mx.sym, variables)
 
     def by_name(self, arrays: Sequence[Any]) -> Mapping[str, Any]:
         return {f"input{position}": array for position, array in enumerate(arrays) if array is not None}

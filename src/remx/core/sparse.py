@@ -95,7 +95,8 @@ def require_storable(stype: str, shape: tuple[int, ...]) -> None:
     if stype not in ("csr", "row_sparse"):
         raise InvalidValueError(f"unknown storage type {stype!r}; expected 'default', 'csr' or 'row_sparse'")
     if stype == "csr":
-        require(len(shape) == 2, f"a csr array has two axes, not shape {shape}")
+        if len(shape) != 2:
+            raise InvalidValueError(f"a csr array has two axes, not shape {shape}")
         require(math.prod(shape) < 2**63, f"a csr array of shape {shape} has too many elements to number")
     require(len(shape) > 0, "a row_sparse array needs at least one axis")
     require(min(shape) >= 0, f"the shape {shape} has a negative size")
@@ -126,12 +127,16 @@ def summed(stype: str, shape: tuple[int, ...], keys: Tensor, values: Tensor) -> 
     """As `from_keys`, for keys in any order. Values with one key are added."""
     distinct, places = keys.unique(return_inverse=True)
     wide = values.to(dtypes.widened(values.dtype))
-    totals = wide.new_zeros((len(distinct), *values.shape[1:])).index_add_(0, places, wide)
+    totals = wide.new_zeros((len(distinct), *values.shape[1:]))
+    if totals.is_cpu:
+        totals.index_add_(0, places, wide)
+    else:  # where `index_add_` would add in a different order every time
+        totals.index_put_((places,), wide, accumulate=True)
     return from_keys(stype, shape, distinct, totals.to(values.dtype))
 
 
 def convert(value: Storage, stype: str) -> Storage:
-    """`value` in the storage type `stype`; itself if it is already. Between sparse types nothing goes dense."""
+    """`value` in the storage type `stype`; itself if it is already."""
     if stype_of(value) == stype:
         return value
     if stype == "default":

@@ -10,7 +10,7 @@ from remx.runtime.array import Array
 
 
 def graph_of(array: Array) -> Output:
-    """The operators that `array` was recorded from. Variables are named var0, ..., and constants null0, ...."""
+    """The operators that `array` was recorded from. Variables are named varN, and constants nullN."""
     head = tape.source_of(array)
     require(head is not None, "get_symbol: the array has no recorded history, or backward has used it up")
     entries: set[tape.Entry] = set()

@@ -1,7 +1,7 @@
 """Dispatch for calls that involve sparse arrays: through a sparse form, or on dense copies."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -15,7 +15,7 @@ from remx.registry.pullback import Gradients, Pullback, Zero, record
 from remx.registry.signature import FAILURES, Signature
 from remx.registry.storage import DENSE, Call, choose, declared
 from remx.runtime import tape
-from remx.runtime.array import A, Array, store, wrap
+from remx.runtime.array import A, Array, dense_class, store, wrap
 
 
 def invoke_sparse(
@@ -28,6 +28,8 @@ def invoke_sparse(
 ) -> list[A]:
     """The outputs of a call. With `in_place`, the first may be the first input, where it is bound."""
     op = signature.declared
+    if kind._sparse:  # a method of a sparse array asks for its own class
+        kind = cast(type[A], dense_class(inputs[0]))
     tensors = [array._tensor for array in inputs]
     sources = [tape.source_of(array) for array in inputs] if state.recording else []
     wanted = list(map(tape.wants_gradient, sources))

@@ -240,9 +240,9 @@ def _declare_sampler(name: str, weighted: bool) -> None:
         max_num_vertices: Positive = 100,
         generator: torch.Generator,
     ) -> Sequence[Tensor]:
-        """For each array of seeds, the subgraph reached in `num_hops`, by `num_neighbor` random edges a vertex.
+        """For each array of seeds, what `num_hops` reach by `num_neighbor` random edges a vertex.
 
-        The inputs are the graph, for the non-uniform sampler a weight per vertex, and the arrays of seeds. The
+        The inputs are the graph, for the non-uniform sampler a weight per vertex, and the seeds. The
         outputs come in groups, with one item per array of seeds: the sorted vertices, followed in the last
         place by their number; a csr array with the sampled edges of each; their weights, if there are any;
         and the hop in which each was reached. All are padded with zeros to `max_num_vertices`.

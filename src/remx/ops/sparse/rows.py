@@ -1,18 +1,17 @@
 """Choosing and joining the rows of sparse arrays, and embeddings whose gradient is row_sparse."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from remx.core import sparse
+from remx.core import dtypes, sparse
 from remx.core.sparse import SparseTensor, Storage, dense
 from remx.ops.index.positions import positions
 from remx.ops.index.take import embedding
 from remx.ops.sparse.access import csr_rows, filtered, take_rows
-from remx.registry import ALL, Attrs, ShapeSlot, op, register, require, same
+from remx.registry import ALL, Attrs, DType, Positive, ShapeSlot, op, require, same
 from remx.registry.storage import CSR, DENSE, ROW_SPARSE, Call, gradient_storage, sparse_form
 
 
@@ -51,7 +50,27 @@ def _(grad: Storage, data: Storage, indices: Storage, out: SparseTensor, call: C
 gradient_storage("_sparse_retain")(lambda head, data, indices, attrs: [ROW_SPARSE, DENSE])
 
 embedding.sparse_when = lambda attrs: attrs.sparse_grad
-register(replace(embedding, name="_contrib_SparseEmbedding", aliases=(), sparse_when=lambda attrs: True))
+
+
+@op(
+    "_contrib_SparseEmbedding",
+    dtypes=embedding.type_rule,
+    shapes=embedding.shape_rule,
+    widen=False,
+    sparse_when=lambda attrs: True,
+)
+def sparse_embedding(
+    data: Tensor,
+    weight: Tensor,
+    *,
+    input_dim: Positive,
+    output_dim: Positive,
+    dtype: DType = dtypes.float32,
+    sparse_grad: bool = False,
+    deterministic: bool = False,
+) -> Tensor:
+    """`Embedding` with a gradient that is always row_sparse, and always summed in the same order."""
+    return embedding(data, weight, input_dim=input_dim, output_dim=output_dim)
 
 
 @sparse_form("Embedding", "_contrib_SparseEmbedding", storage=lambda data, weight, attrs: DENSE)

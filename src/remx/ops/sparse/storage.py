@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.core.sparse import SparseTensor, Storage
-from remx.registry import ALL, Attrs, ShapeSlot, normalize_axis, op, require, same, same_shape
+from remx.core.sparse import SparseTensor, Storage, require_storable
+from remx.registry import ALL, Attrs, ShapeSlot, normalize_axis, op, require, same
 from remx.registry.storage import CSR, DENSE, Call, StorageRule, StorageType, gradient_storage, sparse_form
 
 
@@ -13,7 +13,6 @@ from remx.registry.storage import CSR, DENSE, Call, StorageRule, StorageType, gr
     "cast_storage",
     "_sparse_cast_storage",
     dtypes=same(ALL),
-    shapes=same_shape,
     widen=False,
     sparse_when=lambda attrs: attrs.stype != DENSE,
 )
@@ -23,6 +22,13 @@ def cast_storage(data: Tensor, *, stype: StorageType) -> Tensor:
     "csr" stores the elements of a matrix that are not zero, and "row_sparse" the rows that are not all zero.
     """
     return data
+
+
+@cast_storage.shapes
+def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    out.unify(data)
+    if attrs.stype != DENSE and data.known is not None:
+        require_storable(attrs.stype, data.known)
 
 
 @sparse_form("cast_storage", storage=lambda data, attrs: attrs.stype)

@@ -53,7 +53,7 @@ class Site:
         wanted = len(self.arguments), len(self.outputs), len(self.states)
         require(
             counts == wanted,
-            f"{self.subject}: {method} describes {counts} arguments, outputs and states, but there are {wanted}",
+            f"{self.subject}: {method} describes {counts} arguments, outputs and states, not {wanted}",
         )
         return [*arguments, *states, *outputs]
 
@@ -104,7 +104,7 @@ class _Run(Pullback):
         count = len(site.arguments)
         self.arguments, self.states = arrays[:count], arrays[count:]
         self.outputs = list(map(self._zeros, shapes, types, stypes[len(inputs) :]))
-        # The same object serves call after call, as it may keep count; but never two that are both unfinished.
+        # One object serves call after call, as it may keep count; but never two unfinished ones.
         key = (self.context, *((x.shape, x.dtype) for x in self.originals))
         self.operator = site.idle.pop(key, None) or site.call(
             site.prop.create_operator,
@@ -161,7 +161,7 @@ class _Run(Pullback):
         return [*(array._tensor for array in found), *[None] * len(self.states)]
 
     def _call(self, method: Callable[..., Any], **arguments: Any) -> None:
-        """By keyword, as MXNet does: users' methods name these in any order. Each list is the method's own."""
+        """By keyword, as MXNet does: users' methods name these in any order."""
         own = {name: list(item) if isinstance(item, list) else item for name, item in arguments.items()}
         with switched(recording=False, np_shape=self.np_shape):
             self.site.call(method, **own)

@@ -4,16 +4,16 @@ Each subgraph is a `Program` of its own, compiled for the shapes it meets, and e
 the tape.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
 
 from remx.core import context as contexts
 from remx.core import dtypes
 from remx.core.errors import MXNetError, blame, require
 from remx.core.shapes import ShapeSlot, TypeSlot
 from remx.core.state import state, switched
-from remx.graph.symbolic import nodes_of, variables_of
-from remx.registry import Attrs, Ints, NonNegative, Positive, op
+from remx.graph.symbolic import Graph, Subgraphs, nodes_of, variables_of
+from remx.registry import Attrs, Ints, NonNegative, Op, Positive, op, register
 from remx.runtime import conversion
 from remx.runtime.array import Array
 from remx.runtime.control import steps
@@ -59,7 +59,7 @@ def _checked(attrs: Attrs, *wirings: Wiring) -> Sequence[Wiring]:
         if wiring.results and hasattr(attrs, "num_out_data"):
             require(
                 wiring.stacked + len(wiring.carried) == attrs.num_outputs,
-                f"num_outputs is {attrs.num_outputs}, for {wiring.stacked} outputs and {len(wiring.carried)} states",
+                f"num_outputs must be num_out_data plus the {len(wiring.carried)} states",
             )
     return wirings
 
@@ -214,12 +214,36 @@ def _call_wirings(attrs: Attrs) -> Sequence[Wiring]:
     return [Wiring(graph, range(len(variables_of(nodes_of(graph)))))]
 
 
-@op(
-    "_CachedOp",
-    "_CachedOpThreadSafe",
-    outputs=lambda attrs: [head.name for head in subgraphs_of(attrs, 1)[0]],
-    **rules(_call_wirings, lambda attrs: len(_call_wirings(attrs)[0].sources)),
-)
 def cached_op(*data: Array, **nested: Any) -> list[Array]:
-    """Runs a subgraph once, on one input per variable."""
-    return _bodies("_CachedOp", _call_wirings, Attrs(**nested))[0](data)
+    """Runs a subgraph once, on one input per variable. The attribute `subgraph` may hold it, as JSON."""
+    (body,) = _bodies("_CachedOp", _call_wirings, Attrs(**nested))
+    try:
+        require(len(data) == len(body.wiring.sources), f"the subgraph has {len(body.wiring.sources)} inputs")
+        return body(data)
+    except MXNetError as error:
+        raise blame("_CachedOp", error) from error
+
+
+class CallOperator(Op):
+    # The file formats stand beside the runtime, so the front end hands over the reader of JSON.
+    read_graph: ClassVar[Callable[[str], Graph]]
+
+    def parse(self, given: Mapping[str, Any]) -> Attrs:
+        attrs = super().parse(given)
+        if "subgraph" in given:
+            attrs.subgraphs = Subgraphs([CallOperator.read_graph(given["subgraph"])])
+        return attrs
+
+
+_CALL_RULES = rules(_call_wirings, lambda attrs: len(_call_wirings(attrs)[0].sources))
+register(
+    CallOperator(
+        "_CachedOp",
+        cached_op,
+        _CALL_RULES.pop("dtypes"),
+        _CALL_RULES.pop("shapes"),
+        ("_CachedOpThreadSafe",),
+        outputs=lambda attrs: [head.name for head in subgraphs_of(attrs, 1)[0]],
+        **_CALL_RULES,
+    )
+)
