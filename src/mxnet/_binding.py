@@ -133,7 +133,7 @@ class Sharing:
         parameter = wanted.name in (self.names or ()) or (role == "aux" and asked)
         if not parameter:
             return self._from_buffer(wanted, f"grad of {wanted.name}" if role == "grad" else wanted.name)
-        shared = self.executor and getattr(self.executor, f"{role}_dict").get(wanted.name)
+        shared: Any = self.executor and getattr(self.executor, f"{role}_dict").get(wanted.name)
         if shared is None:
             if self.executor is not None and role != "grad":
                 raise MXNetError(f"simple_bind: shared_exec has no {wanted.name!r}")

@@ -28,10 +28,6 @@ class Scope(metaclass=_WithCurrent):
     _current: ClassVar[Current]
     _old_scope: Any = None
 
-    @property
-    def current(self) -> Any:
-        return self._current.value
-
     def __enter__(self) -> Self:
         self._old_scope = self._current.value
         self._current.value = self

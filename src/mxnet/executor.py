@@ -142,9 +142,10 @@ class Executor:
         def observer(node: Node, inputs: Any, outputs: Any) -> None:
             sources = node.inputs if monitor_all else ()
             for position, (name, array) in enumerate(named_values(node, inputs[: len(sources)], outputs)):
+                view = wrap(NDArray, array._tensor, array._context)
                 if position < len(sources) and sources[position].node.op is None:
-                    callback(sources[position].name.encode(), array.detach())
-                callback(name.encode(), array.detach())
+                    callback(sources[position].name.encode(), view)
+                callback(name.encode(), view)
 
         self._program.observer = observer
 
@@ -167,8 +168,8 @@ class Executor:
     ) -> "Executor":
         """An executor for other input shapes, given by name, on this one's memory.
 
-        Only with `partial_shaping` may arrays that are not named change shape. Only with `allow_up_sizing` may
-        one grow, and it is then a new array.
+        Only with `partial_shaping` may arrays that are not named change shape. Only with `allow_up_sizing`
+        may one grow, and it is then a new array.
         """
         symbol = self._symbol
         with switched(np_shape=self._np_shape):

@@ -23,9 +23,9 @@ def is_np_array() -> bool:
 
 
 def set_np_shape(active: bool | int) -> bool:
-    """Switch NumPy shape semantics for this thread, or with 2 for new threads too. Returns the old setting."""
+    """Switch NumPy shape semantics for this thread, or with 2 for new threads too. Returns the old value."""
     if not active and state.np_array:
-        raise ValueError("NumPy shape semantics must stay on while NumPy arrays are; call npx.reset_np()")
+        raise ValueError("NumPy arrays are on, and need NumPy shape semantics; call npx.reset_np()")
     before = state.np_shape
     state.np_shape = bool(active)
     if active != 1:

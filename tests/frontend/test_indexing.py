@@ -79,8 +79,9 @@ def test_writing(make):
 
 
 @KINDS
-def test_the_gradient_counts_how_often_an_element_is_read(make):
-    x = make(VALUES)
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_the_gradient_counts_how_often_an_element_is_read(make, dtype):
+    x = make(VALUES, dtype=dtype)
     x.attach_grad()
     for key in keys(make, 150):
         with autograd.record():

@@ -12,3 +12,5 @@ __all__ += _arithmetic.__all__
 __all__ += _composite.__all__
 __all__ += _creation.__all__
 __all__ += _exchange.__all__
+
+py_slice = slice  # for programs in which `from mxnet.ndarray import *` has hidden the built-in one

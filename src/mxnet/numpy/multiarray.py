@@ -120,7 +120,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         require_c_order("copy", order)
         return super().copy()
 
-    def astype(
+    def astype(  # type: ignore[override]
         self, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
     ) -> ndarray:
         """The values in another dtype. With `copy=False`, the array itself if it has that dtype."""

@@ -13,7 +13,8 @@ from mxnet.attribute import AttrScope
 from mxnet.base import MXNetError, NotImplementedForSymbol
 from mxnet.ndarray.ndarray import _STORAGE_TYPE_STR_TO_ID
 from mxnet.symbol._inference import Interface, Triple
-from mxnet.symbol.register import SymbolBase, annotations, compose, compose_as, single_output
+from mxnet.symbol.register import SymbolBase, compose, compose_as, single_output
+from mxnet.symbol.register import annotations as as_text
 from remx.core import context as contexts
 from remx.core import dtypes
 from remx.core.context import Context
@@ -155,7 +156,7 @@ class Symbol(SymbolBase):
         children = [item for node in dict.fromkeys(head.node for head in self._heads) for item in node.inputs]
         return type(self)(children) if children else None
 
-    def __call__(self, *args: Symbol, **kwargs: Any) -> Self:
+    def __call__(self, *args: Symbol, **kwargs: Any) -> Any:
         """A copy in which variables, given by position or by name, are replaced by symbols.
 
         The keyword `name` renames the copy.
@@ -260,7 +261,7 @@ class Symbol(SymbolBase):
         if (node := self._node) is None:
             raise MXNetError("a group of symbols has no attributes to set")
         node.name = kwargs.pop("name", node.name)
-        node.text.update(annotations(kwargs))
+        node.text.update(as_text(kwargs))
 
     # Inference
 
@@ -432,7 +433,7 @@ def var(
         "__storage_type__": None if stype is None else _STORAGE_TYPE_STR_TO_ID[stype],
     }
     text = AttrScope.current.get(attr) | {key: value for key, value in given.items() if value is not None}
-    return Symbol([Output(Node(None, name, annotations(text | kwargs)))])
+    return Symbol([Output(Node(None, name, as_text(text | kwargs)))])
 
 
 Variable = var

@@ -5,6 +5,7 @@ Outside `mx.np`, a 0-d result has shape (1,) and every index array holds positio
 
 import operator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,9 @@ from remx.core import dtypes
 from remx.core.errors import InvalidIndexError, InvalidValueError
 from remx.core.sparse import dense
 from remx.core.state import state
+from remx.registry.pullback import Linear
 from remx.runtime import tape
-from remx.runtime.array import A, Array, apart, wrap, wrap
+from remx.runtime.array import A, Array, apart, wrap
 from remx.runtime.conversion import to_tensor
 from remx.runtime.invoke import apply, assign, before_overwriting
 
@@ -203,12 +205,26 @@ def read(array: A, key: Any) -> A:
         picked = selection.read(tensor)
         return picked.reshape(1) if lifted and picked.ndim == 0 else picked
 
-    return apply("indexing", pick, [array], type(array), alias=selection.advanced is None)
+    result = apply("indexing", pick, [array], type(array), alias=selection.advanced is None)
+    if tape.source_of(result) is not None and not array._tensor.dtype.is_floating_point:
+        # In MXNet integers carry gradients too, which torch does not trace.
+        tape.attach(Linear(partial(_scattered, selection, array._tensor.shape)), [array], [result])
+    return result
+
+
+def _scattered(selection: _Selection, shape: torch.Size, gradient: Tensor) -> list[Tensor]:
+    places = selection.read(torch.arange(shape.numel(), device=gradient.device).view(shape))
+    total = gradient.new_zeros(shape.numel()).index_add_(0, places.reshape(-1), gradient.reshape(-1))
+    return [total.view(shape)]
 
 
 def write(array: Array, key: Any, value: Any) -> None:
     """`array[key] = value`."""
     tensor = array._tensor
+    rows = _rows(tensor, key)
+    if rows is not None and not state.recording and not isinstance(value, Array):
+        rows.copy_(_fitted(to_tensor(value, tensor.dtype, tensor.device), rows.shape))
+        return
     selection = _select(tensor, key, array._numpy)
     if state.recording:
         tape.require_writable(array)

@@ -5,5 +5,9 @@ from mxnet.symbol.numpy._symbol import tracing
 
 __all__ = ["choice", "normal", "rand", "randint", "randn", "uniform"]
 
-normal, rand, randn, uniform = map(tracing, (_random.normal, _random.rand, _random.randn, _random.uniform))
-choice, randint = map(tracing, (_random.choice, _random.randint))
+choice = tracing(_random.choice)
+normal = tracing(_random.normal)
+rand = tracing(_random.rand)
+randint = tracing(_random.randint)
+randn = tracing(_random.randn)
+uniform = tracing(_random.uniform)

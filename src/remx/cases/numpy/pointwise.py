@@ -43,10 +43,13 @@ def _like(name: str, classic: str, **changes: Any) -> None:
     case(f"_npi_{name}", **fields | changes)
 
 
-_like("absolute", "abs")
+_ROUNDED = {"int64": "np.abs, square, floor and their kin are exact on large integers, which MXNet rounds."}
+_like("absolute", "abs", differs=_ROUNDED)
 _like("logical_not", "logical_not", result="bool", dtypes=ALL)
-for _name in ("negative", "sign", "square", "reciprocal", "floor", "ceil", "trunc", "fix", "rint"):
+for _name in ("negative", "sign", "reciprocal"):
     _like(_name, _name)
+for _name in ("square", "floor", "ceil", "trunc", "fix", "rint"):
+    _like(_name, _name, differs={**CASES[_name].differs, **_ROUNDED})
 for _name in (
     "sqrt", "cbrt", "exp", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "arcsin", "arccos",
     "arctan", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "degrees", "radians",
