@@ -114,3 +114,13 @@ def test_symmetric_factorizations_read_one_triangle():
     lower = nd.array([[4, 99], [2, 10]])
     np.testing.assert_allclose(nd.linalg.potrf(lower).asnumpy(), [[2, 0], [1, 3]], rtol=1e-6)
     np.testing.assert_allclose(nd.linalg.syevd(lower)[1].asnumpy(), 7 + np.sqrt(13) * np.array([-1, 1]), 1e-6)
+
+
+def test_allclose_is_always_0d():
+    result = nd.contrib.allclose(nd.ones(2), nd.ones(2)).asnumpy()
+    assert result.shape == () and result == 1
+
+
+def test_a_histogram_edge_at_zero_is_exact():
+    _, edges = nd._internal._histogram(nd.zeros(1, dtype="float64"), bin_cnt=6, range=(-2.5, 2.5))
+    assert edges.asnumpy()[[0, 3, 6]].tolist() == [-2.5, 0, 2.5]

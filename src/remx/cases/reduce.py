@@ -190,21 +190,17 @@ case(
     "_contrib_allclose",
     lambda a, b, equal_nan=True, **attrs: np.allclose(a, b, equal_nan=equal_nan, **attrs),
     samples=[
-        sample(fixed([1, 2]), fixed([1, 2])).but(
-            differs="MXNet's result has shape () even outside NumPy semantics; remx gives (1,)."
-        ),
-        *(
-            item.but(np_shape=True)
-            for item in [
-                sample(fixed([1, 2]), fixed([1, 3])),
-                sample(fixed([8, 2]), fixed([10, 2]), rtol=0.22),
-                sample(fixed([10, 2]), fixed([8, 2]), rtol=0.22),
-                sample(fixed([10, 2]), fixed([8, 2]), atol=2.5),
-                sample(fixed([nan, inf]), fixed([nan, inf])).but(dtypes=FLOATS),
-                sample(fixed([nan]), fixed([nan]), equal_nan=False).but(dtypes=FLOATS),
-                sample((0,), (0,)),
-            ]
-        ),
+        item.but(np_shape=True)
+        for item in [
+            sample(fixed([1, 2]), fixed([1, 2])),
+            sample(fixed([1, 2]), fixed([1, 3])),
+            sample(fixed([8, 2]), fixed([10, 2]), rtol=0.22),
+            sample(fixed([10, 2]), fixed([8, 2]), rtol=0.22),
+            sample(fixed([10, 2]), fixed([8, 2]), atol=2.5),
+            sample(fixed([nan, inf]), fixed([nan, inf])).but(dtypes=FLOATS),
+            sample(fixed([nan]), fixed([nan]), equal_nan=False).but(dtypes=FLOATS),
+            sample((0,), (0,)),
+        ]
     ],
     refused=[sample((2,), (3,))],
     dtypes=NUMBERS,

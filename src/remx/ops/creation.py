@@ -186,7 +186,10 @@ def linspace(
     device: torch.device,
 ) -> Tensor:
     """`num` evenly spaced values from `start` to `stop`, which is the last of them if `endpoint` is set."""
-    return torch.linspace(start, stop, num + (not endpoint), dtype=dtypes.float64, device=device)[:num]
+    values = progression(start, (stop - start) / max(num - endpoint, 1), 1, num, dtypes.float64, device)
+    if endpoint and num > 1:
+        values[-1] = stop
+    return values
 
 
 @linspace.shapes

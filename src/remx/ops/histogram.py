@@ -8,6 +8,7 @@ from torch import Tensor
 
 from remx.core import dtypes
 from remx.ops.axes import numbered_outputs
+from remx.ops.creation import linspace
 from remx.registry import NUMBERS, Attrs, Floats, Positive, ShapeSlot, TypeSlot, op, require, same
 
 
@@ -30,7 +31,7 @@ def histogram(
     if bins is None:
         assert range is not None and bin_cnt is not None
         low, high = range if range[0] < range[1] else (range[0] - 0.5, range[1] + 0.5)
-        edges = torch.linspace(low, high, bin_cnt + 1, dtype=dtypes.float64, device=data.device)
+        edges = linspace(start=low, stop=high, num=bin_cnt + 1, device=data.device)
         return data.double().histc(bin_cnt, low, high), edges  # it counts in the dtype of the values
     require((bins[1:] >= bins[:-1]).all(), "the edges in bins must rise")
     # Slot 0 is for what lies below the first edge, and the last slot for the rest and for NaN.

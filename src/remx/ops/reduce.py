@@ -218,4 +218,4 @@ def allclose(
 @allclose.shapes
 def _(a: ShapeSlot, b: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     b.unify(a)
-    out.unify(())
+    out.dims = ()  # in MXNet this result is 0-d even outside NumPy shape semantics

@@ -62,6 +62,7 @@ case(
     ],
     refused=[
         sample((1, 6, 2, 2), block_size=2),
+        sample((1, 4, 0, 2), block_size=2),
         sample((4, 2, 2), block_size=2),
         sample((1, 4, 2, 2), block_size=-2),
     ],
@@ -81,6 +82,7 @@ case(
     ],
     refused=[
         sample((1, 1, 2, 3), block_size=2),
+        sample((1, 0, 2, 2), block_size=2),
         sample((4, 2, 2), block_size=2),
         sample((1, 4, 2, 2), block_size=0),
     ],

@@ -73,7 +73,8 @@ def _from_columns(columns: Tensor, sizes: Ints, sweeps: list[_Sweep]) -> Tensor:
     windows = _windows(total, sweeps)
     columns = columns.reshape(windows.shape)
     for tap in itertools.product(*map(range, kernel)):  # within one tap, no two windows meet
-        windows[:, :, *tap].add_(columns[:, :, *tap])
+        index: tuple[slice | int, ...] = (slice(None), slice(None), *tap)
+        windows[index].add_(columns[index])
     return _bordered(total, sweeps, -1)
 
 

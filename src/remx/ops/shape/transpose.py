@@ -79,6 +79,8 @@ def _blocks(deep: ShapeSlot, wide: ShapeSlot, block: int) -> None:
     deep.require_rank(4)
     wide.require_rank(4)
     tie(deep, wide, [(0, 0)])
+    for slot in (deep, wide):
+        require(0 not in (slot[1], slot[2], slot[3]), f"only the batch axis of {slot.name} may be empty")
     for large, small, axis, factor in (
         (deep, wide, 1, block**2),
         (wide, deep, 2, block),
