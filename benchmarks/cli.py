@@ -12,9 +12,9 @@ from benchmarks.harness import chart, machine, report
 from benchmarks.harness.options import LIBRARIES, REMX, Options
 from benchmarks.harness.results import Result
 from benchmarks.harness.worker import BenchmarkError
-from benchmarks.suites import engine, models, startup
+from benchmarks.suites import engine, models, operators, startup
 
-SUITES = {"engine": engine, "models": models, "startup": startup}
+SUITES = {"engine": engine, "models": models, "startup": startup, "operators": operators}
 _PEERS = {library.lower().replace(" ", ""): library for library in LIBRARIES if library != REMX}
 
 

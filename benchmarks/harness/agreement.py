@@ -24,8 +24,9 @@ def disagreement(
             return f"output {number} has NaN or inf in other places"
         expected = b[finite].astype(np.float64)
         error = np.abs(a[finite] - expected).max(initial=0)
-        # Whole numbers are indices or counts, which are either right or wrong.
-        allowed = tolerance * np.abs(expected).max(initial=0) if b.dtype.kind == "f" else 0
+        # Floats may be one rounding apart. Whole numbers are indices or counts, either right or wrong.
+        share = max(tolerance, float(np.finfo(b.dtype).eps)) if b.dtype.kind == "f" else 0
+        allowed = share * np.abs(expected).max(initial=0)
         if error > allowed:
             return f"output {number} differs by {error:.3g}, where {allowed:.3g} is allowed"
     return None

@@ -53,17 +53,22 @@ def prepare(entries: Sequence[Entry], workers: Sequence[Worker], calls: int) -> 
     """Make every job. Nothing is timed yet, so the workers may do it side by side."""
     for entry, worker in zip(entries, workers):
         worker.send("prepare", entry.function, dict(entry.arguments), calls)
-    return [worker.receive() for worker in workers]
+    replies, problems = [], []
+    for worker in workers:
+        try:
+            replies.append(worker.receive())
+        except BenchmarkError as error:  # an answer left unread would be taken for the next one
+            problems.append(str(error))
+    if problems:
+        raise BenchmarkError("; ".join(problems))
+    return replies
 
 
 def _calls_in_a_turn(worker: Worker, seconds: float) -> int:
     calls = 1
-    while seconds:
-        each = worker.ask("time", calls, 0)
-        # Waking the threads weighs on a short batch, so trust only one of some length.
-        if each * calls >= seconds / 10:
-            return max(1, round(seconds / each))
-        calls = max(2 * calls, round(seconds / 5 / each))
+    # Waking the threads weighs on a short batch, so one estimate is not enough.
+    while seconds and (each := worker.ask("time", calls, 0)) * calls < seconds / 2:
+        calls = round(seconds / each)
     return calls
 
 
@@ -87,12 +92,14 @@ def interleave(entries: Sequence[Entry], workers: Sequence[Worker], pace: Pace) 
     return [tuple(own) for own in times]
 
 
-def start(entries: Sequence[Entry], options: Options, stack: ExitStack) -> list[Worker]:
+def start(
+    entries: Sequence[Entry], options: Options, stack: ExitStack, variables: Mapping[str, str] | None = None
+) -> list[Worker]:
     """A worker for each entry, which `stack` ends."""
     workers = {}
     # While it loads, MXNet times its kernels to decide which get threads, so it loads on a quiet machine.
     for place, entry in sorted(enumerate(entries), key=lambda pair: pair[1].library != MXNET):
-        workers[place] = stack.enter_context(Worker(entry.library, entry.module, options))
+        workers[place] = stack.enter_context(Worker(entry.library, entry.module, options, variables))
         if entry.library == MXNET:
             workers[place].versions()
     return [workers[place] for place in range(len(entries))]

@@ -25,6 +25,12 @@ def environment(threads: int) -> dict[str, str]:
     return {**os.environ, **dict.fromkeys(_THREAD_VARIABLES, str(threads))}
 
 
+def _brief(text: str) -> str:
+    """One line, without the middle of a long message."""
+    line = " ".join(text.split())
+    return line if len(line) <= 600 else f"{line[:250]} ... {line[-350:]}"
+
+
 class Worker:
     """Runs `module`, one of `benchmarks.jobs`, for `library`. Requests are methods of `serve.Server`."""
 
@@ -63,6 +69,10 @@ class Worker:
         self._connection.close()
         self._log.close()
 
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
     def send(self, method: str, *arguments: Any) -> None:
         try:
             self._connection.send_bytes(wire.encode((method, arguments)))
@@ -73,12 +83,13 @@ class Worker:
         try:
             if not self._connection.poll(timeout):
                 self._process.kill()
+                self._process.wait()
                 raise BenchmarkError(f"{self.library} gave no answer in {timeout} s")
             succeeded, reply = pickle.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
             raise self._ended() from None
         if not succeeded:
-            raise BenchmarkError(f"{self.library} raised {reply[-600:]}")
+            raise BenchmarkError(f"{self.library} raised {_brief(reply)}")
         return reply
 
     def ask(self, method: str, *arguments: Any) -> Any:
@@ -95,5 +106,5 @@ class Worker:
     def _ended(self) -> BenchmarkError:
         status = self._process.wait()
         self._log.seek(0)
-        last_words = self._log.read().decode(errors="replace").strip()[-600:]
+        last_words = _brief(self._log.read().decode(errors="replace"))
         return BenchmarkError(f"{self.library} ended with status {status}: {last_words}")

@@ -12,7 +12,7 @@ from benchmarks.networks import files
 # Its Linux wheels report to Microsoft unless this is set before they load.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 
 onnxruntime.disable_telemetry_events()
 

@@ -12,7 +12,7 @@ from benchmarks.networks import files
 # Importing OpenVINO reports to Intel if its telemetry package can be imported. With this it cannot.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
-import openvino  # noqa: E402
+import openvino  # type: ignore[import-untyped]  # noqa: E402
 
 
 def versions() -> dict[str, str]:

@@ -30,12 +30,13 @@ class EncoderLayer(HybridBlock):
     def hybrid_forward(self, F: Any, x: Any) -> Any:
         def by_head(y: Any) -> Any:
             """(batch, tokens, units) to (batch * heads, tokens, units / heads)."""
-            return F.reshape(F.transpose(F.reshape(y, (0, 0, HEADS, -1)), (0, 2, 1, 3)), (-3, 0, 0))
+            heads_first = F.transpose(F.reshape(y, (0, 0, HEADS, -1)), (0, 2, 1, 3))
+            return F.reshape(heads_first, (-1, 0, 0), reverse=True)
 
         query = by_head(self.query(x)) * (UNITS // HEADS) ** -0.5
         weights = F.softmax(F.batch_dot(query, by_head(self.key(x)), transpose_b=True), axis=-1)
         context = F.batch_dot(self.dropout(weights), by_head(self.value(x)))
-        context = F.transpose(F.reshape(context, (-4, -1, HEADS, 0, 0)), (0, 2, 1, 3))
+        context = F.transpose(F.reshape(context, (-1, HEADS, 0, 0), reverse=True), (0, 2, 1, 3))
         x = self.attention_norm(x + self.dropout(self.merge(F.reshape(context, (0, 0, -1)))))
         return self.output_norm(x + self.dropout(self.contract(self.gelu(self.expand(x)))))
 

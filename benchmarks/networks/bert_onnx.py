@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import onnx
+import onnx  # type: ignore[import-not-found]
 from onnx import TensorProto, helper, numpy_helper
 
 from benchmarks.networks.catalog import EPSILON, HEADS, LAYERS, UNITS

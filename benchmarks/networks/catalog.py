@@ -23,14 +23,14 @@ class Model:
         return self.network == BERT or self.network.startswith("resnet")
 
     def graphs(self, *, for_onnx_runtime: bool) -> tuple[str, ...]:
-        """The ONNX files to try. The runtimes fuse a transformer only when it is spelled as they expect."""
+        """The ONNX files to try. MXNet's exporter takes LayerNorm apart, so BERT's are written directly."""
         if self.network != BERT:
             return (EXPORTED,)
-        return (EXPORTED, PLAIN, FUSED) if for_onnx_runtime else (EXPORTED, PLAIN)
+        return (PLAIN, FUSED) if for_onnx_runtime else (PLAIN,)
 
 
 _USUAL, _ODD = (1, 3, 224, 224), (3, 3, 199, 231)
-_SHAPES = {
+_SHAPES: dict[str, list[tuple[int, ...]]] = {
     "resnet18_v1": [_USUAL, _ODD],
     "resnet50_v1": [_USUAL, (16, 3, 224, 224)],
     "mobilenetv2_1.0": [_USUAL, _ODD],

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
+import onnx  # type: ignore[import-not-found]
 from onnx import numpy_helper
 
 import mxnet as mx
 from benchmarks.jobs.gluon import build_network
 from benchmarks.networks import bert_onnx, files
-from benchmarks.networks.catalog import BERT, EXPORTED, FUSED, PLAIN, VOCABULARY, Model
+from benchmarks.networks.catalog import BERT, EXPORTED, FUSED, VOCABULARY, Model
 
 
 def _draw_input(model: Model, random: np.random.Generator) -> np.ndarray:
@@ -57,7 +57,7 @@ def _fit_batch_norms(net: Any, x: Any, random: np.random.Generator) -> None:
 
 
 def _export(symbol: Any, weights: dict[str, Any], shape: tuple[int, ...], path: Path) -> None:
-    mx.onnx.export_model(symbol, dict(weights), [shape], [np.float32], str(path))
+    mx.onnx.export_model(symbol, dict(weights), [shape], [np.float32], str(path))  # type: ignore[attr-defined]
     model = onnx.load(str(path))
     # The exporter lists weights among the inputs, which stops the runtimes from folding and prepacking them.
     constants = {tensor.name for tensor in model.graph.initializer}
@@ -85,13 +85,13 @@ def write(model: Model, folder: Path) -> None:
 
     symbol = net(mx.sym.var("data"))
     weights = {name: parameter.data() for name, parameter in net.collect_params().items()}
-    _export(symbol, weights, model.shape, folder / f"{EXPORTED}.onnx")
+    arrays = {name: weight.asnumpy() for name, weight in weights.items()}
     if model.in_pytorch:
-        arrays = {name: weight.asnumpy() for name, weight in weights.items()}
         symbol.save(str(folder / files.SYMBOL))
         np.savez(folder / files.WEIGHTS, **arrays)
-        if model.network == BERT:
-            for graph in (PLAIN, FUSED):
-                onnx.save(
-                    bert_onnx.build(arrays, model.shape, fused=graph == FUSED), str(folder / f"{graph}.onnx")
-                )
+    for graph in model.graphs(for_onnx_runtime=True):
+        path = folder / f"{graph}.onnx"
+        if graph == EXPORTED:
+            _export(symbol, weights, model.shape, path)
+        else:
+            onnx.save(bert_onnx.build(arrays, model.shape, fused=graph == FUSED), str(path))

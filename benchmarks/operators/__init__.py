@@ -1,0 +1,29 @@
+"""A workload for every operator. Each family's `workloads(n)` makes its inputs `n` times the usual size."""
+
+from functools import cache
+
+from benchmarks.operators import (
+    detection,
+    elementwise,
+    image,
+    linear_algebra,
+    neural,
+    optimizers,
+    sampling,
+    sparse,
+    tensor,
+)
+from benchmarks.operators.workload import Workload
+
+FAMILIES = (elementwise, tensor, linear_algebra, neural, detection, image, sampling, optimizers, sparse)
+
+# Operators that have no workload, and why.
+UNTIMED = {
+    "_CachedOp": "it runs a whole hybridized graph, which the engine and models suites time",
+    "_CrossDeviceCopy": "it needs two devices, and MXNet cannot call it eagerly",
+}
+
+
+@cache
+def table(n: int = 1) -> dict[str, Workload]:
+    return {workload.name: workload for family in FAMILIES for workload in family.workloads(n)}
