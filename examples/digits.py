@@ -19,7 +19,7 @@ from mxnet.gluon import nn
 
 REQUIRED_ACCURACY = 0.97
 BATCH_SIZE = 64
-LEARNING_RATE = 0.005
+LEARNING_RATE = 0.001
 
 
 class Straighten(gluon.HybridBlock):
@@ -52,7 +52,8 @@ def build_network():
 def train(net, images, labels, epochs):
     batches = len(images) // BATCH_SIZE
     schedule = mx.lr_scheduler.CosineScheduler(max_update=epochs * batches, base_lr=LEARNING_RATE)
-    trainer = gluon.Trainer(net.collect_params(), "adam", {"lr_scheduler": schedule})
+    settings = {"learning_rate": LEARNING_RATE, "lr_scheduler": schedule}
+    trainer = gluon.Trainer(net.collect_params(), "adam", settings)
     cross_entropy = gluon.loss.SoftmaxCrossEntropyLoss()
     with tqdm(total=epochs * batches, desc="training", unit="batch") as progress:
         for _ in range(epochs):
