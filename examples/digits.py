@@ -19,7 +19,7 @@ from mxnet.gluon import nn
 
 REQUIRED_ACCURACY = 0.97
 BATCH_SIZE = 64
-LEARNING_RATE = 0.001
+LEARNING_RATE = 0.005
 
 
 class Straighten(gluon.HybridBlock):
