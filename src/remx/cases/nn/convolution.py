@@ -50,7 +50,7 @@ def _deconvolution(x: Any, weight: Any, adj: Any = 0, target_shape: Any = None, 
     kernel, stride, dilate, pad = _geometry(**attrs)
     counts = np.array(x.shape[2:])
     full = (counts - 1) * stride + dilate * (kernel - 1) + 1
-    y = np.zeros((len(x), weight.shape[1], *(full + adj)))
+    y: Any = np.zeros((len(x), weight.shape[1], *(full + adj)))
     for tap, met in _taps(kernel, stride, dilate, counts):
         y[met] += np.einsum("nc...,cf->nf...", x, weight[tap])
     if target_shape is None:

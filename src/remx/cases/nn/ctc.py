@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from remx.cases.model import case, constant, sample
+from remx.cases.model import case, constant, fixed, sample
 
 _DEGENERATE = (
     "MXNet can give garbage for an empty label, and as the gradient of one too long for its data; "
@@ -42,9 +42,16 @@ def _ctc_loss(
     return losses
 
 
+def _by_name(mx: Any, namespace: Any, x: Any, label: Any, *lengths: Any, **attrs: Any) -> Any:
+    """A symbol's third positional input is always `data_lengths`."""
+    names = [name for name in ("data_lengths", "label_lengths") if attrs.get(f"use_{name}")]
+    return [namespace.CTCLoss(x, label, **dict(zip(names, lengths)), **attrs)]
+
+
 case(
     "CTCLoss",
     _ctc_loss,
+    call=_by_name,
     samples=[
         sample((3, 3, 3), constant([[1, 2], [2, 0], [1, 1]])),
         sample((3, 2, 3), constant([[0, 1], [1, -1]], "int32"), blank_label="last"),
@@ -58,6 +65,9 @@ case(
         ),
         sample((2, 2, 3), constant([[1, 2], [2, 1]]), constant([1, 2]), use_label_lengths=True),
         sample((2, 1, 3), constant([[0, 0]])).but(differs=_DEGENERATE),
+        sample(
+            fixed([[[0.5, 1]], [[np.nan, np.nan]]]), constant([[1]]), constant([1]), use_data_lengths=True
+        ),
         sample((2, 0, 3), constant(np.zeros((0, 1)))),
         sample((2, 1, 2), constant([[1, 1]])).but(differs=_DEGENERATE),
     ],

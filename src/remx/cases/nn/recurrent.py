@@ -60,6 +60,14 @@ def _verify(outputs: Any, *inputs: Any, p: float, **_: Any) -> None:
     assert abs(kept.mean() - (1 - p)) < 5 * np.sqrt(p * (1 - p) / kept.size), "the wrong share is kept"
 
 
+def _by_name(mx: Any, namespace: Any, *inputs: Any, **attrs: Any) -> Any:
+    """A symbol's fourth positional input is always `state_cell`."""
+    if attrs.get("use_sequence_length"):
+        inputs, attrs["sequence_length"] = inputs[:-1], inputs[-1]
+    outputs = namespace.RNN(*inputs, **attrs)
+    return list(outputs) if attrs.get("state_outputs") else [outputs]
+
+
 def _call(mode: str, layers: int = 1, lengths: Input | None = None, batch: int = 2, **attrs: Any) -> Sample:
     """Three steps of one feature, with states of size 2."""
     sides, width, rows = (
@@ -72,7 +80,12 @@ def _call(mode: str, layers: int = 1, lengths: Input | None = None, batch: int =
     states = [(layers * sides, batch, size) for size in (width, 2)[: 1 + (mode == "lstm")]]
     if lengths is not None:
         attrs["use_sequence_length"] = True
-    inputs = ((3, batch, 1), values(count, low=-1, high=1), *states, *([] if lengths is None else [lengths]))
+    inputs: tuple[Any, ...] = (
+        (3, batch, 1),
+        values(count, low=-1, high=1),
+        *states,
+        *([] if lengths is None else [lengths]),
+    )
     return sample(*inputs, mode=mode, state_size=2, num_layers=layers, **attrs).but(training="p" not in attrs)
 
 
@@ -84,6 +97,7 @@ _COPYING = constant([1, 0, 1, 0, 0, 0, 0, 0])
 case(
     "RNN",
     _rnn,
+    call=_by_name,
     verify=_verify,
     samples=[
         *(_call(mode, 2, batch=1, bidirectional=True, state_outputs=True) for mode in ("lstm", "gru")),

@@ -18,7 +18,7 @@ def _sample(x: Any, grid: Any) -> Any:
 
 def _grid(x: Any, *, transform_type: str, target_shape: Any = None, **_: Any) -> Any:
     sizes = np.array(x.shape[2:] if transform_type == "warp" else target_shape)
-    pixels = np.indices(sizes)[::-1] + (x if transform_type == "warp" else 0)
+    pixels = np.indices(tuple(sizes))[::-1] + (x if transform_type == "warp" else 0)
     points = 2 * pixels / np.maximum(sizes[::-1, None, None] - 1, 1) - 1
     if transform_type == "warp":
         return points

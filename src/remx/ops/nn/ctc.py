@@ -58,6 +58,9 @@ def ctc_loss(
         ((letters >= 0) & (letters < alphabet)).all(),
         f"every label must be a class, from 0 to {alphabet - 1}",
     )
+    if data_lengths is not None:  # padding may be NaN, which softmax would pass on to the gradient
+        beyond = torch.arange(steps, device=data.device)[:, None] >= data_lengths.long()
+        data = data.masked_fill(beyond[:, :, None], 0)
     # A score of -inf would make the gradient NaN.
     scores = data.log_softmax(2).clamp(min=torch.finfo(data.dtype).min)
     blank = 0 if first else alphabet - 1

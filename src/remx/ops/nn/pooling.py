@@ -1,7 +1,7 @@
 """Pooling over sliding windows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Literal
 
@@ -187,7 +187,7 @@ def _coverage(data: Tensor, window: Window, counts: Sequence[int], with_pad: boo
 
 
 def _maxima(data: Tensor, window: Window, counts: Sequence[int]) -> Tensor:
-    pool = (torch.max_pool1d, torch.max_pool2d, torch.max_pool3d)[window.rank - 1]
+    pool: Callable[..., Tensor] = getattr(torch, f"max_pool{window.rank}d")
     if (ceil_mode := _aten_rounding(data, window, counts)) is not None:
         return pool(data, window.kernel, window.stride, window.pad, ceil_mode=ceil_mode)
     result = pool(_padded(data, window, counts, -math.inf), window.kernel, window.stride)

@@ -43,7 +43,9 @@ def upsampling(
     is a `Deconvolution` of each channel. The `Bilinear` initializer fills the weight to interpolate.
     """
     if sample_type == "bilinear":
-        return torch.conv_transpose2d(*data, stride=scale, padding=scale // 2, groups=data[0].shape[1])
+        return torch.conv_transpose2d(
+            data[0], data[1], stride=scale, padding=scale // 2, groups=data[0].shape[1]
+        )
     size = [scale * size for size in data[0].shape[2:]]
     parts = [functional.interpolate(part, size, mode="nearest-exact") for part in data]
     if multi_input_mode == "sum" or len(parts) == 1:
