@@ -27,7 +27,7 @@ def _proposals(
     iou_loss: bool = False,
 ) -> Any:
     kinds = list(product(ratios, scales))
-    table = []
+    table: list[Any] = []
     for image, (height, width, zoom) in enumerate(im_info):
         found = []
         for y, x, kind in np.ndindex(*cls_prob.shape[2:], len(kinds)):

@@ -71,7 +71,7 @@ case(
             pooled_size=(1, 1),
             aligned=True,
             **_SCALED,
-        ),
+        ).but(differs="MXNet crashes on an aligned region without area; remx gives zeros."),
         sample((1, 1, 3, 3), constant([[-1, 0, 0, 2, 2]]), pooled_size=(1, 1), **_SCALED),
         sample((1, 2, 3, 3), constant(np.zeros((0, 5))), pooled_size=(2, 2), **_SCALED),
     ],

@@ -10,7 +10,7 @@ from remx.cases.image.pixels import PIXEL_TYPES, TRUE_GRADIENT, picture
 from remx.cases.model import case, sample
 
 
-def _kernel(interp: int, distance: float) -> float:
+def _kernel(interp: int, distance: float) -> Any:
     if interp == 1:
         return max(1 - distance, 0)
     if interp == 4:
@@ -31,7 +31,7 @@ def _matrix(source: int, target: int, interp: int, shrinks: bool) -> Any:
             if interp == 0:
                 weight = old == floor(start)
             elif interp == 3 and shrinks:
-                weight = max(min(start + scale, old + 1) - max(start, old), 0)
+                weight = max(min(start + scale, Fraction(old + 1)) - max(start, Fraction(old)), 0)
             elif interp == 3:
                 weight = {0: 1 - spill, 1: spill}.get(old - floor(start), 0)
             else:

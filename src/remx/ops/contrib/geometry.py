@@ -62,18 +62,16 @@ def ranks(counts: Tensor) -> tuple[Tensor, Tensor]:
     return run, torch.arange(len(run), device=run.device) - (counts.cumsum(0) - counts)[run]
 
 
-def survivors(corners: Tensor, groups: Tensor, threshold: float, limit: int | None = None) -> Tensor:
+def survivors(corners: Tensor, groups: Tensor, threshold: float) -> Tensor:
     """Greedy non-maximum suppression of (n, 4) boxes, given best first: which ones are kept.
 
-    A box is dropped if it overlaps a kept, earlier one of its group by more than `threshold`. Work on a group
-    stops once `limit` of its boxes are kept; a few more may be by then.
+    A box is dropped if it overlaps a kept, earlier one of its group by more than `threshold`.
 
     Each round cuts every group into tiles, settles its first tile, and lets that one thin out the others.
     """
     kept = torch.zeros_like(groups, dtype=torch.bool)
     planes = _planes(corners.detach())
     groups, waiting = groups.sort(stable=True)
-    found = torch.zeros_like(groups)  # per waiting box, how many its group has kept
     while len(waiting):
         counts = groups.unique_consecutive(return_counts=True)[1]
         size = min(math.ceil(len(waiting) / len(counts)), _LARGEST_TILE)
@@ -95,10 +93,6 @@ def survivors(corners: Tensor, groups: Tensor, threshold: float, limit: int | No
                 worst = _pairwise(strongest[:, tile_group[part]], tiles[:, part]).nan_to_num_(0).amax(1)
                 alive[part] = worst <= threshold
         stays = alive.view(-1)[slots]
-        if limit is not None:
-            found = found + winners.sum(1)[group]
-            stays &= found < limit
-            found = found[stays]
         groups, waiting = groups[stays], waiting[stays]
     return kept
 

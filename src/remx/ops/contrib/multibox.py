@@ -164,30 +164,32 @@ def multibox_detection(
     suppressed or beyond `nms_topk` get the class -1.
     """
     batch, kinds, count = cls_prob.shape
-    scores, classes = torch.cat([cls_prob[:, :background_id], cls_prob[:, background_id + 1 :]], 1).max(1)
+    objects = cls_prob[:, 1:]
+    if background_id:
+        objects = torch.cat([cls_prob[:, :background_id], cls_prob[:, background_id + 1 :]], 1)
+    scores = objects.amax(1)
     offsets = loc_pred.reshape(batch, count, 4) * loc_pred.new_tensor(variances)
     boxes = moved_by(offsets, convert(anchor, "corner", "center"))
-    rows = torch.cat([classes[..., None], scores[..., None], boxes.clamp_(0, 1) if clip else boxes], 2)
     valid = scores >= threshold
     order = (~valid).argsort(dim=1, stable=True)
-    places = torch.arange(count, device=rows.device)
-    filled = places < valid.sum(1, keepdim=True)
+    filled = torch.arange(count, device=order.device) < valid.sum(1, keepdim=True)
     suppresses = 0 < nms_threshold <= 1
+    top = nms_topk if suppresses and nms_topk > 0 else count
     if suppresses:
-        top = nms_topk if nms_topk > 0 else count
-        order[:, :top] = scores.masked_fill(~valid, -math.inf).argsort(dim=1, descending=True, stable=True)[
-            :, :top
-        ]
-    rows = rows.gather(1, order[..., None].expand(-1, -1, 6)).masked_fill_(~filled[..., None], -1)
+        order[:, :top] = (-scores).masked_fill_(~valid, math.inf).argsort(dim=1, stable=True)[:, :top]
+
+    rows = boxes.new_full((batch, count, 6), -1)
+    rows[..., 1] = scores.gather(1, order)
+    rows[..., 2:] = (boxes.clamp_(0, 1) if clip else boxes).gather(1, order[..., None].expand(-1, -1, 4))
+    image, place = filled[:, :top].nonzero(as_tuple=True)
+    classes = objects[image, :, order[image, place]].argmax(1)
     if suppresses:
-        image, place = filled[:, :top].nonzero(as_tuple=True)
-        found = rows[image, place]
-        groups = image if force_suppress else image * kinds + found[:, 0].long()
         # Here an overlap equal to the threshold suppresses too.
         below = torch.nextafter(*torch.tensor([nms_threshold, 0], dtype=rows.dtype)).item()
-        rows[..., 0] = -1
-        rows[image, place, 0] = torch.where(survivors(found[:, 2:], groups, below), found[:, 0], -1)
-    return rows
+        groups = image if force_suppress else image * kinds + classes
+        classes.masked_fill_(~survivors(rows[image, place, 2:], groups, below), -1)
+    rows[image, place, 0] = classes.to(rows.dtype)
+    return rows.masked_fill_(~filled[..., None], -1)
 
 
 @multibox_detection.output_shape

@@ -22,6 +22,18 @@ def _anchors(like: Tensor, stride: int, scales: Floats, ratios: Floats) -> tuple
     return cells, torch.cat([centres - reach, centres + reach], -1)
 
 
+def _leading_survivors(boxes: Tensor, threshold: float, wanted: int) -> Tensor:
+    """Which of each image's first boxes survive, for enough of them to keep `wanted` if that can be done."""
+    count = 2 * wanted
+    while True:
+        leading = boxes[:, :count]
+        images = torch.arange(len(boxes), device=boxes.device).repeat_interleave(leading.shape[1])
+        kept = survivors(leading.flatten(0, 1), images, threshold).view(leading.shape[:2])
+        if count >= boxes.shape[1] or (kept.sum(1) >= wanted).all():
+            return kept
+        count *= 4
+
+
 def _propose(
     cls_prob: Tensor,
     bbox_pred: Tensor,
@@ -63,8 +75,7 @@ def _propose(
     order = order[:, :rpn_pre_nms_top_n] if rpn_pre_nms_top_n > 0 else order
     boxes = boxes.flatten(1, 3).gather(1, order[..., None].expand(-1, -1, 4))
     images = torch.arange(batch, device=order.device)[:, None]
-    groups = images.expand_as(order).flatten()
-    kept = survivors((boxes + far).flatten(0, 1), groups, threshold, rpn_post_nms_top_n).view(order.shape)
+    kept = _leading_survivors(boxes + far, threshold, rpn_post_nms_top_n)
     turns = torch.arange(rpn_post_nms_top_n, device=order.device) % kept.sum(1, keepdim=True)
     chosen = (~kept).argsort(dim=1, stable=True).gather(1, turns)
     regions = torch.cat([images.expand_as(chosen)[..., None], boxes[images, chosen]], 2).flatten(0, 1)

@@ -13,22 +13,19 @@ from remx.registry import NonNegative, op, same
 
 # Those that OpenCV reads, and GIF. Pillow has others that would start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "SUN", "GIF")
-_IGNORE_ORIENTATION = 128  # OpenCV's flag
 
 
 def _decode(encoded: bytes, subject: str, flag: int, to_rgb: bool) -> Tensor:
     try:
-        from PIL import Image, ImageOps  # optional, and slow to import
+        from PIL import Image  # optional, and slow to import
     except ImportError as error:
         raise MXNetError("decoding images needs Pillow: pip install pillow") from error
-    grey = flag & ~_IGNORE_ORIENTATION == 0
+    grey = flag == 0
     try:
         image: Image.Image = Image.open(io.BytesIO(encoded), formats=_FORMATS)
         if grey:
             image.draft("L", None)  # a JPEG holds the grey plane as it is
         image.load()
-        if not flag & _IGNORE_ORIENTATION:
-            ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # 16 bits, which `convert` would clip
             image = Image.fromarray((np.asarray(image) >> 8).astype("uint8"))
         image.info.pop("transparency", None)
@@ -44,7 +41,7 @@ def _decode(encoded: bytes, subject: str, flag: int, to_rgb: bool) -> Tensor:
 
 @op("_cvimdecode", "_npi_cvimdecode", dtypes=same([dtypes.uint8]), dynamic=True, differentiable=False)
 def decode(buf: Tensor, *, flag: NonNegative = 1, to_rgb: bool = True) -> Tensor:
-    """The uint8 image that the bytes of a file hold, turned upright as its EXIF data says.
+    """The uint8 image that the bytes of a file hold. As in MXNet, EXIF orientation is not applied.
 
     `flag` 0 gives one grey channel, and 1 three: RGB, or BGR without `to_rgb`. Transparency is dropped.
     """

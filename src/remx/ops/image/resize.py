@@ -64,23 +64,39 @@ def resized(data: Tensor, height: int, width: int, method: int) -> Tensor:
         return data
     if not data.numel():
         return data.new_empty(0, height, width, data.shape[-1])
+    images = data.reshape(-1, *data.shape[-3:])
     if method == LINEAR and (data.is_floating_point() or (data.dtype is dtypes.uint8 and data.is_cpu)):
-        planes = data.reshape(-1, *data.shape[-3:]).permute(0, 3, 1, 2)
-        result = interpolate(planes, (height, width), mode="bilinear").permute(0, 2, 3, 1)
-        return result if data.ndim == 4 else result[0]
-    shrinks = height <= data.shape[-3] and width <= data.shape[-2]
-    values = data if method == NEAREST else as_floats(data)
-    for axis, size in ((-3, height), (-2, width)):
-        taps = _taps(data.shape[axis], size, method, shrinks)
-        pixels, weights = (torch.as_tensor(item, device=data.device) for item in taps)
-        if method == NEAREST:
-            values = values.index_select(axis, pixels[:, 0])
-        else:
-            lines = values.movedim(axis, 0)
-            table = lines.flatten(1).contiguous()
-            mixed = embedding_bag(pixels, table, mode="sum", per_sample_weights=weights.to(table.dtype))
-            values = mixed.unflatten(1, lines.shape[1:]).movedim(0, axis)
-    return values if method == NEAREST else saturated(values, data.dtype, nearest=True)
+        result = interpolate(images.permute(0, 3, 1, 2), (height, width), mode="bilinear").permute(0, 2, 3, 1)
+    else:
+        result = _separably(images, height, width, method)
+    return result if data.ndim == 4 else result[0]
+
+
+def _separably(images: Tensor, height: int, width: int, method: int) -> Tensor:
+    batch, old_height, old_width, channels = images.shape
+    shrinks = height <= old_height and width <= old_width
+    rows, row_weights, columns, column_weights = (
+        torch.as_tensor(item, device=images.device)
+        for sizes in ((old_height, height), (old_width, width))
+        for item in _taps(*sizes, method, shrinks)
+    )
+    # As one matrix, with a row per line of an image and a column per value in a line.
+    rows = (torch.arange(batch, device=images.device)[:, None, None] * old_height + rows).flatten(0, 1)
+    columns = (columns[:, None] * channels + torch.arange(channels, device=images.device)[:, None]).flatten(
+        0, 1
+    )
+    lines = images.reshape(batch * old_height, -1)
+    if method == NEAREST:
+        lines = lines.index_select(0, rows[:, 0]).gather(1, columns.T.expand(len(rows), -1))
+    else:
+        lines = _mixed(as_floats(lines), rows, row_weights.repeat(batch, 1))
+        lines = _mixed(lines.T, columns, column_weights.repeat_interleave(channels, 0))
+        lines = saturated(lines, images.dtype, nearest=True).T
+    return lines.reshape(batch, height, width, channels)
+
+
+def _mixed(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    return embedding_bag(rows, table.contiguous(), mode="sum", per_sample_weights=weights.to(table.dtype))
 
 
 def _new_size(height: int, width: int, size: tuple[int, ...], keep_ratio: bool) -> tuple[int, int]:

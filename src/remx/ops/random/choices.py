@@ -89,11 +89,11 @@ def _categories(
     a gradient flows through it, as policy-gradient methods need.
     """
     rows = data.reshape(math.prod(data.shape[:-1]), data.shape[-1])
-    check("data", rows.detach(), "finite and at least 0", lambda x: x >= 0)
+    check("data", rows.detach().amin(1), "finite and at least 0", lambda x: x >= 0)
     edges = rows.detach().cumsum(1, dtype=dtypes.float64)
     check("the sum of each row of data", edges[:, -1], "positive", lambda x: x > 0)
     points = edges.new_empty(len(rows), math.prod(shape)).uniform_(generator=generator)
-    chosen = torch.searchsorted(edges / edges[:, -1:], points, right=True)
+    chosen = torch.searchsorted(edges.div_(edges[:, -1:].clone()), points, right=True)
     outputs = [chosen, rows.gather(1, chosen).log()] if get_prob else [chosen]
     return [output.reshape((*data.shape[:-1], *shape)) for output in outputs]
 
