@@ -82,10 +82,12 @@ class _Trace:
             graph.append(_copy(head) if head.node.op is None or head in graph else head)
         return tuple(graph), [meanings[Output(node)] for node in variables_of(nodes_of(graph))]
 
-    def cut_loop(self, outputs: Sequence[Output], states: Sequence[Output]) -> tuple[Graph, list[Output]]:
-        """As `cut`. Files cannot say that a placeholder is unused, so such a one becomes an output."""
-        used = set(nodes_of([*outputs, *states]))
-        return self.cut([*outputs, *(x for x in self.placeholders if x.node not in used), *states])
+    def places(self, needed: Sequence[Output], subject: str) -> list[int]:
+        """Which variable of the subgraph each placeholder is. Files have no way to say that it is none."""
+        for position, placeholder in enumerate(self.placeholders):
+            if placeholder not in needed:
+                raise AssertionError(f"{subject} must use all that it is given, but ignores item {position}")
+        return list(map(needed.index, self.placeholders))
 
 
 class _Call:
@@ -128,7 +130,7 @@ def foreach(body: Callable[[Any, Any], Any], data: Any, init_states: Any, name: 
     """Run `body(data[i], states) -> (outputs, states)` for each `i`.
 
     Gives the stacked outputs and the last states. Each of `data`, the states and the outputs may be a symbol
-    or nested lists of symbols. The states keep their shapes and dtypes from step to step.
+    or nested lists of symbols. `body` must use every item and state, and keep the states' shapes and dtypes.
     """
     call, data, init_states = _Call("foreach"), _ungrouped(data), _ungrouped(init_states)
     sequences, states = call.flat(data, "data"), call.flat(init_states, "init_states")
@@ -141,16 +143,17 @@ def foreach(body: Callable[[Any, Any], Any], data: Any, init_states: Any, name: 
     outputs, new_states = _ungrouped(step_result(result, "foreach: body"))
     stacked, last = call.flat(outputs, "the outputs"), call.flat(new_states, "the new states")
     require_count("foreach: the new states", len(last), len(states))
-    graph, needed = trace.cut_loop(stacked, last)
+    graph, needed = trace.cut([*stacked, *last])
+    places = trace.places(needed, "foreach: body")
     captured = [source for source in needed if source not in trace.placeholders]
     attrs = {
-        "num_out_data": len(graph) - len(last),
-        "in_data_locs": list(map(needed.index, items)),
-        "in_state_locs": list(map(needed.index, carried)),
+        "num_out_data": len(stacked),
+        "in_data_locs": places[: len(items)],
+        "in_state_locs": places[len(items) :],
         "remain_locs": list(map(needed.index, captured)),
     }
     results = call.node([graph], [*sequences, *states, *captured], attrs)
-    return call.nested(outputs, results), call.nested(new_states, results[len(graph) - len(last) :])
+    return call.nested(outputs, results), call.nested(new_states, results[len(stacked) :])
 
 
 def while_loop(
@@ -162,8 +165,8 @@ def while_loop(
 ) -> Any:
     """Run `func(*loop_vars) -> (outputs, loop_vars)` while `cond(*loop_vars)`, up to `max_iterations`.
 
-    Gives the outputs, stacked and padded with zeros to `max_iterations` rows, and the last `loop_vars`, which
-    keep their shapes and dtypes from step to step.
+    Gives the outputs, stacked and padded with zeros to `max_iterations` rows, and the last `loop_vars`, all of
+    which `func` must use, and whose shapes and dtypes it must keep.
     """
     call, loop_vars, limit = _Call("while_loop"), _ungrouped(loop_vars), iteration_limit(max_iterations)
     inputs = call.flat(loop_vars, "loop_vars")
@@ -178,17 +181,17 @@ def while_loop(
     stacked, last = call.flat(outputs, "the outputs"), call.flat(new_vars, "the new loop_vars")
     require_count("while_loop: the new loop_vars", len(last), len(inputs))
     condition, tested = test.cut(call.condition(holds, "cond"))
-    graph, needed = step.cut_loop(stacked, last)
+    graph, needed = step.cut([*stacked, *last])
     known = {x: position for trace in (test, step) for position, x in enumerate(trace.placeholders)}
     attrs = {
-        "num_out_data": len(graph) - len(last),
+        "num_out_data": len(stacked),
         "max_iterations": limit,
         "cond_input_locs": _locations(tested, inputs, known),
         "func_input_locs": _locations(needed, inputs, known),
-        "func_var_locs": list(map(needed.index, step.placeholders)),
+        "func_var_locs": step.places(needed, "while_loop: func"),
     }
     results = call.node([condition, graph], inputs, attrs)
-    return call.nested(outputs, results), call.nested(loop_vars, results[len(graph) - len(last) :])
+    return call.nested(outputs, results), call.nested(loop_vars, results[len(stacked) :])
 
 
 def cond(pred: Any, then_func: Callable[[], Any], else_func: Callable[[], Any], name: str = "cond") -> Any:

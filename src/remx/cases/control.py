@@ -1,6 +1,5 @@
 """Cases for the operators that run subgraphs or Python code, through the functions that users call."""
 
-import json
 from functools import cache
 from typing import Any
 
@@ -76,11 +75,8 @@ case(
 
 def _cached_op(mx: Any, F: Any, *inputs: Any) -> Any:
     x, y = mx.sym.var("x"), mx.sym.var("y")
-    nodes: list[Any] = [{"op": "null", "name": name, "inputs": []} for name in "xy"]
-    inner = json.loads(mx.sym.Group([mx.sym.sin(x) * y, x - y]).tojson())
-    nodes.append({"op": "_CachedOp", "name": "inner", "inputs": [[0, 0, 0], [1, 0, 0]], "subgraphs": [inner]})
-    outer = {"nodes": nodes, "arg_nodes": [0, 1], "heads": [[2, 0, 0], [2, 1, 0]], "attrs": inner["attrs"]}
-    symbol = mx.sym.load_json(json.dumps(outer))
+    inner = mx.sym.Group([mx.sym.sin(x) * y, x - y])
+    symbol = mx.sym._internal._CachedOp(x, y, subgraph=inner.tojson())
     return list(mx.nd.CachedOp(symbol)(*inputs) if F is mx.nd else symbol(*inputs))
 
 

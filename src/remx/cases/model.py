@@ -23,6 +23,7 @@ class Input:
     dtype: str | None = None  # None: the dtype being checked
     differentiable: bool = True
     stype: str = "default"
+    gradient_stype: str = "default"  # of its gradient buffer
 
 
 def values(*shape: int, low: float = -2, high: float = 2, dtype: str | None = None) -> Input:

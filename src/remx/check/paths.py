@@ -43,10 +43,7 @@ class Call:
         self.trial, self.context = trial, context
         self.shared = shared  # lives across the trials of a case, as a block does across calls
         with self.scope():
-            self.inputs = [
-                self.array(values) if spec.stype == "default" else self.array(values).tostype(spec.stype)
-                for values, spec in zip(trial.inputs, trial.sample.inputs)
-            ]
+            self.inputs = [self.array(x, spec.stype) for x, spec in zip(trial.inputs, trial.sample.inputs)]
         self.outputs: list[Any] = []
         self.gradients: list[Any] = [None] * len(self.inputs)
 
@@ -55,14 +52,18 @@ class Call:
         with mx.np_shape(self.trial.sample.np_shape or self.trial.case.op.startswith("_np")), self.context:
             yield
 
-    def array(self, values: np.ndarray) -> Any:
-        return mx.nd.array(values, ctx=self.context, dtype=values.dtype)
+    def array(self, values: np.ndarray, stype: str = "default") -> Any:
+        array = mx.nd.array(values, ctx=self.context, dtype=values.dtype)
+        return array if stype == "default" else array.tostype(stype)
 
     def forward(self, request: str = "null", earlier: Sequence[np.ndarray | None] = ()) -> None:
         """Compute `outputs`. Unless `request` is null, record them, with `earlier` in the gradient buffers."""
         with self.scope():
             if request != "null":
-                self.gradients = [None if values is None else self.array(values) for values in earlier]
+                self.gradients = [
+                    None if values is None else self.array(values, spec.gradient_stype)
+                    for values, spec in zip(earlier, self.trial.sample.inputs)
+                ]
             self.outputs = self._forward(request)
 
     def backward(self, heads: Sequence[np.ndarray]) -> None:

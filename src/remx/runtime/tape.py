@@ -81,14 +81,9 @@ def require_writable(array: Array) -> None:
         )
 
 
-def backward(
-    heads: Sequence[Array],
-    head_gradients: Sequence[Array | None],
-    retain_graph: bool,
-    create_graph: bool = False,
-) -> None:
+def backward(heads: Sequence[Array], head_gradients: Sequence[Array | None], retain_graph: bool) -> None:
     """Write or add gradients into the buffer of every variable that `heads` were computed from."""
-    totals = sweep(heads, head_gradients, (), retain_graph, create_graph)
+    totals = sweep(heads, head_gradients, (), retain_graph, False)
     for variable, total in totals.items():
         if not isinstance(variable, Variable) or variable.request == "null" or variable.gradient is None:
             continue

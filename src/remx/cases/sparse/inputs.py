@@ -15,6 +15,11 @@ def stored(stype: str, source: Input) -> Input:
     return replace(source, stype=stype)
 
 
+def by_rows(source: Input) -> Input:
+    """`source` with a row_sparse gradient buffer."""
+    return replace(source, gradient_stype=ROW_SPARSE)
+
+
 def holed(stype: str, *shape: int, low: float = -2, high: float = 2, shift: int = 0) -> Input:
     """An array in which every third row is zero, and if it is csr every third other element too.
 

@@ -25,6 +25,7 @@ _ROUGH = (
     "sqrt",
     "trunc",
 )
+_CLIPPED = "MXNet refuses to clip a sparse array to a range without 0; remx gives a dense result."
 
 for _name in (*_SMOOTH, *_ROUGH):
     for _stype in _BOTH:
@@ -36,7 +37,7 @@ for _stype in _BOTH:
     also("cos", sample(_x).but(dtypes=FLOATS))
     also("negative", giving(_stype, sample(blank(_stype, 2, 3)), dtypes=FLOATS))
     also("clip", giving(_stype, sample(_x, a_min=-1, a_max=1), dtypes=FLOATS))
-    also("clip", sample(_x, a_min=1, a_max=2).but(dtypes=FLOATS))
+    also("clip", sample(_x, a_min=1, a_max=2).but(dtypes=FLOATS, differs=_CLIPPED))
     also("_mul_scalar", giving(_stype, sample(_x, scalar=3), dtypes=FLOATS))
     also("_div_scalar", giving(_stype, sample(_x, scalar=4), dtypes=FLOATS))
     also("_plus_scalar", giving(_stype, sample(_x, scalar=0), dtypes=FLOATS))

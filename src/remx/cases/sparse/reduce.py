@@ -3,15 +3,18 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import FLOATS, case, sample
-from remx.cases.sparse.inputs import CSR, ROW_SPARSE, also, blank, giving, holed
+from remx.cases.sparse.inputs import CSR, ROW_SPARSE, also, blank, by_rows, giving, holed
 
 _MATRIX, _ROWS = holed(CSR, 4, 5), holed(ROW_SPARSE, 4, 3)
+_ZERO_NORM = "Where a norm is 0, MXNet's gradient is NaN; remx gives 0."
 
 for _name in ("sum", "mean", "norm"):
     _calls = [sample(x, axis=axis) for x in (_MATRIX, _ROWS) for axis in (None, 0, 1)]
     _calls += [sample(_MATRIX, axis=1, keepdims=True), sample(blank(CSR, 2, 3), axis=0)]
     _calls += [sample(holed(ROW_SPARSE, 4, 2, 3), axis=(1, 2))]
-    also(_name, *(call.but(dtypes=FLOATS) for call in _calls))
+    for _call in _calls:
+        _at_zero = _name == "norm" and (_call.attrs["axis"] not in (None, 0) or _call is _calls[-2])
+        also(_name, _call.but(dtypes=FLOATS, differs=_ZERO_NORM if _at_zero else None))
 also("sum", sample(_MATRIX, axis=0, exclude=True).but(dtypes=["float32", "int32"]))
 also("norm", sample(_MATRIX, ord=1).but(dtypes=FLOATS, gradient=False))
 
@@ -24,11 +27,11 @@ case(
     "_square_sum",
     _square_sum,
     samples=[
-        sample(_ROWS, axis=0),
-        sample(_ROWS, axis=1),
-        sample(_ROWS, axis=0, keepdims=True),
-        sample(blank(ROW_SPARSE, 2, 3), axis=1),
-        giving(ROW_SPARSE, sample(_ROWS, axis=1, keepdims=True)),
+        sample(by_rows(_ROWS), axis=0),
+        sample(by_rows(_ROWS), axis=1),
+        sample(by_rows(_ROWS), axis=0, keepdims=True),
+        sample(by_rows(blank(ROW_SPARSE, 2, 3)), axis=1),
+        giving(ROW_SPARSE, sample(by_rows(_ROWS), axis=1, keepdims=True)),
     ],
-    refused=[sample(_ROWS, axis=2)],
+    refused=[sample(by_rows(_ROWS), axis=2)],
 )

@@ -2,10 +2,10 @@ from typing import Any
 
 import numpy as np
 
-from remx.cases.model import FLOATS, NUMBERS, case, constant, indices, sample
-from remx.cases.sparse.inputs import CSR, ROW_SPARSE, also, blank, giving, holed
+from remx.cases.model import FLOATS, NUMBERS, case, constant, indices, sample, values
+from remx.cases.sparse.inputs import CSR, ROW_SPARSE, also, blank, by_rows, giving, holed
 
-_MATRIX, _ROWS = holed(CSR, 5, 4), holed(ROW_SPARSE, 5, 2)
+_MATRIX, _ROWS = holed(CSR, 5, 4), by_rows(holed(ROW_SPARSE, 5, 2))
 _TABLE = {"input_dim": 5, "output_dim": 2}
 
 
@@ -18,8 +18,8 @@ case(
     _retain,
     samples=[
         giving(ROW_SPARSE, sample(_ROWS, constant([0, 1, 3], "float32"))),
-        giving(ROW_SPARSE, sample(holed(ROW_SPARSE, 4, 2, 2), constant([2], "int64"))),
-        giving(ROW_SPARSE, sample(blank(ROW_SPARSE, 3, 2), constant([1], "int64"))),
+        giving(ROW_SPARSE, sample(by_rows(holed(ROW_SPARSE, 4, 2, 2)), constant([2], "int64"))),
+        giving(ROW_SPARSE, sample(by_rows(blank(ROW_SPARSE, 3, 2)), constant([1], "int64"))),
     ],
     refused=[sample((5, 2), constant([0], "int64")), sample(_ROWS, constant([5], "int64"))],
     dtypes=NUMBERS,
@@ -32,7 +32,7 @@ case(
 )
 also(
     "Embedding",
-    sample(indices(2, 4, below=5), (5, 2), sparse_grad=True, **_TABLE).but(dtypes=FLOATS),
+    sample(indices(2, 4, below=5), by_rows(values(5, 2)), sparse_grad=True, **_TABLE).but(dtypes=FLOATS),
     sample(indices(8, below=5), _ROWS, sparse_grad=True, **_TABLE).but(dtypes=FLOATS),
 )
 also(

@@ -31,6 +31,8 @@ _SMOOTH = (
     "arcsin", "arcsinh", "arctan", "arctanh", "cbrt", "degrees", "expm1", "log1p", "make_loss", "radians",
     "sin", "sinh", "sqrt", "tan", "tanh",
 )  # fmt: skip
+# A slope of these may not be finite, and then a head of zero gives NaN, as it does on dense arrays.
+_STEEP = ("_hypot", "_scatter_elemwise_div", "broadcast_div", "cbrt", "sqrt")
 _WITH_A_SCALAR: dict[str, Callable[[Any, Any], Any]] = {
     "_plus_scalar": operator.add,
     "_minus_scalar": operator.sub,
@@ -64,7 +66,7 @@ def _scatter_elemwise_div(lhs: Tensor, rhs: Tensor) -> Tensor:
 def _gradient(grad: Storage, *rest: Any) -> Sequence[Storage | None]:
     """Where the head is zero so are the gradients, so those of a sparse head have its places."""
     *inputs, out, call = rest
-    if isinstance(grad, Tensor) or any(x.shape != out.shape for x in inputs):
+    if isinstance(grad, Tensor) or call.op.name in _STEEP or any(x.shape != out.shape for x in inputs):
         return call.pull(dense(grad), *map(dense, inputs))
     found = call.pull(grad.values, *(at(x, grad) for x in inputs))
     return [None if values is None else grad.holding(values) for values in found]
