@@ -79,6 +79,7 @@ def _declare(op: str, reference: Any, samples: list[Sample], differs: Any, **att
         samples=samples,
         refused=[
             sample((2, 3), (2,), (3,), (3,), (3,), **attrs),
+            sample((2, 0), (0,), (0,), (0,), (0,), **attrs),
             sample((3,), (3,), (3,), (3,), (3,), **attrs),
             sample((2, 3), values(3, dtype="float64"), (3,), (3,), (3,), **attrs),
         ],

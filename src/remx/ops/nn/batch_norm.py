@@ -9,7 +9,7 @@ from torch import Tensor
 
 from remx.core import dtypes
 from remx.ops.nn.moments import without_overflow
-from remx.registry import FLOATS, Attrs, Op, Positive, ShapeSlot, TypeRule, TypeSlot, equal, op
+from remx.registry import FLOATS, Attrs, Op, Positive, ShapeSlot, TypeRule, TypeSlot, equal, op, require
 
 Results = tuple[Tensor | None, ...]
 
@@ -19,8 +19,10 @@ _LONGEST_PLAIN_SUM = 1024
 def _shapes(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:
     data = inputs[0]
     data.unify(outputs[0])
+    channels = data[getattr(attrs, "axis", 1)]
+    require(channels != 0, f"data has shape {data.dims}, with no channels")
     for slot in (*inputs[1:], *outputs[1:]):
-        slot.unify((data[getattr(attrs, "axis", 1)],))
+        slot.unify((channels,))
 
 
 def _types(inputs: Sequence[TypeSlot], outputs: Sequence[TypeSlot], attrs: Attrs) -> None:
