@@ -106,7 +106,9 @@ case(
         _call("rnn_tanh", bidirectional=True),
         _call("rnn_tanh", 2, p=0.5).but(gradient=False),
         _call("gru", batch=0, state_outputs=True),
-        _call("lstm", 2, batch=1, projection_size=1, state_outputs=True),
+        _call("lstm", 2, batch=1, projection_size=1, state_outputs=True).but(
+            differs="MXNet cannot train a projected LSTM on the CPU; remx can."
+        ),
         _call("lstm", lengths=constant([1, 3], "int32"), bidirectional=True, state_outputs=True).but(
             differs=_LENGTHS
         ),

@@ -142,7 +142,9 @@ def _pool_all(data: Tensor, pool_type: str) -> Tensor:
     if pool_type == "max" and data.requires_grad:
         # amax would share the gradient among ties, where pooling gives it to the first.
         return data.flatten(2).max(2).values.reshape(*data.shape[:2], *(1,) * len(axes))
-    return {"max": torch.amax, "avg": torch.mean}.get(pool_type, torch.sum)(data, axes, keepdim=True)
+    if pool_type == "max":
+        return data.amax(axes, keepdim=True)
+    return data.mean(axes, keepdim=True) if pool_type == "avg" else data.sum(axes, keepdim=True)
 
 
 def _root(total: Tensor, power: int) -> Tensor:
