@@ -1,10 +1,10 @@
 """The folder of files that every library reads for one model. Real MXNet writes it once."""
 
 import ast
+import fcntl
 import hashlib
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 from benchmarks.harness.options import MXNET, Options
@@ -21,20 +21,23 @@ def _recipe(model: Model) -> str:
     return hashlib.sha256(code.encode()).hexdigest()[:12]
 
 
+def _write(model: Model, folder: Path, options: Options) -> None:
+    print(f"Writing the weights and ONNX files of {model.name}, once, to {folder.parent}", file=sys.stderr)
+    shutil.rmtree(folder.parent, ignore_errors=True)  # what an older recipe or an interrupted run left
+    partial = folder.with_suffix(".partial")
+    partial.mkdir(parents=True)
+    with Worker(MXNET, "benchmarks.networks.export", options) as worker:
+        worker.ask("evaluate", "write", {"model": model, "folder": partial})
+    partial.rename(folder)
+
+
 def ensure(model: Model, options: Options) -> Path:
-    home = options.files / model.name.replace(" ", "-")
-    folder = home / _recipe(model)
-    if not folder.exists():
-        print(f"Writing the weights and ONNX files of {model.name}, once, to {home}", file=sys.stderr)
-        shutil.rmtree(home, ignore_errors=True)
-        home.mkdir(parents=True)
-        # Renamed when whole, so that an interrupted export is never taken for a finished one.
-        with (
-            tempfile.TemporaryDirectory(dir=home) as scratch,
-            Worker(MXNET, "benchmarks.networks.export", options) as worker,
-        ):
-            partial = Path(scratch, "partial")
-            partial.mkdir()
-            worker.ask("evaluate", "write", {"model": model, "folder": partial})
-            partial.rename(folder)
+    """The model's folder, which is whole if it exists. Two runs at once take turns."""
+    name = model.name.replace(" ", "-")
+    folder = options.files / name / _recipe(model)
+    options.files.mkdir(parents=True, exist_ok=True)
+    with open(options.files / f"{name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            _write(model, folder, options)
     return folder
