@@ -104,7 +104,8 @@ def compare(case: Case, real: RealMXNet, tally: dict[str, int]) -> Iterator[str]
             if problem is not None and reason:
                 needed.add(reason)
             elif problem is not None:
-                yield f"{case.op} [{dtype}] sample {number} {[x.shape for x in trial.inputs]} {trial.attrs}: {problem}"
+                shapes = [x.shape for x in trial.inputs]
+                yield f"{case.op} [{dtype}] sample {number} {shapes} {trial.attrs}: {problem}"
     for reason in {*case.differs.values(), *(sample.differs for sample in case.samples)} - needed - {None}:
         tally["unexplained"] += 1
         yield f"{case.op}: MXNet agrees, so drop the explanation {reason!r}"

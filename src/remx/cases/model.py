@@ -93,9 +93,9 @@ def sample(*inputs: Input | Shape, **attrs: Any) -> Sample:
 class Case:
     """How one operator is checked.
 
-    `reference(*inputs, **attrs)` gets float64 or int64 arrays and the attributes that the sample gives, so it
-    states the defaults again. It also gets `training` if it has that parameter. It returns the output or a
-    tuple of outputs, followed by the new values of any auxiliary state. A 0-d result may stand for shape (1,).
+    `reference(*inputs, **attrs)` gets float64 or int64 arrays and the attributes that the sample gives, so
+    it states the defaults again. It also gets `training` if it has that parameter. It returns one output or
+    a tuple, which ends with the new values of any auxiliary state. A 0-d result may stand for shape (1,).
 
     Gradients are compared with central differences of `reference`, unless `gradient(head, *inputs, **attrs)`
     gives them (one per input, None for zero; `head` is a list if there are several outputs).
@@ -109,7 +109,7 @@ class Case:
     samples: Sequence[Sample]
     refused: Sequence[Sample]  # calls that must raise MXNetError
     dtypes: Sequence[str] = FLOATS
-    # The outputs' dtype, if not that being checked: a name, or `(dtype, **attrs)` -> a name or one per output.
+    # The outputs' dtype, if not the one checked: a name, or `(dtype, **attrs)` -> a name or one per output.
     result: str | Callable[..., str | Sequence[str]] | None = None
     gradient: Callable[..., Any] | None = None
     verify: Callable[..., None] | None = None
@@ -117,7 +117,7 @@ class Case:
     pointwise: bool = False  # each element is judged by its own size, not by the largest of the output
     dtype_attribute: str | None = None  # for an operator without inputs: what takes the dtype being checked
     differs: Mapping[str, str] = field(default_factory=dict)  # as `Sample.differs`, by dtype or for "all"
-    # Where users call it through other functions: `(mx, F, *inputs, **attrs)` -> a list of outputs.
+    # Where users call it through other functions: `(mx, F, *inputs, **attrs)` -> its outputs.
     call: Callable[..., Any] | None = None
 
 

@@ -46,7 +46,8 @@ class Failure:
     @property
     def command(self) -> str:
         """Repeats the failure. It runs all samples, since one may fail only after another."""
-        return f"remx check {self.op} --dtype {self.dtype} --path {self.path} --device {self.device} --seed {self.seed}"
+        place = f"--dtype {self.dtype} --path {self.path} --device {self.device}"
+        return f"remx check {self.op} {place} --seed {self.seed}"
 
 
 @dataclass
@@ -76,6 +77,8 @@ def check(case: Case, selection: Selection) -> Report:
         subjects = [_Subject(expected.draw(case, number, dtype, selection.seed)) for number in numbers]
         for device in selection.devices or devices():
             for path in selection.paths or PATHS:
+                if path != "eager" and lookup(case.op).outputs == ():
+                    continue  # no graph can hold an operator without outputs
                 run = _Run(report, selection.seed, device, path)
                 run.samples(subjects)
                 if dtype == case.dtypes[0]:
@@ -122,7 +125,7 @@ class _Run:
                 with self._stage(subject.trial, "forward" if request == "null" else "recorded forward"):
                     call = self._forward(subject, request)
                     pending.append((subject, request, call))
-        # Every forward pass has run before the first backward pass, so that state left by one shows in another.
+        # All forward passes have run before any backward pass, so that state left by one shows in another.
         for subject, request, call in pending:
             if request != "null":
                 with self._stage(subject.trial, f"gradient, {request}"):

@@ -1,4 +1,4 @@
-"""When two results agree: equal shape and dtype, NaN and inf in the same places, the rest within tolerance."""
+"""When two results agree: equal shape and dtype, NaN and inf in the same places, the rest close."""
 
 from typing import Any
 

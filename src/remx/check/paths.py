@@ -57,7 +57,7 @@ class Call:
         return array if stype == "default" else array.tostype(stype)
 
     def forward(self, request: str = "null", earlier: Sequence[np.ndarray | None] = ()) -> None:
-        """Compute `outputs`. Unless `request` is null, record them, with `earlier` in the gradient buffers."""
+        """Compute `outputs`. Unless `request` is null, record them; gradient buffers start as `earlier`."""
         with self.scope():
             if request != "null":
                 self.gradients = [

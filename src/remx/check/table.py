@@ -30,8 +30,8 @@ def as_markdown(reports: Sequence[Report]) -> str:
     lines = [
         "# Operators",
         "",
-        "Generated on a CPU by `remx check --markdown docs/operators.md`. Each cell lists the paths on which the",
-        "operator matches its float64 reference in that dtype; [checking.md](checking.md) gives the method.",
+        "Generated on a CPU by `remx check --markdown docs/operators.md`. A cell lists the paths on",
+        "which the operator matches its float64 reference; [checking.md](checking.md) gives the method.",
         "",
         f"{_LEGEND} An empty cell is a dtype that is refused or not checked.",
         "",

@@ -32,7 +32,7 @@ class Derivative:
         self.forward = Graph(graph.inputs, tuple(self._nodes), (*graph.outputs, *self.saved))
 
     def backward(self, given: Sequence[bool]) -> tuple[Graph, list[bool]]:
-        """The graph from `saved` and the `given` outputs' gradients; and which wanted inputs it has one for."""
+        """The graph from `saved` and the `given` outputs' gradients, and which wanted inputs get one."""
         heads, nodes, gradients = self._reversed(given)
         outputs = tuple(gradient for gradient in gradients if gradient is not None)
         return Graph((*self.saved, *heads), tuple(nodes), outputs), [item is not None for item in gradients]

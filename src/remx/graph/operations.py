@@ -28,7 +28,7 @@ Pair = tuple[int, int]
 class Operation:
     @property
     def key(self) -> str | None:
-        """Text that is equal when equal inputs give equal outputs. None if it must run each time, in order."""
+        """Text that is equal when equal inputs give equal outputs. None if it must run each time."""
         return str(self)
 
     def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
@@ -145,7 +145,7 @@ class Map(Operation):
 
 @dataclass(frozen=True, eq=False)
 class View(Operation):
-    """A function that selects, repeats or rearranges its first input. Of the others it reads only the shape."""
+    """A function that selects, repeats or rearranges its first input. It reads only the others' shapes."""
 
     label: str
     function: Callable[..., Sequence[Tensor]]
@@ -201,7 +201,7 @@ class Linear(Contraction):
 
 @dataclass(frozen=True, eq=False)
 class Conv(Linear):
-    """A convolution of NCHW data, to which `prologue` of it and the per-channel `vectors` is applied first."""
+    """A convolution of NCHW data, or of the `prologue` of that data and the per-channel `vectors`."""
 
     kernel: Pair
     stride: Pair

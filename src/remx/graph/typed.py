@@ -1,4 +1,4 @@
-"""The graph that the compiler rewrites: immutable, in order of execution, with every shape and dtype known."""
+"""The graph that the compiler rewrites: immutable, in order of execution, with all types known."""
 
 from __future__ import annotations
 

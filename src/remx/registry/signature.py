@@ -56,7 +56,7 @@ class Signature:
         self.shapes = [slot.known for slot in shape_slots]
         if None in self.shapes and not op.dynamic:
             raise MXNetError(
-                f"{op.name}: the attributes and input shapes {self.input_shapes} leave the output's shape open"
+                f"{op.name}: the attributes and input shapes {self.input_shapes} leave the shape open"
             )
         self.dtypes: list[DType] = [slot.dtype or dtypes.float32 for slot in type_slots]
         self.widens = self.op.widen and any(dtypes.widened(dtype) is not dtype for dtype in types)

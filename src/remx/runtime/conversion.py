@@ -19,6 +19,10 @@ class NotAnArrayError(InvalidTypeError, ValueError):
     """Values that form no array: a `TypeError` to `mx.nd`, and a `ValueError` to NumPy."""
 
 
+_LAZY = 1 << 18  # bytes; the system hands out blocks this large as fresh zero pages
+_ALIGNMENT = 64
+
+
 def to_numpy(array: Array) -> np.ndarray:
     """A copy of the values."""
     tensor = sparse.dense(array._tensor).cpu()
@@ -95,6 +99,13 @@ def from_dlpack(kind: type[A], source: Any) -> A:
     return wrap(kind, tensor.detach(), contexts.of_tensor(tensor))
 
 
+def _untouched_zeros(size: int, dtype: dtypes.DType) -> Tensor:
+    """Zeros that take no memory until they are used, as a gradient buffer never is in inference."""
+    memory = torch.from_numpy(np.zeros(size + _ALIGNMENT, np.uint8))
+    start = -memory.data_ptr() % _ALIGNMENT
+    return memory[start : start + size].view(dtype)
+
+
 def filled(
     kind: type[A],
     shape: Shape,
@@ -121,9 +132,12 @@ def filled(
         return wrap(kind, sparse.zeros(stype, tuple(shape), dtype, device), context)
     plain = type(value) is int and value in (0, 1)
     try:
+        size = math.prod(shape) * dtype.itemsize
+        if plain and value == 0 and device.type == "cpu" and size >= _LAZY:
+            return wrap(kind, _untouched_zeros(size, dtype).view(shape), context)
         tensor = torch.empty(shape, dtype=dtype, device=device)
         tensor.fill_(value if plain else to_tensor(value, dtype, device))
-    except RuntimeError as error:
+    except (RuntimeError, MemoryError, ValueError) as error:
         raise blame(f"cannot make an array of shape {shape}", error) from error
     return wrap(kind, tensor, context)
 

@@ -74,7 +74,7 @@ def invoke_into(op: Op, inputs: Sequence[Array], attrs: Attrs, targets: Sequence
 
 
 def before_overwriting(targets: Sequence[Array], inputs: Sequence[Array]) -> list[Array]:
-    """Check that a recorded call may write to `targets`; return `inputs` with copies of those about to change."""
+    """Check that a recorded call may write to `targets`. Returns `inputs`, with copies of any targets."""
     for target in targets:
         tape.require_writable(target)
     return [
@@ -100,7 +100,7 @@ def apply(
     context: Context | None = None,
     alias: bool = False,
 ) -> A:
-    """Run and record a function of tensors that is no operator, such as indexing or a copy between devices."""
+    """Run and record a function of tensors that is no operator, such as indexing."""
     tensors: list[Any] = [dense(array._tensor) for array in inputs]
     sources = [tape.source_of(array) for array in inputs] if state.recording else []
     try:

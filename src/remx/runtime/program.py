@@ -57,7 +57,7 @@ class Program:
         self._warned = False
 
     def __call__(self, inputs: Sequence[Array], kind: type[A]) -> list[A]:
-        """The outputs, as arrays of class `kind`, for one input per variable. They are recorded as one step."""
+        """The outputs, of class `kind`, for one input per variable. They are recorded as one step."""
         if len(inputs) != len(self.interpreter.variables):
             raise MXNetError(f"the graph has {len(self.interpreter.variables)} inputs, but got {len(inputs)}")
         try:
@@ -166,7 +166,7 @@ class Program:
         modes: dict[str, bool],
         random_state: Tensor | None,
     ) -> Pullback:
-        """A recorded call made again by the interpreter, with the same random numbers and without its effects."""
+        """A recorded call made again by the interpreter, with the same random numbers and no effects."""
         updated = auxiliary_of(self.interpreter.nodes)
         copies = [x.clone() if node in updated else x for x, node in zip(tensors, self.interpreter.variables)]
         inputs = [

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, TypeAlias
 
 import torch
@@ -33,7 +33,7 @@ class Variable:
 class Entry:
     """One recorded call. Backward spends it, after which its outputs are constants."""
 
-    __slots__ = ("__weakref__", "call", "outputs", "parents", "pullback", "time")
+    __slots__ = ("__weakref__", "call", "optional", "outputs", "parents", "pullback", "time")
 
     def __init__(
         self, pullback: Pullback, parents: "Sequence[Source | None]", outputs: int, call: Any = None
@@ -42,6 +42,9 @@ class Entry:
         self.parents = parents
         self.outputs = outputs
         self.call = call  # (operator, attributes), where the call was one of an operator
+        # The parents that are reached only if they get a gradient: the results of a call that has been
+        # differentiated, which its gradient may not read and so must not spend.
+        self.optional: Container[int] = ()
         self.time = next(_clock)
 
 
@@ -193,16 +196,23 @@ def sweep(
             found: Sequence[Storage | None] = [None] * len(entry.parents)
         elif create_graph:
             found, pullback = entry.pullback.recorded(values)
-            parents = [*entry.parents, *outputs, *(total and total.source for total in arrived)]
+            parents = [
+                *entry.parents,
+                *outputs,
+                *(None if total is None else total.source for total in arrived),
+            ]
             again = Entry(pullback, parents, len(found))
+            again.optional = range(len(entry.parents), len(entry.parents) + entry.outputs)
         else:
             found = entry.pullback(values)
         reached = (
             entry.pullback.reaches([total is not None for total in arrived]) if None in arrived else None
         )
         for position, (parent, value) in enumerate(zip(entry.parents, found)):
+            if value is None and position in entry.optional:
+                continue
             if parent is not None and (reached is None or position in reached):
-                send(parent, value, again and (again, position))
+                send(parent, value, None if again is None else (again, position))
         if not retain_graph:
             entry.pullback, entry.parents = None, ()
     return totals

@@ -48,7 +48,7 @@ def unary(
 ) -> None:
     """A case for each set of `attrs` over [low, high]. Gradients are also checked at `points`.
 
-    An `exact` operator is right for any integer. Another is checked at `integers`, where it drops the fraction.
+    An `exact` operator is right for any integer. Another is checked at `integers`, dropping the fraction.
     """
     samples = list(extra)
     for given in attrs:

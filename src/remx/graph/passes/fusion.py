@@ -19,7 +19,7 @@ _LARGEST_REGION = 32
 def _composed(
     nodes: Sequence[Node], results: Sequence[Value], first: Sequence[Value] = ()
 ) -> tuple[tuple[Expr, ...], list[Value]]:
-    """The formulas of `results` through the `Map`s in `nodes`, and the values that they read, `first` first."""
+    """The formulas of `results` through the `Map`s in `nodes`, and what they read, from `first` on."""
     known = {value: expr.variable(position) for position, value in enumerate(first)}
     inputs = list(first)
     for node in nodes:

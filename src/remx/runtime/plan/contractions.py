@@ -49,7 +49,7 @@ class Contractions:
         self._last = node, conv
 
     def _joins_previous(self, node: Node, conv: Conv, kernel: Convolution, rest: Sequence[Place]) -> bool:
-        """Merge a depthwise convolution into the 1x1 one just before it, where that keeps the data in cache."""
+        """Merge a depthwise convolution into the 1x1 one just before it, to keep the data in cache."""
         schedule = self.schedule
         if (
             self._last is None

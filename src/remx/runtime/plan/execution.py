@@ -60,7 +60,7 @@ class _Stage:
 
 
 class Plan:
-    """Raises `KernelError` if a kernel cannot be built. Once made it never changes, so threads may share it."""
+    """Raises `KernelError` if a kernel cannot be built. Threads may run one plan at once."""
 
     def __init__(self, graph: Graph, owned: int, winograd: bool = False) -> None:
         self.graph = graph

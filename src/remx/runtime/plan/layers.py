@@ -1,4 +1,4 @@
-"""Generated kernels for the operators between the contractions, so that data stays in one layout and one call.
+"""Generated kernels for the operators between the contractions, so that data stays in one layout.
 
 Each rule either schedules its node and returns True, or leaves it to ATen.
 """

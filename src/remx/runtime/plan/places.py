@@ -78,7 +78,7 @@ class Place:
         return self.strides[axes[-1]] if axes else 0
 
     def row_stride(self, axis: int) -> int | None:
-        """If this is evenly spaced rows that lie along `axis`, their distance. For axis 1 that is channels-last."""
+        """The distance of evenly spaced rows along `axis`, if it is such. Axis 1 is channels-last."""
         *others, axis = with_last(axis, len(self.shape))
         width, step = self.shape[axis], self.step_over(others)
         if (width != 1 and self.strides[axis] != 1) or step is None:
@@ -100,7 +100,7 @@ def with_last(axis: int, ndim: int) -> list[int]:
 
 
 def dense_strides(shape: Shape, order: Sequence[int], row: int | None = None) -> tuple[int, ...]:
-    """Strides that lay the axes out in `order`. `row` is the room for the innermost, if more than its size."""
+    """Strides that lay the axes out in `order`. `row` is the innermost one's padded size."""
     strides, step = [0] * len(shape), 1
     for axis in reversed(order):
         strides[axis] = step

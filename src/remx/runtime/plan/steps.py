@@ -21,7 +21,7 @@ Function = Callable[[Sequence[Any], Context], Sequence[Any]]
 
 @dataclass(eq=False)
 class Step:
-    """A generated `kernel` on `arguments`, or else `function` from the tensors of `reads` to those of `writes`."""
+    """A generated `kernel` on `arguments`, or else `function` from `reads` to `writes`."""
 
     name: str
     label: str
