@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
-from mxnet._function import Function as Function
+from mxnet._autograd_function import Function as Function
 from mxnet.base import _as_list
 from mxnet.ndarray.ndarray import NDArray
 from mxnet.symbol.symbol import Symbol

@@ -159,3 +159,12 @@ def test_the_first_interface():
     with mx.contrib.autograd.train_section():
         assert autograd.is_recording() and autograd.is_training()
     assert not autograd.is_recording()
+
+
+def test_using_up_one_gradient_leaves_the_graph_to_the_next():
+    x, weight = variable([[1, 2]]), variable([[3], [4]])
+    with autograd.record():
+        y = nd.dot(x, weight)
+        (for_x,) = autograd.grad(y, x, create_graph=True)
+        assert listed(autograd.grad(for_x, weight)[0]) == [[1], [1]]
+        assert listed(autograd.grad(y, weight)[0]) == [[1], [2]]

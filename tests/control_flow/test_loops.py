@@ -139,3 +139,15 @@ def test_tests_for_special_values():
     tests = nd.contrib.isinf, nd.contrib.isnan, nd.contrib.isfinite
     assert [test(x).asnumpy().tolist() for test in tests] == [[0, 1, 1, 0], [0, 0, 0, 1], [1, 0, 0, 0]]
     assert [test(nd.ones(1, dtype="int32")).asscalar() for test in tests] == [0, 0, 1]
+
+
+@both_ways
+def test_numpy_arrays_loop_over_0d_items(hybrid):
+    block = gluon.nn.HybridLambda(
+        lambda F, xs, total: F.contrib.foreach(lambda x, t: (x * t, t + x), xs, total)
+    )
+    block.hybridize(hybrid)
+    with mx.np_shape(True), mx.np_array(True):
+        products, total = block(mx.np.arange(3), mx.np.array(1.0))
+    assert type(products) is mx.np.ndarray
+    assert (products.tolist(), total.tolist()) == ([0, 1, 4], 4)

@@ -126,10 +126,9 @@ class BaseSparseNDArray(NDArray):
             raise InvalidValueError(f"a {self.stype} array can only be assigned whole, as x[:] = value")
         dtype = self._tensor.dtype
         if isinstance(value, numeric_types):
-            if value == 0:
-                value = components.empty(self.stype, self.shape, dtype, self._context)
-            else:
-                value = conversion.filled(NDArray, self.shape, value, dtype, self._context)
+            number: Any = value
+            stype = self.stype if number == 0 else "default"
+            value = conversion.filled(NDArray, self.shape, number, dtype, self._context, stype)
         elif not isinstance(value, Array):
             value = conversion.from_values(NDArray, value, dtype, self._context)
         if value is not self:

@@ -119,7 +119,7 @@ def csr_matrix(arg1: Any, shape: Any = None, ctx: Context | None = None, dtype: 
         _require_shape(arg1, shape)
         return zeros("csr", arg1, ctx, dtype)
     if len(arg1) == 2 and isinstance(arg1[1], tuple) and len(arg1[1]) == 2:
-        return _from_coordinates(*map(_numpy, (arg1[0], *arg1[1])), shape, ctx, dtype)
+        return _from_coordinates(_numpy(arg1[0]), _numpy(arg1[1][0]), _numpy(arg1[1][1]), shape, ctx, dtype)
     if len(arg1) != 3:
         raise InvalidValueError("csr_matrix: a tuple must be a shape, (data, indices, indptr) or coordinates")
     data, indices, indptr = map(_values, arg1)

@@ -25,7 +25,8 @@ def _ungrouped(nested: Any) -> Any:
     """A symbol with several outputs counts as a list of them."""
     if isinstance(nested, list | tuple):
         return list(map(_ungrouped, nested))
-    return list(nested) if isinstance(nested, Symbol) and len(nested) > 1 else nested
+    several = isinstance(nested, Symbol) and len(nested._heads) > 1
+    return [type(nested)([head]) for head in nested._heads] if several else nested
 
 
 def _copy(source: Output) -> Output:
@@ -165,8 +166,8 @@ def while_loop(
 ) -> Any:
     """Run `func(*loop_vars) -> (outputs, loop_vars)` while `cond(*loop_vars)`, up to `max_iterations`.
 
-    Gives the outputs, stacked and padded with zeros to `max_iterations` rows, and the last `loop_vars`, all of
-    which `func` must use, and whose shapes and dtypes it must keep.
+    Gives the outputs, stacked and padded with zeros to `max_iterations` rows, and the last `loop_vars`, all
+    of which `func` must use, and whose shapes and dtypes it must keep.
     """
     call, loop_vars, limit = _Call("while_loop"), _ungrouped(loop_vars), iteration_limit(max_iterations)
     inputs = call.flat(loop_vars, "loop_vars")

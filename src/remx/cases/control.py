@@ -76,15 +76,18 @@ case(
 def _cached_op(mx: Any, F: Any, *inputs: Any) -> Any:
     x, y = mx.sym.var("x"), mx.sym.var("y")
     inner = mx.sym.Group([mx.sym.sin(x) * y, x - y])
-    symbol = mx.sym._internal._CachedOp(x, y, subgraph=inner.tojson())
-    return list(mx.nd.CachedOp(symbol)(*inputs) if F is mx.nd else symbol(*inputs))
+    return list(F._internal._CachedOp(*inputs, subgraph=inner.tojson()))
 
 
 case(
     "_CachedOp",
     lambda x, y: (np.sin(x) * y, x - y),
     call=_cached_op,
-    samples=[sample((2, 3), (2, 3))],
+    samples=[
+        sample((2, 3), (2, 3)).but(
+            differs="MXNet crashes when this operator is called on arrays and differentiated; remx runs it."
+        )
+    ],
     refused=[sample((2, 3), (3, 2))],
     dtypes=_WIDE,
 )

@@ -1,6 +1,7 @@
 """Sparse storage, held as plain component tensors."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
@@ -118,9 +119,8 @@ def from_keys(stype: str, shape: tuple[int, ...], keys: Tensor, values: Tensor) 
     """The inverse of `SparseTensor.keys`."""
     if stype != "csr":
         return SparseTensor(stype, shape, values, keys)
-    rows = keys // max(shape[1], 1)
-    indptr = offsets(torch.bincount(rows, minlength=shape[0]))
-    return SparseTensor(stype, shape, values, keys - rows * shape[1], indptr)
+    indptr = torch.searchsorted(keys, torch.arange(shape[0] + 1, device=keys.device) * shape[1])
+    return SparseTensor(stype, shape, values, keys % max(shape[1], 1), indptr)
 
 
 def summed(stype: str, shape: tuple[int, ...], keys: Tensor, values: Tensor) -> SparseTensor:
@@ -149,7 +149,10 @@ def convert(value: Storage, stype: str) -> Storage:
         return SparseTensor(stype, shape, block.index_put_((places, value.indices), value.values), rows)
     block = values_of(value)
     if stype == "row_sparse":
-        kept = block.unsqueeze(-1).flatten(1).any(1).nonzero()[:, 0]
+        lines = block.unsqueeze(-1).flatten(1)
+        # Several times quicker than `any`, which converts every element.
+        used = lines.amax(1).logical_or(lines.amin(1)) if lines.shape[1] else lines.any(1)
+        kept = used.nonzero()[:, 0]
         return SparseTensor(stype, shape, block.index_select(0, kept), kept)
     rows, columns = block.nonzero().t().contiguous()
     values = block[rows, columns]
@@ -157,10 +160,26 @@ def convert(value: Storage, stype: str) -> Storage:
     return SparseTensor(stype, shape, values, columns, offsets(torch.bincount(rows, minlength=shape[0])))
 
 
+def merged(parts: Sequence[SparseTensor]) -> tuple[Tensor, Sequence[Tensor]]:
+    """The keys that any of `parts` has, and for each part the places of its own among them."""
+    keys = torch.cat([part.keys() for part in parts])
+    # NumPy's stable sort finds the sorted runs and only merges them.
+    order = torch.from_numpy(keys.numpy().argsort(kind="stable")) if keys.is_cpu else keys.argsort()
+    distinct, ranks = keys.index_select(0, order).unique_consecutive(return_inverse=True)
+    places = torch.empty_like(order).scatter_(0, order, ranks)
+    return distinct, places.split([len(part.indices) for part in parts])
+
+
 def add(*terms: Storage) -> Storage:
     """The sum, which stays sparse if all terms have one sparse storage type."""
     parts = [term for term in terms if isinstance(term, SparseTensor)]
     if len(parts) == len(terms) and len({part.stype for part in parts}) == 1:
-        keys, values = torch.cat([x.keys() for x in parts]), torch.cat([x.values for x in parts])
-        return summed(parts[0].stype, parts[0].shape, keys, values)
+        first = parts[0]
+        keys, places = merged(parts)
+        totals = first.values.new_zeros(
+            (len(keys), *first.values.shape[1:]), dtype=dtypes.widened(first.dtype)
+        )
+        for part, own in zip(parts, places):
+            totals.index_add_(0, own, part.values.to(totals.dtype))
+        return from_keys(first.stype, first.shape, keys, totals.to(first.dtype))
     return sum(map(dense, terms[1:]), dense(terms[0]))

@@ -6,7 +6,7 @@ from remx.cases.model import FLOATS, case, sample
 from remx.cases.sparse.inputs import CSR, ROW_SPARSE, also, blank, by_rows, giving, holed
 
 _MATRIX, _ROWS = holed(CSR, 4, 5), holed(ROW_SPARSE, 4, 3)
-_ZERO_NORM = "Where a norm is 0, MXNet's gradient is NaN; remx gives 0."
+_ZERO_NORM = "MXNet's gradient where the norm is 0 is NaN; remx gives 0."
 
 for _name in ("sum", "mean", "norm"):
     _calls = [sample(x, axis=axis) for x in (_MATRIX, _ROWS) for axis in (None, 0, 1)]

@@ -1,7 +1,7 @@
 import numpy as np
 
 from remx.cases.model import NUMBERS, case, sample
-from remx.cases.sparse.inputs import CSR, ROW_SPARSE, blank, giving, holed, stored
+from remx.cases.sparse.inputs import CSR, ROW_SPARSE, also, blank, giving, holed, stored
 
 _MATRIX, _ROWS = holed(CSR, 4, 5), holed(ROW_SPARSE, 4, 2, 3)
 
@@ -21,6 +21,7 @@ case(
     refused=[sample((2, 3, 4), stype=CSR), sample((2, 3), stype="coo")],
     dtypes=NUMBERS,
 )
+also("_identity_with_attr_like_rhs", giving(CSR, sample(_MATRIX, _MATRIX), dtypes=["float32"]))
 case(
     "_contrib_getnnz",
     lambda x, axis=None: np.count_nonzero(x, axis),

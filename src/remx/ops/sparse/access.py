@@ -18,8 +18,7 @@ def looked_up(array: SparseTensor, keys: Tensor, missing: int = 0) -> Tensor:
     if not len(array.values):
         return array.values.new_full((len(keys), *array.values.shape[1:]), missing)
     places, found = find(array.keys(), keys)
-    absent = found.logical_not_().reshape(-1, *[1] * (array.values.ndim - 1))
-    return array.values.index_select(0, places).masked_fill_(absent, missing)
+    return array.values.index_select(0, places).index_fill_(0, found.logical_not_().nonzero()[:, 0], missing)
 
 
 def csr_rows(matrix: SparseTensor, rows: Tensor) -> SparseTensor:
@@ -31,7 +30,8 @@ def csr_rows(matrix: SparseTensor, rows: Tensor) -> SparseTensor:
     shift = torch.repeat_interleave(starts - indptr[:-1], counts)
     places = shift + torch.arange(len(shift), device=shift.device)
     shape = (len(rows), matrix.shape[1])
-    return SparseTensor("csr", shape, matrix.values[places], matrix.indices[places], indptr)
+    values, columns = matrix.values.index_select(0, places), matrix.indices.index_select(0, places)
+    return SparseTensor("csr", shape, values, columns, indptr)
 
 
 def filtered(matrix: SparseTensor, kept: Tensor, columns: Tensor, width: int) -> SparseTensor:

@@ -91,7 +91,7 @@ def _first_sparse(*inputs: Storage) -> SparseTensor:
 
 
 def _union(lhs: SparseTensor, rhs: SparseTensor) -> SparseTensor:
-    keys = torch.cat([lhs.keys(), rhs.keys()]).unique()
+    keys = sparse.merged([lhs, rhs])[0]
     return sparse.from_keys(lhs.stype, lhs.shape, keys, keys)
 
 
@@ -125,7 +125,7 @@ _on_pattern(["clip"], _kept_if(lambda attrs: attrs.a_min <= 0 <= attrs.a_max), _
 _on_pattern(["_contrib_quadratic"], lambda x, attrs: x if x == CSR and not attrs.c else None, _first_sparse)
 for _name, _function in _WITH_A_SCALAR.items():
     _on_pattern([_name], _keeps_zero(_function), _first_sparse)
-_on_pattern(["elemwise_add", "elemwise_sub", "_grad_add", "_maximum", "_minimum", "_hypot"], _alike, _union)
+_on_pattern(["_maximum", "_minimum", "_hypot"], _alike, _union)
 _on_pattern(["elemwise_mul"], _product, _intersection)
 _on_pattern(
     ["broadcast_mul", "broadcast_div"],
@@ -133,6 +133,18 @@ _on_pattern(
     _first_sparse,
 )
 _on_pattern(["_scatter_elemwise_div"], lambda x, y, attrs: x if x == ROW_SPARSE else None, _first_sparse)
+
+
+@sparse_form("elemwise_add", "elemwise_sub", "_grad_add", storage=_alike)
+def _sum_of_two(lhs: SparseTensor, rhs: SparseTensor, call: Call) -> Storage:
+    return sparse.add(lhs, rhs.holding(-rhs.values) if call.op.name == "elemwise_sub" else rhs)
+
+
+@_sum_of_two.gradient
+def _(grad: Storage, lhs: SparseTensor, rhs: SparseTensor, out: SparseTensor, call: Call) -> Any:
+    if call.op.name != "elemwise_sub":
+        return grad, grad
+    return grad, lambda: grad.holding(-grad.values) if isinstance(grad, SparseTensor) else -grad
 
 
 @sparse_form(

@@ -79,6 +79,14 @@ def _(grad: Storage, data: SparseTensor, out: Tensor, call: Call) -> Tensor:
 
 @sparse_form("norm", storage=lambda data, attrs: DENSE)
 def _norm(data: SparseTensor, call: Call) -> Tensor:
+    axes = _axes(data, call.attrs)
+    if data.indptr is not None and len(axes) == 2:
+        return call.run(data.values.unsqueeze(0))[0]
+    if data.indptr is None:
+        (norms,) = call.run(data.values)
+        if 0 in axes:
+            return norms
+        return SparseTensor(ROW_SPARSE, (data.shape[0], *norms.shape[1:]), norms, data.indices).to_dense()
     sizes = data.values.double().abs()
     if call.attrs.ord == 1 or not sizes.numel():
         return dense(_summed(data, sizes, call.attrs))

@@ -40,6 +40,14 @@ _cast.gradient(lambda grad, data, out, call: grad)
 gradient_storage("cast_storage")(lambda head, data, attrs: head)
 
 
+@sparse_form("_identity_with_attr_like_rhs", storage=lambda lhs, rhs, attrs: rhs if lhs == DENSE else lhs)
+def _stored_like(lhs: Storage, rhs: Storage, call: Call) -> Storage:
+    return lhs
+
+
+_stored_like.gradient(lambda grad, lhs, rhs, out, call: grad)
+
+
 def of_csr(result: str) -> StorageRule:
     """The storage rule of an operator that exists only for a csr first input."""
 

@@ -86,7 +86,7 @@ class Site:
             len(answer) == 5 and len(answer[3]) == count,
             f"{self.subject}: infer_storage_type_backward must return five lists, like those it is given",
         )
-        return [*answer[3], *inputs[count:]]
+        return [*(DENSE if stype == "undefined" else stype for stype in answer[3]), *inputs[count:]]
 
 
 class _Run(Pullback):
