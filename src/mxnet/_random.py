@@ -45,6 +45,8 @@ class Samplers(Generic[T]):
         else:
             function = getattr(self.operators, f"_random_{name}")
             rest = {"ctx": _Null if ctx is None else ctx, **rest}
+            if isinstance(rest.get("data"), self.kind) and self.default_shape is _Null:
+                del rest["data"]  # MXNet passes over a symbol given to an operator without inputs
             if shape is _Null and out is None:
                 shape = self.default_shape
         result: T = function(*parameters, shape=shape, dtype=dtype, out=out, **rest)
@@ -156,7 +158,7 @@ class Samplers(Generic[T]):
 
     def randn(self, *shape: int, **kwargs: Any) -> T:
         """`normal`, with the sizes as arguments: `randn(2, 3, loc=5)`."""
-        return self.normal(shape=shape or _Null, **kwargs)
+        return self.normal(**({"shape": shape} if shape else {}), **kwargs)
 
     def shuffle(self, data: T, **kwargs: Any) -> T:
         """The items of `data` along its first axis, in a random order. `out=data` shuffles in place."""
