@@ -100,7 +100,9 @@ class Executor:
                 value = conversion.from_values(NDArray, value, target._tensor.dtype, target.context)
             store(target, value._tensor)
         self._trained = bool(is_train)
-        for output, result in zip(self.outputs, self._run(record=self._trained)):
+        # A backward pass after a prediction runs the graph again, unless that would draw other numbers.
+        results = self._run(record=self._trained or self._program.predicts_randomly)
+        for output, result in zip(self.outputs, results):
             if output.shape == result.shape and output.stype == result.stype:
                 store(output, result._tensor)
             else:

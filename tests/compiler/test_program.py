@@ -200,3 +200,10 @@ def test_a_deep_graph_needs_no_recursion():
     for _ in range(3000):
         symbol = symbol + 1
     assert symbol.eval(x=mx.nd.zeros(1))[0].asscalar() == 3000
+
+
+def test_backward_after_a_random_prediction_uses_the_same_draw():
+    executor = mx.sym.Dropout(mx.sym.var("x"), mode="always").simple_bind(mx.cpu(), x=(100,))
+    (output,) = executor.forward(is_train=False, x=mx.nd.ones(100))
+    executor.backward()
+    np.testing.assert_array_equal(executor.grad_dict["x"].asnumpy(), output.asnumpy())

@@ -58,7 +58,8 @@ def batch_norm(g, x, shape):
 def pooling(g, x, shape):
     return F.Pooling(
         x, kernel=(3, 3), pad=(1, 1), stride=g.pick((1, 1), (1, 1), (2, 2)),
-        pool_type=g.pick("max", "avg", "sum"), pooling_convention=g.pick("valid", "full"), count_include_pad=g.pick(None, False),
+        pool_type=g.pick("max", "avg", "sum"), pooling_convention=g.pick("valid", "full"),
+        count_include_pad=g.pick(None, False),
     )  # fmt: skip
 
 

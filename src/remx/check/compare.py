@@ -40,4 +40,5 @@ def mismatch(got: np.ndarray, want: Any, dtype: str, tolerance: float, scale: fl
     if not len(wrong):
         return None
     place = tuple(map(int, wrong[0]))[: got.ndim]
-    return f"{len(wrong)} of {got.size} elements differ; at {place} it is {got[place]}, expected {precise[place]}"
+    first = f"at {place} it is {got[place]}, expected {precise[place]}"
+    return f"{len(wrong)} of {got.size} elements differ; {first}"

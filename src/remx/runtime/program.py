@@ -48,7 +48,13 @@ class Program:
         fixed -= auxiliary_of(node for node in nodes if not hasattr(node.attrs, "use_global_stats"))
         self._fixed = [position for position, node in enumerate(variables) if node in fixed]
         self._varying = [position for position, node in enumerate(variables) if node not in fixed]
-        self._random = any(node.op is not None and node.op.resolve(node.attrs).random for node in nodes)
+        calls = [(node.op.resolve(node.attrs), node.attrs) for node in nodes if node.op is not None]
+        self._random = any(op.random for op, _ in calls)
+        # Whether two predictions can differ. An operator that asks for the mode draws only in training.
+        self.predicts_randomly = any(
+            op.random and ("training" not in op.schema.supplied or getattr(attrs, "mode", "") == "always")
+            for op, attrs in calls
+        )
         self._plans: OrderedDict[Any, Compiled | str] = OrderedDict()  # text says why there is none
         self._sources = Weights()  # for calls that treat no input as a constant
         self._weights: dict[Context, Weights] = {}

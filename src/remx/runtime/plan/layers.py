@@ -27,7 +27,7 @@ def _pooling(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
     if attrs.pool_type == "lp" or (attrs.pooling_convention == "same" and not attrs.global_pool):
         return False
     batch, channels, height, width = x.shape
-    geometry = (attrs.kernel, attrs.stride or (1, 1), attrs.pad or (0, 0))
+    geometry = (attrs.kernel, attrs.stride[:2] or (1, 1), attrs.pad[:2] or (0, 0))
     window, stride, pad = ((height, width), (1, 1), (0, 0)) if attrs.global_pool else geometry
     out, out_stride = schedule.rows_for(y, 1)
     kernel = Pool(
