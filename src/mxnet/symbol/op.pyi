@@ -3,16 +3,100 @@ from typing import Any
 
 def Activation(data: Any = None, act_type: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The function that `act_type` names, which is also an operator of that name."""
+def BatchNorm(data: Any = None, gamma: Any = None, beta: Any = None, moving_mean: Any = None, moving_var: Any = None, eps: Any = ..., momentum: Any = ..., fix_gamma: Any = True, use_global_stats: Any = False, output_mean_var: Any = False, axis: Any = 1, cudnn_off: Any = False, min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """(data - mean) / sqrt(variance + eps) * gamma + beta, for each channel along `axis`."""
+def BatchNorm_v1(data: Any = None, gamma: Any = None, beta: Any = None, moving_mean: Any = None, moving_var: Any = None, eps: Any = ..., momentum: Any = ..., fix_gamma: Any = True, use_global_stats: Any = False, output_mean_var: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The older `BatchNorm`, always along axis 1. Its third output is the variance itself."""
+def BilinearSampler(data: Any = None, grid: Any = None, cudnn_off: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Interpolate (batch, channels, height, width) at the points of `grid`; outside the image is 0."""
 def BlockGrad(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x, through which no gradient flows."""
+def CTCLoss(data: Any = None, label: Any = None, data_lengths: Any = None, label_lengths: Any = None, use_data_lengths: Any = False, use_label_lengths: Any = False, blank_label: Any = 'first', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """For each sample, -log of the probability of all alignments that spell its label."""
 def Cast(data: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The values converted to `dtype`. Floats become integers by dropping the fraction."""
+def Concat(*data: Any, num_args: Any = ..., dim: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inputs end to end along the axis `dim`. They must agree in all other axes."""
+def Convolution(data: Any = None, weight: Any = None, bias: Any = None, kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), num_filter: Any = ..., num_group: Any = 1, workspace: Any = 1024, no_bias: Any = False, cudnn_tune: Any = None, cudnn_off: Any = False, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Slide `num_filter` filters over one, two or three spatial axes, without flipping them."""
+def Convolution_v1(data: Any = None, weight: Any = None, bias: Any = None, kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), num_filter: Any = ..., num_group: Any = 1, workspace: Any = 1024, no_bias: Any = False, cudnn_tune: Any = None, cudnn_off: Any = False, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Slide `num_filter` filters over one, two or three spatial axes, without flipping them."""
+def Correlation(data1: Any = None, data2: Any = None, kernel_size: Any = 1, max_displacement: Any = 1, stride1: Any = 1, stride2: Any = 1, pad_size: Any = 0, is_multiply: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Compare square patches of `data1` with displaced patches of `data2`; both are (batch, channels, h, w)."""
+def Crop(*data: Any, num_args: Any = ..., offset: Any = (0, 0), h_w: Any = (0, 0), center_crop: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """A window of (N, C, H, W) images, as high and wide as a second input, or else as `h_w` says."""
+def Custom(*data: Any, op_type: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Runs the operator that `mx.operator.register(op_type)` has entered."""
+def Deconvolution(data: Any = None, weight: Any = None, bias: Any = None, kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), adj: Any = (), target_shape: Any = (), num_filter: Any = ..., num_group: Any = 1, workspace: Any = 512, no_bias: Any = True, cudnn_tune: Any = None, cudnn_off: Any = False, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The transpose of `Convolution`: every input position adds a scaled filter to the output."""
+def Dropout(data: Any = None, p: Any = ..., mode: Any = 'training', axes: Any = (), cudnn_off: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Zero each element with probability `p`, and divide the others by 1 - p."""
 def ElementWiseSum(*args: Any, num_args: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The sum of any number of arrays of one shape."""
+def Embedding(data: Any = None, weight: Any = None, input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The row of `weight`, which is (input_dim, output_dim), for each index in `data`."""
+def Flatten(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """A matrix with one row for each item of the first axis."""
 def FullyConnected(data: Any = None, weight: Any = None, bias: Any = None, num_hidden: Any = ..., no_bias: Any = False, flatten: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """data @ weight.T + bias."""
+def GridGenerator(data: Any = None, transform_type: Any = ..., target_shape: Any = (0, 0), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """A grid of shape (batch, 2, rows, columns) for `BilinearSampler`."""
+def GroupNorm(data: Any = None, gamma: Any = None, beta: Any = None, num_groups: Any = 1, eps: Any = ..., output_mean_var: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Normalize each sample of (batch, channels, ...) within `num_groups` runs of neighbouring channels."""
+def IdentityAttachKLSparseReg(data: Any = None, moving_avg: Any = None, sparseness_target: Any = ..., penalty: Any = ..., momentum: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data`, with a gradient that also pulls the mean of each unit (axis 1) towards `sparseness_target`."""
+def InstanceNorm(data: Any = None, gamma: Any = None, beta: Any = None, eps: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Normalize each channel of each sample of (batch, channels, *spatial), then scale and shift it."""
+def L2Normalization(data: Any = None, eps: Any = ..., mode: Any = 'instance', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """data / sqrt(sum(data ** 2) + eps)."""
+def LRN(data: Any = None, alpha: Any = ..., beta: Any = ..., knorm: Any = 2, nsize: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """data / (knorm + alpha / nsize * s) ** beta, for data of shape (batch, channels, height, width)."""
+def LayerNorm(data: Any = None, gamma: Any = None, beta: Any = None, axis: Any = -1, eps: Any = ..., output_mean_var: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """(data - mean) / sqrt(variance + eps) * gamma + beta, with the statistics taken along `axis`."""
 def LeakyReLU(data: Any = None, gamma: Any = None, act_type: Any = 'leaky', slope: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The relatives of relu, which differ in what they give for x < 0."""
+def LinearRegressionOutput(data: Any = None, label: Any = None, grad_scale: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data`, with the gradient of a squared error: (data - label) * grad_scale / outputs per sample."""
+def LogisticRegressionOutput(data: Any = None, label: Any = None, grad_scale: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """sigmoid(data), with the log loss's gradient: (output - label) * grad_scale / outputs per sample."""
+def MAERegressionOutput(data: Any = None, label: Any = None, grad_scale: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data`, with the gradient of an absolute error: ±grad_scale / outputs per sample."""
+def MakeLoss(data: Any = None, grad_scale: Any = 1, valid_thresh: Any = 0, normalization: Any = 'null', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` as a loss to minimize: its gradient is `grad_scale` everywhere."""
+def Pad(data: Any = None, mode: Any = ..., pad_width: Any = ..., constant_value: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """(N, C, H, W) or (N, C, D, H, W) data with a border."""
+def Pooling(data: Any = None, kernel: Any = (), pool_type: Any = 'max', global_pool: Any = False, cudnn_off: Any = False, pooling_convention: Any = 'valid', stride: Any = (), pad: Any = (), p_value: Any = None, count_include_pad: Any = None, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Reduce each window over one, two or three spatial axes to its maximum, mean, sum or `lp` value."""
+def Pooling_v1(data: Any = None, kernel: Any = (), pool_type: Any = 'max', global_pool: Any = False, pooling_convention: Any = 'valid', stride: Any = (), pad: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The older `Pooling`. It pads with zeros even for `max`, and its mean divides by the whole kernel."""
+def RNN(data: Any = None, parameters: Any = None, state: Any = None, state_cell: Any = None, sequence_length: Any = None, state_size: Any = ..., num_layers: Any = ..., bidirectional: Any = False, mode: Any = ..., p: Any = 0, state_outputs: Any = False, projection_size: Any = None, lstm_state_clip_min: Any = None, lstm_state_clip_max: Any = None, lstm_state_clip_nan: Any = False, use_sequence_length: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """A stack of recurrent layers over `data` of shape (time, batch, features)."""
+def ROIPooling(data: Any = None, rois: Any = None, pooled_size: Any = ..., spatial_scale: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Cut each region into `pooled_size` bins and take the maximum of each."""
+def Reshape(data: Any = None, shape: Any = (), reverse: Any = False, target_shape: Any = (), keep_highest: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The same elements in a new shape."""
+def SVMOutput(data: Any = None, label: Any = None, margin: Any = 1, regularization_coefficient: Any = 1, use_linear: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data`, with the gradient of a one-against-all hinge loss over its last axis."""
+def SequenceLast(data: Any = None, sequence_length: Any = None, use_sequence_length: Any = False, axis: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The last step of each sequence, or zeros for one of length 0."""
+def SequenceMask(data: Any = None, sequence_length: Any = None, use_sequence_length: Any = False, value: Any = 0, axis: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` with `value` in every step past the end of its sequence."""
+def SequenceReverse(data: Any = None, sequence_length: Any = None, use_sequence_length: Any = False, axis: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Each sequence backwards, with its padding left where it is."""
+def SliceChannel(data: Any = None, num_outputs: Any = ..., axis: Any = 1, squeeze_axis: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` cut along `axis` into `num_outputs` equal parts."""
+def Softmax(data: Any = None, label: Any = None, grad_scale: Any = 1, ignore_label: Any = -1, multi_output: Any = False, use_ignore: Any = False, preserve_shape: Any = False, normalization: Any = 'null', out_grad: Any = False, smooth_alpha: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Softmax, with the gradient of the cross entropy: (output - one_hot(label)) * grad_scale."""
+def SoftmaxActivation(data: Any = None, mode: Any = 'instance', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Softmax over the last axis (`instance`), or over axis 1 at every position (`channel`)."""
+def SoftmaxOutput(data: Any = None, label: Any = None, grad_scale: Any = 1, ignore_label: Any = -1, multi_output: Any = False, use_ignore: Any = False, preserve_shape: Any = False, normalization: Any = 'null', out_grad: Any = False, smooth_alpha: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Softmax, with the gradient of the cross entropy: (output - one_hot(label)) * grad_scale."""
+def SpatialTransformer(data: Any = None, loc: Any = None, target_shape: Any = (0, 0), transform_type: Any = ..., sampler_type: Any = ..., cudnn_off: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`BilinearSampler` of `data` on the affine grid that `GridGenerator` makes of `loc`."""
+def SwapAxis(data: Any = None, dim1: Any = 0, dim2: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` with the axes `dim1` and `dim2` exchanged."""
+def UpSampling(*data: Any, scale: Any = ..., num_filter: Any = 0, sample_type: Any = ..., multi_input_mode: Any = 'concat', num_args: Any = ..., workspace: Any = 512, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Enlarge the height and width of (batch, channels, height, width) `scale` times."""
 def abs(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """|x|."""
 def adam_update(weight: Any = None, grad: Any = None, mean: Any = None, var: Any = None, lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, lazy_update: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -37,8 +121,24 @@ def arctan(data: Any = None, name: Any = None, attr: Any = None, out: Any = None
     """The inverse tangent."""
 def arctanh(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The inverse hyperbolic tangent."""
+def argmax(data: Any = None, axis: Any = None, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The position of the first largest element along `axis`, or in the flattened array, in data's dtype."""
+def argmax_channel(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`argmax` along axis 1."""
+def argmin(data: Any = None, axis: Any = None, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The position of the first smallest element along `axis`, or in the flattened array, in data's dtype."""
+def argsort(data: Any = None, axis: Any = -1, is_ascend: Any = True, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The positions from which `sort` takes its elements. Equal elements keep their order."""
+def batch_dot(lhs: Any = None, rhs: Any = None, transpose_a: Any = False, transpose_b: Any = False, forward_stype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """One matrix product for each item of the batch axes: (..., m, k) and (..., k, n) give (..., m, n)."""
+def batch_take(a: Any = None, indices: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """One element from each row of a matrix: out[i] = a[i, indices[i]]. Indices outside a row are clipped."""
 def broadcast_add(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x + y."""
+def broadcast_axes(data: Any = None, axis: Any = (), size: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` with each of the axes in `axis`, which must have size 1, stretched to its `size`."""
+def broadcast_axis(data: Any = None, axis: Any = (), size: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` with each of the axes in `axis`, which must have size 1, stretched to its `size`."""
 def broadcast_div(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x / y. Integers round towards zero."""
 def broadcast_equal(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -53,6 +153,8 @@ def broadcast_lesser(lhs: Any = None, rhs: Any = None, name: Any = None, attr: A
     """1 where x < y, else 0."""
 def broadcast_lesser_equal(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """1 where x <= y, else 0."""
+def broadcast_like(lhs: Any = None, rhs: Any = None, lhs_axes: Any = None, rhs_axes: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`lhs` broadcast to the shape of `rhs`, or only its `lhs_axes` to the sizes of `rhs_axes`."""
 def broadcast_logical_and(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """1 where neither x nor y is zero, else 0."""
 def broadcast_logical_or(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -77,20 +179,40 @@ def broadcast_power(lhs: Any = None, rhs: Any = None, name: Any = None, attr: An
     """x ** y."""
 def broadcast_sub(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x - y."""
+def broadcast_to(data: Any = None, shape: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` with its axes of size 1 stretched to `shape`, in which 0 leaves an axis as it is."""
 def cast(data: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The values converted to `dtype`. Floats become integers by dropping the fraction."""
+def cast_storage(data: Any = None, stype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The same values in another storage type."""
 def cbrt(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The real cube root."""
 def ceil(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The smallest whole number not below x."""
+def choose_element_0index(data: Any = None, index: Any = None, axis: Any = -1, keepdims: Any = False, mode: Any = 'clip', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """One element from each line along `axis`: for a matrix, out[i] = data[i, index[i]]."""
 def clip(data: Any = None, a_min: Any = ..., a_max: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x held between `a_min` and `a_max`. The gradient passes at the bounds too."""
+def col2im(data: Any = None, output_size: Any = ..., kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The columns of `im2col` put back into (N, C, *output_size), and added where windows overlap."""
+def concat(*data: Any, num_args: Any = ..., dim: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inputs end to end along the axis `dim`. They must agree in all other axes."""
 def cos(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The cosine of radians."""
 def cosh(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The hyperbolic cosine."""
+def crop(data: Any = None, begin: Any = ..., end: Any = ..., step: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...], as in Python. Any bound may be None."""
+def ctc_loss(data: Any = None, label: Any = None, data_lengths: Any = None, label_lengths: Any = None, use_data_lengths: Any = False, use_label_lengths: Any = False, blank_label: Any = 'first', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """For each sample, -log of the probability of all alignments that spell its label."""
 def degrees(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Radians in degrees."""
+def depth_to_space(data: Any = None, block_size: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Spreads channels over blocks of b x b pixels: (N, b * b * C, H, W) gives (N, C, b * H, b * W)."""
+def diag(data: Any = None, k: Any = 0, axis1: Any = 0, axis2: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The diagonal that lies `k` above the main one, or for a vector the matrix with it on that diagonal."""
+def dot(lhs: Any = None, rhs: Any = None, transpose_a: Any = False, transpose_b: Any = False, forward_stype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Sums over the last axis of `lhs` and the first of `rhs`: (a, b, k) and (k, c) give (a, b, c)."""
 def elemwise_add(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x + y."""
 def elemwise_div(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -105,10 +227,18 @@ def erfinv(data: Any = None, name: Any = None, attr: Any = None, out: Any = None
     """The inverse of erf."""
 def exp(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """e ** x."""
+def expand_dims(data: Any = None, axis: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` with a new axis of size 1, which is number `axis` of the result."""
 def expm1(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """e ** x - 1, accurate near zero."""
+def fill_element_0index(lhs: Any = None, mhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The matrix `lhs` with one element of each row replaced: out[i, rhs[i]] = mhs[i]."""
 def fix(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x rounded towards zero."""
+def flatten(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """A matrix with one row for each item of the first axis."""
+def flip(data: Any = None, axis: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` in reverse order along each of the axes in `axis`."""
 def floor(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The largest whole number not above x."""
 def ftml_update(weight: Any = None, grad: Any = None, d: Any = None, v: Any = None, z: Any = None, lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., t: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_grad: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -119,14 +249,54 @@ def gamma(data: Any = None, name: Any = None, attr: Any = None, out: Any = None,
     """The gamma function."""
 def gammaln(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """log |gamma(x)|."""
+def gather_nd(data: Any = None, indices: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """data[indices[0], indices[1], ...]. A negative index counts from the end, and one outside is refused."""
 def hard_sigmoid(data: Any = None, alpha: Any = ..., beta: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """alpha * x + beta, held between 0 and 1."""
 def identity(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """A copy of x."""
+def im2col(data: Any = None, kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Each window of a convolution as a column: (N, C, ...) gives (N, C * prod(kernel), windows)."""
+def khatri_rao(*args: Any, num_args: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The Kronecker product of matrices, column by column: (a, k) and (b, k) give (a * b, k)."""
 def lamb_update_phase1(weight: Any = None, grad: Any = None, mean: Any = None, var: Any = None, beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., t: Any = ..., bias_correction: Any = True, wd: Any = ..., rescale_grad: Any = 1, clip_gradient: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The direction `mean / (sqrt(var) + epsilon) + wd * weight` of LAMB's step number `t`."""
 def lamb_update_phase2(weight: Any = None, g: Any = None, r1: Any = None, r2: Any = None, lr: Any = ..., lower_bound: Any = -1, upper_bound: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight - lr * (r1 / r2) * g`, where r1 and r2 are the norms of the weight and of the direction g."""
+def linalg_det(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The determinant of A."""
+def linalg_extractdiag(A: Any = None, offset: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The diagonal of A that lies `offset` above the main one."""
+def linalg_extracttrian(A: Any = None, offset: Any = 0, lower: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """A triangle of A as a vector: a lower one row after row, an upper one column after column."""
+def linalg_gelqf(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Q with orthonormal rows and a lower triangular L, for which L @ Q = A. A is (m, n) with m <= n."""
+def linalg_gemm(A: Any = None, B: Any = None, C: Any = None, transpose_a: Any = False, transpose_b: Any = False, alpha: Any = 1, beta: Any = 1, axis: Any = -2, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`gemm2` plus beta * C. As in BLAS, C is not read if beta is 0."""
+def linalg_gemm2(A: Any = None, B: Any = None, transpose_a: Any = False, transpose_b: Any = False, alpha: Any = 1, axis: Any = -2, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """alpha * A @ B, with A or B transposed first if asked. The batch axes must be equal."""
+def linalg_inverse(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inverse of A. A singular matrix is refused."""
+def linalg_makediag(A: Any = None, offset: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Square matrices of zeros, with the last axis of A on the diagonal `offset` above the main one."""
+def linalg_maketrian(A: Any = None, offset: Any = 0, lower: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The square matrix from which `extracttrian` gives A, with 0 outside the triangle."""
+def linalg_potrf(A: Any = None, lower: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The Cholesky factor of a symmetric positive definite A: the lower triangular L with L @ L.T = A."""
+def linalg_potri(A: Any = None, lower: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inverse of the matrix whose Cholesky factor, as `potrf` gives it, is A."""
+def linalg_slogdet(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The sign of the determinant of A, and the logarithm of its size: 0 and -inf for a singular matrix."""
+def linalg_sumlogdiag(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The sum of the logarithms of the diagonal of A."""
+def linalg_syevd(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The eigenvectors U, in rows, and the rising eigenvalues L of a symmetric A: A = U.T @ diag(L) @ U."""
+def linalg_syrk(A: Any = None, transpose: Any = False, alpha: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """alpha * A @ A.T, or with `transpose` alpha * A.T @ A."""
+def linalg_trmm(A: Any = None, B: Any = None, transpose: Any = False, rightside: Any = False, lower: Any = True, alpha: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """alpha * T @ B, or with `rightside` alpha * B @ T."""
+def linalg_trsm(A: Any = None, B: Any = None, transpose: Any = False, rightside: Any = False, lower: Any = True, alpha: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The X for which T @ X, or with `rightside` X @ T, is alpha * B."""
 def log(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The natural logarithm."""
 def log10(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -137,10 +307,26 @@ def log2(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, 
     """The logarithm to base 2."""
 def log_sigmoid(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """log(sigmoid(x)), finite for every finite x."""
+def log_softmax(data: Any = None, axis: Any = -1, temperature: Any = None, dtype: Any = None, use_length: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The logarithm of `softmax`, finite even where that rounds to 0."""
 def logical_not(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """1 where x is zero, else 0."""
+def make_loss(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` as a loss to minimize: its gradient is 1 everywhere."""
+def max(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The largest element, or NaN if there is one. Each of several equal ones gets the whole gradient."""
+def max_axis(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The largest element, or NaN if there is one. Each of several equal ones gets the whole gradient."""
+def mean(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The mean. That of integers is rounded towards zero."""
+def min(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The smallest element, or NaN if there is one. Each of several equal ones gets the whole gradient."""
+def min_axis(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The smallest element, or NaN if there is one. Each of several equal ones gets the whole gradient."""
 def mish(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x * tanh(softrelu(x))."""
+def moments(data: Any = None, axes: Any = None, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The mean over `axes`, by default over all, and the mean squared distance from it."""
 def mp_lamb_update_phase1(weight: Any = None, grad: Any = None, mean: Any = None, var: Any = None, weight32: Any = None, beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., t: Any = ..., bias_correction: Any = True, wd: Any = ..., rescale_grad: Any = 1, clip_gradient: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The direction `mean / (sqrt(var) + epsilon) + wd * weight` of LAMB's step number `t`."""
 def mp_lamb_update_phase2(weight: Any = None, g: Any = None, r1: Any = None, r2: Any = None, weight32: Any = None, lr: Any = ..., lower_bound: Any = -1, upper_bound: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -167,10 +353,24 @@ def multi_sum_sq(*data: Any, num_arrays: Any = ..., name: Any = None, attr: Any 
     """The sum of the squares of each array, as a float32 vector."""
 def nag_mom_update(weight: Any = None, grad: Any = None, mom: Any = None, lr: Any = ..., momentum: Any = 0, wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight + momentum * mom - step`, after `mom = momentum * mom - step`."""
+def nanprod(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The product of the elements that are not NaN."""
+def nansum(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The sum of the elements that are not NaN."""
 def negative(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """-x."""
+def norm(data: Any = None, ord: Any = 2, axis: Any = None, out_dtype: Any = None, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """sqrt(sum(data ** 2)), or with ord=1 sum(abs(data)), over `axis` or over all axes."""
+def normal(loc: Any = 0, scale: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Gaussian numbers with the given mean and standard deviation."""
+def one_hot(indices: Any = None, depth: Any = ..., on_value: Any = 1, off_value: Any = 0, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """A new last axis of size `depth` that holds `on_value` at each index, and `off_value` elsewhere."""
 def ones_like(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Ones in the shape and dtype of x."""
+def pad(data: Any = None, mode: Any = ..., pad_width: Any = ..., constant_value: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """(N, C, H, W) or (N, C, D, H, W) data with a border."""
+def pick(data: Any = None, index: Any = None, axis: Any = -1, keepdims: Any = False, mode: Any = 'clip', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """One element from each line along `axis`: for a matrix, out[i] = data[i, index[i]]."""
 def preloaded_multi_mp_sgd_mom_update(*data: Any, momentum: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, num_weights: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight + mom`, after `mom = momentum * mom - lr * (g + wd * weight)`."""
 def preloaded_multi_mp_sgd_update(*data: Any, rescale_grad: Any = 1, clip_gradient: Any = -1, num_weights: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -179,16 +379,62 @@ def preloaded_multi_sgd_mom_update(*data: Any, momentum: Any = 0, rescale_grad: 
     """`weight + mom`, after `mom = momentum * mom - lr * (g + wd * weight)`."""
 def preloaded_multi_sgd_update(*data: Any, rescale_grad: Any = 1, clip_gradient: Any = -1, num_weights: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight - lr * (g + wd * weight)`, where g is the rescaled and clipped gradient."""
+def prod(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The product, in the dtype of `data`."""
 def radians(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Degrees in radians."""
+def random_binomial(n: Any = 1, p: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The number of successes in `n` trials, each with probability `p`."""
+def random_exponential(lam: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Waiting times at the rate `lam`, so with mean 1 / lam."""
+def random_gamma(alpha: Any = 1, beta: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Gamma numbers with shape `alpha` and scale `beta`, so with mean alpha * beta."""
+def random_generalized_negative_binomial(mu: Any = 1, alpha: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Counts with mean `mu` and variance mu + alpha * mu**2. With `alpha` 0 they are Poisson counts."""
+def random_negative_binomial(k: Any = 1, p: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The number of failures before the `k`-th success, where a trial succeeds with probability `p`."""
+def random_normal(loc: Any = 0, scale: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Gaussian numbers with the given mean and standard deviation."""
+def random_pdf_dirichlet(sample: Any = None, alpha: Any = None, is_log: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The density of the Dirichlet distribution. The components lie along the last axes. With `is_log`, its logarithm."""
+def random_pdf_exponential(sample: Any = None, lam: Any = None, is_log: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The density of the exponential distribution with the rate `lam`. With `is_log`, its logarithm."""
+def random_pdf_gamma(sample: Any = None, alpha: Any = None, beta: Any = None, is_log: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The density of the gamma distribution with shape `alpha` and rate `beta` (a scale in sampling). With `is_log`, its logarithm."""
+def random_pdf_generalized_negative_binomial(sample: Any = None, mu: Any = None, alpha: Any = None, is_log: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The probability of a negative binomial count with mean `mu` and variance mu + alpha * mu**2. With `is_log`, its logarithm."""
+def random_pdf_negative_binomial(sample: Any = None, k: Any = None, p: Any = None, is_log: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The probability of so many failures before the `k`-th success, if each has probability `p`. With `is_log`, its logarithm."""
+def random_pdf_normal(sample: Any = None, mu: Any = None, sigma: Any = None, is_log: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The density of the Gaussian distribution with mean `mu` and standard deviation `sigma`. With `is_log`, its logarithm."""
+def random_pdf_poisson(sample: Any = None, lam: Any = None, is_log: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The probability of a Poisson count with mean `lam`. With `is_log`, its logarithm."""
+def random_pdf_uniform(sample: Any = None, low: Any = None, high: Any = None, is_log: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The density of the uniform distribution on [low, high]. With `is_log`, its logarithm."""
+def random_poisson(lam: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Poisson counts with mean `lam`, as floats."""
+def random_randint(low: Any = ..., high: Any = ..., shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Integers from [low, high), all equally likely. They are int32 unless `dtype` is int64."""
+def random_uniform(low: Any = 0, high: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Numbers spread evenly over [low, high). `high` never comes up, not even by rounding."""
+def ravel_multi_index(data: Any = None, shape: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The flat positions of the coordinates `data`, (len(shape), n), in an array of `shape`."""
 def rcbrt(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """1 / cbrt(x)."""
 def reciprocal(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """1 / x."""
 def relu(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """max(x, 0)."""
+def repeat(data: Any = None, repeats: Any = ..., axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Each item along `axis`, `repeats` times over: [1, 2] gives [1, 1, 2, 2]. No axis flattens first."""
 def reset_arrays(*data: Any, num_arrays: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Set every array to zero, in place. There is no output."""
+def reshape(data: Any = None, shape: Any = (), reverse: Any = False, target_shape: Any = (), keep_highest: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The same elements in a new shape."""
+def reshape_like(lhs: Any = None, rhs: Any = None, lhs_begin: Any = None, lhs_end: Any = None, rhs_begin: Any = None, rhs_end: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`lhs` with the sizes lhs.shape[lhs_begin:lhs_end] replaced by rhs.shape[rhs_begin:rhs_end]."""
+def reverse(data: Any = None, axis: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` in reverse order along each of the axes in `axis`."""
 def rint(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The nearest whole number; halves go down."""
 def rmsprop_update(weight: Any = None, grad: Any = None, n: Any = None, lr: Any = ..., gamma1: Any = ..., epsilon: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, clip_weights: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -199,10 +445,36 @@ def round(data: Any = None, name: Any = None, attr: Any = None, out: Any = None,
     """The nearest whole number; halves go away from zero."""
 def rsqrt(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """1 / sqrt(x)."""
+def sample_binomial(n: Any = None, p: Any = None, shape: Any = (), dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The number of successes in `n` trials, each with probability `p`."""
+def sample_categorical(data: Any = None, shape: Any = (), get_prob: Any = False, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Positions along the last axis of `data`, drawn with replacement in proportion to its entries."""
+def sample_exponential(lam: Any = None, shape: Any = (), dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Waiting times at the rate `lam`, so with mean 1 / lam."""
+def sample_gamma(alpha: Any = None, beta: Any = None, shape: Any = (), dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Gamma numbers with shape `alpha` and scale `beta`, so with mean alpha * beta."""
+def sample_generalized_negative_binomial(mu: Any = None, alpha: Any = None, shape: Any = (), dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Counts with mean `mu` and variance mu + alpha * mu**2. With `alpha` 0 they are Poisson counts."""
+def sample_multinomial(data: Any = None, shape: Any = (), get_prob: Any = False, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Positions along the last axis of `data`, drawn with replacement in proportion to its entries."""
+def sample_negative_binomial(k: Any = None, p: Any = None, shape: Any = (), dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The number of failures before the `k`-th success, where a trial succeeds with probability `p`."""
+def sample_normal(mu: Any = None, sigma: Any = None, shape: Any = (), dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Gaussian numbers with the given mean and standard deviation."""
+def sample_poisson(lam: Any = None, shape: Any = (), dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Poisson counts with mean `lam`, as floats."""
+def sample_uniform(low: Any = None, high: Any = None, shape: Any = (), dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Numbers spread evenly over [low, high). `high` never comes up, not even by rounding."""
+def scatter_nd(data: Any = None, indices: Any = None, shape: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Zeros of `shape`, but for out[indices[0], indices[1], ...] = data. The last write to a place counts."""
 def sgd_mom_update(weight: Any = None, grad: Any = None, mom: Any = None, lr: Any = ..., momentum: Any = 0, wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, lazy_update: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight + mom`, after `mom = momentum * mom - lr * (g + wd * weight)`."""
 def sgd_update(weight: Any = None, grad: Any = None, lr: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, lazy_update: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight - lr * (g + wd * weight)`, where g is the rescaled and clipped gradient."""
+def shape_array(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The shape of `data`, as an int64 vector."""
+def shuffle(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The items along the first axis, in a random order."""
 def sigmoid(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """1 / (1 + e^-x)."""
 def sign(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -215,24 +487,66 @@ def sin(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, *
     """The sine of radians."""
 def sinh(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The hyperbolic sine."""
+def size_array(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The number of elements of `data`, as an int64 vector of length 1."""
+def slice(data: Any = None, begin: Any = ..., end: Any = ..., step: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...], as in Python. Any bound may be None."""
+def slice_axis(data: Any = None, axis: Any = ..., begin: Any = ..., end: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The items from `begin` up to `end` along one axis. Negative bounds count from the end."""
+def slice_like(data: Any = None, shape_like: Any = None, axes: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The leading corner of `data` that is as large as `shape_like` along `axes`, by default along all."""
 def smooth_l1(data: Any = None, scalar: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """(scalar * x)**2 / 2 where |x| < 1 / scalar**2, and |x| - 0.5 / scalar**2 further out."""
+def softmax(data: Any = None, length: Any = None, axis: Any = -1, temperature: Any = None, dtype: Any = None, use_length: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """exp(x / temperature), divided by its sum along `axis`."""
+def softmax_cross_entropy(data: Any = None, label: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The sum of -log(softmax(data)[i, label[i]]) over the rows of (batch, classes), with shape (1,)."""
+def softmin(data: Any = None, axis: Any = -1, temperature: Any = None, dtype: Any = None, use_length: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`softmax` of -data."""
 def softrelu(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """log(1 + e^x), finite for every finite x."""
 def softsign(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x / (1 + |x|)."""
+def sort(data: Any = None, axis: Any = -1, is_ascend: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The elements in order along `axis`. With axis=None, all of them, as a vector."""
+def space_to_depth(data: Any = None, block_size: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inverse of `depth_to_space`: (N, C, b * H, b * W) gives (N, b * b * C, H, W)."""
+def split(data: Any = None, num_outputs: Any = ..., axis: Any = 1, squeeze_axis: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` cut along `axis` into `num_outputs` equal parts."""
 def sqrt(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The square root."""
 def square(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x * x."""
+def squeeze(data: Any = None, axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` without the axes in `axis`, which must have size 1. By default, without any axis of size 1."""
+def stack(*data: Any, axis: Any = 0, num_args: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inputs, all of one shape, side by side along a new axis."""
 def stop_gradient(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x, through which no gradient flows."""
+def sum(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The sum, in the dtype of `data`."""
+def sum_axis(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The sum, in the dtype of `data`."""
+def swapaxes(data: Any = None, dim1: Any = 0, dim2: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` with the axes `dim1` and `dim2` exchanged."""
+def take(a: Any = None, indices: Any = None, axis: Any = 0, mode: Any = 'clip', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The items of `a` at `indices` along `axis`, which is replaced by the axes of `indices`."""
 def tan(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The tangent of radians."""
 def tanh(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The hyperbolic tangent."""
+def tile(data: Any = None, reps: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Copies of the whole array, `reps` of them along each of the last axes: [1, 2] gives [1, 2, 1, 2]."""
+def topk(data: Any = None, axis: Any = -1, k: Any = 1, ret_typ: Any = 'indices', is_ascend: Any = False, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The `k` largest elements along `axis` in order, or with `is_ascend` the smallest. A `k` below 1 is all."""
+def transpose(data: Any = None, axes: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Axis i of the result is axis axes[i] of `data`. By default the axes are reversed."""
 def trunc(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x without its fraction."""
+def uniform(low: Any = 0, high: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Numbers spread evenly over [low, high). `high` never comes up, not even by rounding."""
+def unravel_index(data: Any = None, shape: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The coordinates, (len(shape), ...), of the flat positions `data` in an array of `shape`."""
 def where(condition: Any = None, x: Any = None, y: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x where `condition` is not zero, else y. A condition with one axis chooses whole rows."""
 def zeros_like(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
