@@ -218,9 +218,9 @@ def test_switches():
     @mx.use_np
     class Probe:
         def modes(self):
-            return npx.is_np_shape(), npx.is_np_array(), nd.ones(2).sum().shape
+            return npx.is_np_shape(), npx.is_np_array(), nd.ones(2)[0].shape
 
     assert Probe().modes() == (True, True, ())
-    assert (npx.is_np_shape(), npx.is_np_array(), nd.ones(2).sum().shape) == (False, False, (1,))
+    assert (npx.is_np_shape(), npx.is_np_array(), nd.ones(2)[0].shape) == (False, False, (1,))
     with pytest.raises(ValueError, match="shape"):
         npx.set_np(shape=False)

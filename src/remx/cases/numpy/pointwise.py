@@ -154,7 +154,7 @@ _binary(
 _binary("power power_scalar rpower_scalar", np.power, _POSITIVE, {"low": 0, "high": 1.2})
 _binary(
     "copysign copysign_scalar rcopysign_scalar",
-    np.copysign,
+    lambda x, y: np.where(np.signbit(y), -np.abs(x), np.abs(x)),
     slopes=lambda x, y: (np.copysign(1, x) * np.copysign(1, y), 0 * y),
     extra=(sample(fixed([_BIG]), fixed([-1])).but(dtypes=["int64"]),),
     mixing=_MIXED,

@@ -43,6 +43,22 @@ for _name, _own in (("sum", [_EMPTY, _LONG]), ("prod", [_EMPTY_PRODUCT])):
         result=_counted,
     )
 case(
+    "_np_cumsum",
+    lambda a, axis=None, dtype=None: np.cumsum(np.trunc(a) if dtype in INTEGERS else a, axis),
+    samples=[
+        *(sample((2, 3, 2), axis=axis) for axis in (None, 0, 2)),
+        sample(()),
+        _EMPTY,
+        _WIDER,
+        _TO_INTEGERS,
+        _LONG,
+        sample((2, 3, 2), axis=-2).but(differs="cumsum takes a negative axis, which MXNet refuses."),
+    ],
+    refused=_REFUSED[:1],
+    dtypes=NUMBERS,
+    result=_counted,
+)
+case(
     "_npi_mean",
     _accumulated(np.mean),
     samples=[

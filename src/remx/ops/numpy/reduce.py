@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
+from remx.core.shapes import product
 from remx.ops import reduce as classic
 from remx.ops.axes import distinct_axes, replaced
 from remx.ops.numpy.promotion import floating
@@ -101,6 +102,21 @@ def mean(
     require(initial is None, "a mean has no initial value")
     values = _addends(a, dtype or floating(a.dtype))
     return _over(lambda x, axes, keep: classic.mean(x, axis=axes, keepdims=keep), values, axis, keepdims)
+
+
+@op("_np_cumsum", "cumsum", dtypes=_COUNTING)
+def cumsum(a: Tensor, *, axis: int | None = None, dtype: DType | None = None) -> Tensor:
+    """The running sum along `axis`, by default of the flattened values. They are cast to `dtype` first."""
+    values = a if dtype is None or dtype.is_floating_point else a.to(dtype)
+    values = _addends(values, dtype)
+    return values.reshape(-1).cumsum(0) if axis is None or not a.ndim else values.cumsum(axis)
+
+
+@cumsum.shapes
+def _(a: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    if a.ndim is not None:
+        _axes(a.ndim, attrs.axis)
+    out.unify((product(a.dims),) if attrs.axis is None or a.ndim == 0 else a)
 
 
 def _extreme(name: str, words: str, reduce: Callable[..., Tensor]) -> None:
