@@ -9,7 +9,9 @@ from mxnet import (
     error,
     executor,
     gluon,
+    image,
     initializer,
+    io,
     kvstore,
     lr_scheduler,
     metric,
@@ -20,11 +22,14 @@ from mxnet import (
     operator,
     optimizer,
     random,
+    recordio,
     registry,
+    runtime,
     symbol,
     test_utils,
     util,
 )
+from mxnet import image as img
 from mxnet import initializer as init
 from mxnet import kvstore as kv
 from mxnet import ndarray as nd

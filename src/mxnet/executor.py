@@ -15,7 +15,7 @@ from remx.core.shapes import Shape, ShapeSlot, from_edge
 from remx.core.state import switched
 from remx.graph.inference import infer_dtypes, infer_shapes
 from remx.graph.storage import infer_stypes
-from remx.graph.symbolic import Node, Output, auxiliary_of, describe
+from remx.graph.symbolic import Node, Output, auxiliary_of, describe, require_gradients
 from remx.runtime import conversion, tape
 from remx.runtime.array import store, wrap
 from remx.runtime.interpreter import named_values
@@ -50,6 +50,7 @@ class Executor:
         self._leaves = [
             None if request == "null" else tape.Variable(grad, request) for _, grad, request in bound
         ]
+        require_gradients(symbol._heads, [node for node, leaf in zip(variables, self._leaves) if leaf])
         self._recorded: list[NDArray] | None = None
         self._trained = False
 
@@ -120,6 +121,9 @@ class Executor:
         if len(given) > len(results):
             raise MXNetError(f"backward: there are {len(results)} outputs, but {len(given)} head gradients")
         given += [None] * (len(results) - len(given))
+        # An operator without a gradient never reads its head gradient, so programs pass any array for it.
+        ops = [head.node.op for head in self._symbol._heads]
+        given = [head if op is None or op.differentiable else None for op, head in zip(ops, given)]
         live = [(result, head) for result, head in zip(results, given) if tape.source_of(result) is not None]
         with switched(recording=False, training=bool(is_train)):
             tape.backward([result for result, _ in live], [head for _, head in live], retain_graph=True)

@@ -73,7 +73,7 @@ def test_writes_are_refused_while_recording_and_allowed_afterwards():
     with autograd.record():
         y = x * constant
         for target in (x, y, constant):
-            with pytest.raises(mx.MXNetError, match="in-place"):
+            with pytest.raises(mx.MXNetError, match="Inplace operations"):
                 target += 1
         z = nd.dot(y, x)
     z[:] = 0

@@ -91,15 +91,17 @@ def test_the_gradient_counts_how_often_an_element_is_read(make, dtype):
         assert_array_equal(x.grad.asnumpy().ravel(), counts, err_msg=str(key))
 
 
-def test_a_recorded_write_passes_gradients_to_the_value():
-    value = nd.array([1, 2])
+def test_a_recorded_write_passes_gradients_to_the_value_or_is_refused():
+    target, value = mx.nd.zeros((2, 2)), mx.nd.ones(2)
     value.attach_grad()
-    with autograd.record():
-        x = nd.ones(3)
-        x[[2, 0]] = value * 3
-        y = x * nd.array([10, 20, 30])
-    y.backward()
-    assert value.grad.asnumpy().tolist() == [90, 30]
+    with mx.autograd.record():
+        for part in (0, (slice(None), 1), [1]):
+            with pytest.raises(mx.MXNetError, match="part of an array"):
+                target[part] = value
+        target[:] = value * 2
+        result = target * 3
+    result.backward()
+    np.testing.assert_array_equal(value.grad.asnumpy(), [12, 12])
 
 
 def test_a_comparison_gives_positions_in_nd_and_a_mask_in_np():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from remx.registry import Attrs, Op
+from remx.registry import Attrs, Op, require
 
 
 class Output(NamedTuple):
@@ -101,6 +101,20 @@ def describe(heads: Sequence[Output]) -> str:
         if node.text:
             lines += ["Attrs:", *(f"\t{key}={value}" for key, value in sorted(node.text.items()))]
     return "\n".join(lines) + "\n"
+
+
+def require_gradients(heads: Sequence[Output], wanted: Collection[Node]) -> None:
+    """Refuse a graph in which the gradient of a `wanted` variable would pass an operator that has none."""
+    nodes = nodes_of(heads)
+    active = set(wanted)
+    for node in nodes:
+        if node.op is not None and node.op.differentiable and any(x.node in active for x in node.inputs):
+            active.add(node)
+    reached = {head.node for head in heads}
+    for node in reversed(nodes):
+        if node in reached and node in active and node.op is not None:
+            require(node.op.no_gradient is None, f"{node!r} has no gradient, {node.op.no_gradient}")
+            reached.update(x.node for x in node.inputs)
 
 
 def rebuilt(

@@ -94,6 +94,8 @@ def batch_dot(
 def _(lhs: ShapeSlot, rhs: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     require(attrs.forward_stype in (None, "default"), f"the result cannot be stored as {attrs.forward_stype}")
     at_least(lhs, 3)
+    if any(slot.dims is not None and None in slot.dims[1:] for slot in (lhs, rhs)):
+        return  # MXNet infers nothing while more than the batch size is missing
     matrix_product(lhs, rhs, out, attrs.transpose_a, attrs.transpose_b)
 
 

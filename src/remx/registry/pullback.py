@@ -12,6 +12,7 @@ from remx.core.context import Context
 from remx.core.errors import MXNetError, blame
 from remx.core.sparse import SparseTensor, Storage, dense
 from remx.registry.attributes import Attrs
+from remx.registry.declaration import Op
 from remx.registry.signature import FAILURES, PointwiseSignature, Signature, signature_of
 
 # None stands for zero. There is one gradient per output going in, and one per input coming out.
@@ -45,6 +46,16 @@ class Zero(Pullback):
 
     def recorded(self, gradients: Gradients) -> tuple[Gradients, Pullback]:
         return self(gradients), Zero(self.inputs + 2 * len(gradients))
+
+
+class Refused(Pullback):
+    """For a call whose gradient is an error to ask for."""
+
+    def __init__(self, op: Op) -> None:
+        self.op = op
+
+    def __call__(self, gradients: Gradients) -> Gradients:
+        raise MXNetError(f"{self.op.name} has no gradient, {self.op.no_gradient}")
 
 
 def _leaf(value: Storage | None) -> Any:
@@ -222,6 +233,8 @@ def record(
 ) -> tuple[list[Tensor], Pullback]:
     """`signature.run`, and the pullback to the `wanted` inputs. With `alias`, a view stays a view."""
     op = signature.op
+    if op.no_gradient is not None:
+        return signature.run(attrs, inputs, context, training), Refused(op)
     written = isinstance(signature, PointwiseSignature) or op.gradient_rule is not None
     if op.differentiable and not written and any(dtype.is_floating_point for dtype in signature.dtypes):
         return _record_traced(signature, attrs, inputs, wanted, context, training, alias)

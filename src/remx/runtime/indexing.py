@@ -231,6 +231,15 @@ def write(array: Array, key: Any, value: Any) -> None:
     if not isinstance(value, Array):
         selection.write(tensor, to_tensor(value, tensor.dtype, tensor.device))
     elif state.recording and tape.source_of(value) is not None:
+        # Views of the array would not learn its new history, and would silently drop the gradient.
+        if (
+            selection.advanced is not None
+            or selection.flipped
+            or tensor[selection.basic].numel() < tensor.numel()
+        ):
+            raise tape.in_place_error(
+                "a recorded value cannot be written into a part of an array. Use concat or where"
+            )
 
         def merged(old: Tensor, new: Tensor) -> Tensor:
             selection.write(result := old.clone(), new.to(old.device, old.dtype))

@@ -78,10 +78,13 @@ def require_writable(array: Array) -> None:
     """While recording, refuse to overwrite a value that the coming backward pass depends on."""
     reader = array._reader and array._reader()
     if source_of(array) is not None or (reader is not None and reader.pullback is not None):
-        raise MXNetError(
-            "in-place operations (+=, x[:] = ..., out=) cannot change an array that is part of the graph "
-            "being recorded; compute a new array instead, or call backward first"
-        )
+        raise in_place_error("the array is part of the graph. Compute a new one, or call backward first")
+
+
+def in_place_error(cause: str) -> MXNetError:
+    # Programs look for the first words.
+    start = "Inplace operations (+=, -=, x[:]=, etc) are not supported when recording with"
+    return MXNetError(f"{start} autograd: {cause}")
 
 
 def backward(heads: Sequence[Array], head_gradients: Sequence[Array | None], retain_graph: bool) -> None:

@@ -89,12 +89,11 @@ case(
     "batch_take",
     _pick,
     samples=[
-        sample((2, 3), indices(2, below=3, dtype="int32")),
-        sample((3, 2), constant([-1, 1, 5], "int32")),
+        sample((2, 3), indices(2, below=3, dtype="int32")).but(gradient=False),
+        sample((3, 2), constant([-1, 1, 5], "int32")).but(gradient=False),
     ],
     refused=[sample((2, 3), indices(3, below=2)), sample((2, 3, 2), indices(2, below=2))],
     dtypes=ALL,
-    differs={"float32": "MXNet has no gradient for this operator; remx has."},
 )
 
 case(

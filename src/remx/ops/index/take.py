@@ -139,7 +139,7 @@ def _(data: ShapeSlot, index: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
         reduced_shape(data, out, axes, attrs.keepdims)
 
 
-@op(dtypes=same(ALL, free=["indices"]), widen=False)
+@op(dtypes=same(ALL, free=["indices"]), widen=False, no_gradient="as in MXNet; pick has one")
 def batch_take(a: Tensor, indices: Tensor) -> Tensor:
     """One element from each row of a matrix: out[i] = a[i, indices[i]]. Indices outside a row are clipped."""
     return pick(a, indices)

@@ -22,7 +22,7 @@ def relu(data: Expr) -> Expr:
 
 @relu.derivative
 def _(x: Expr, y: Expr) -> Expr:
-    return y > 0
+    return where(y > 0, 1, y)  # elsewhere y is 0, or a NaN that MXNet hands on
 
 
 @pointwise("sigmoid", "_npx_sigmoid", dtypes=FLOATS)

@@ -180,6 +180,8 @@ def _(condition: Expr, x: Expr, y: Expr, result: Expr) -> tuple[Operand, ...]:
 
 @select.shapes
 def _(condition: ShapeSlot, x: ShapeSlot, y: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    if condition.dims is not None and condition.known is None:
+        return  # MXNet infers nothing while the condition is partly known
     equal([x, y, out])
     if condition.ndim == 1 and out.ndim != 0:
         condition.unify([out[0]])
