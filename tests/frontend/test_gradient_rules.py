@@ -8,7 +8,7 @@ import mxnet as mx
 
 def test_an_operator_without_a_gradient_refuses_one_unless_it_is_blocked():
     picked = mx.sym.batch_take(mx.sym.var("x"), mx.sym.var("at"))
-    with pytest.raises(mx.MXNetError, match="batch_take.* has no gradient"):
+    with pytest.raises(mx.MXNetError, match=r"batch_take.* has no gradient"):
         picked.simple_bind(mx.cpu(), x=(2, 2))
     assert picked.simple_bind(mx.cpu(), grad_req="null", x=(2, 2)).forward()[0].shape == (2,)
     mx.sym.BlockGrad(picked).simple_bind(mx.cpu(), x=(2, 2)).backward()

@@ -20,8 +20,13 @@ def cast(data: Tensor, *, dtype: DType) -> Tensor:
 
 @op(dtypes=same(ALL, out="dtype"), shapes=same_shape, widen=False)
 def amp_cast(data: Tensor, *, dtype: DType) -> Tensor:
-    """A cast put in by automatic mixed precision. Exports leave it out by default."""
-    return cast(data, dtype=dtype)
+    """A cast of floats, put in by automatic mixed precision. Exports leave it out by default."""
+    return cast(data, dtype=dtype) if data.is_floating_point() else data
+
+
+@amp_cast.dtypes
+def _(data: TypeSlot, out: TypeSlot, attrs: Attrs) -> None:
+    out.unify(attrs.dtype if data.dtype is None or data.dtype.is_floating_point else data.dtype)
 
 
 @cast.gradient

@@ -8,6 +8,7 @@ import numpy as np
 from remx.cases.model import (
     ALL,
     FLOATS,
+    FURTHER_SAMPLES,
     NUMBERS,
     Input,
     Sample,
@@ -75,6 +76,7 @@ def _binary(
             samples=scalar_samples(span, (2.5, 2)),
             refused=[sample((2,), scalar="two")],
             gradient=slopes and scalar_gradient,
+            result=lambda dtype, scalar: "int64" if dtype == "bool" else dtype,
             **fields,
         )
 
@@ -99,7 +101,7 @@ _binary(
     "_mod broadcast_mod _mod_scalar _rmod_scalar",
     lambda x, y: np.where(y == 0, 0, np.mod(x, y)),
     right=_POSITIVE,
-    slopes=lambda x, y: (1, -np.floor_divide(x, y)),
+    slopes=lambda x, y: (y != 0, np.where(y == 0, 0, -np.floor_divide(x, y))),
     extra=((constant([-7, 7, 7]), constant([3, -3, 0])),),
 )
 _binary("_power broadcast_power _power_scalar _rpower_scalar", np.power, _POSITIVE, {"low": 0, "high": 1.2})
@@ -126,7 +128,19 @@ for _name, _test in {
         f"_{_name} broadcast_{_name} _{_name}_scalar", _test, extra=_TIES, differentiable=False, dtypes=ALL
     )
 
-case("_grad_add", np.add, samples=array_samples({}, {}, False), refused=[sample((2,), (1,))], dtypes=NUMBERS)
+FURTHER_SAMPLES["_mod"] = [
+    sample(fixed([7, 7]), fixed([0, 2])).but(
+        differs="Where the divisor is 0, MXNet's gradients are 1 and -inf. The result is 0, so remx's are 0."
+    )
+]
+case(
+    "_grad_add",
+    np.add,
+    samples=array_samples({}, {}, False),
+    refused=[sample((2,), (1,))],
+    dtypes=NUMBERS,
+    differs={"float32": "MXNet has no gradient for this operator; remx has."},
+)
 case(
     "add_n",
     lambda *arrays: np.sum(arrays, axis=0),

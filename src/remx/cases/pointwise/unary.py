@@ -42,6 +42,7 @@ def unary(
     points: Sequence[float] = (),
     exact: bool = False,
     integers: Sequence[int] = (),
+    extremes_differ: Mapping[str | None, str] = {},
     extra: Sequence[Sample] = (),
     refused: Sequence[Sample] = (),
     **fields: Any,
@@ -56,7 +57,8 @@ def unary(
         samples += [item.but(dtypes=None if exact else FLOATS) for item in drawn]
         if integers:
             samples.append(sample(fixed(integers), **given).but(dtypes=INTEGERS))
-        samples.append(sample(fixed(EXTREMES), **given).but(gradient=False, dtypes=FLOATS))
+        differs = extremes_differ.get(given.get("act_type"))
+        samples.append(sample(fixed(EXTREMES), **given).but(gradient=False, dtypes=FLOATS, differs=differs))
         if points:
             samples.append(sample(fixed(points), **given).but(dtypes=FLOATS))
         if exact:
@@ -71,12 +73,15 @@ def unary(
     )
 
 
+THROUGH_FLOATS = {"int64": "MXNet computes a large integer through a float, and loses its last digits."}
+
+
 def step(name: str, reference: Callable[..., Any], **fields: Any) -> None:
     halves = [-2.5, -1.5, -0.5, -0.49999997, 0.49999997, 0.5, 1.5, 2.5, 8388609]
     whole = lambda x: reference(x) if x.dtype.kind == "f" else x  # noqa: E731
     ties = sample(fixed(halves)).but(dtypes=FLOATS)
     fields.setdefault("differentiable", False)
-    unary(name, whole, exact=True, extra=[ties], **fields)
+    unary(name, whole, exact=True, extra=[ties], differs=THROUGH_FLOATS, **fields)
 
 
 def _away_from_zero(x: Any) -> Any:
@@ -97,9 +102,9 @@ unary("zeros_like", np.zeros_like, exact=True, dtypes=ALL, differentiable=False)
 unary("ones_like", np.ones_like, exact=True, dtypes=ALL, differentiable=False)
 
 unary("negative", np.negative, exact=True)
-unary("abs", np.abs, exact=True, points=[0])
+unary("abs", np.abs, exact=True, points=[0], differs=THROUGH_FLOATS)
 unary("sign", _sign, exact=True, differentiable=False)
-unary("square", np.square, exact=True)
+unary("square", np.square, exact=True, differs=THROUGH_FLOATS)
 unary("reciprocal", lambda x: 1 / x, 0.2, points=[-0.5, 100], integers=[1, 2])
 unary("logical_not", lambda x: x == 0, exact=True, differentiable=False)
 unary("degrees", np.degrees, integers=[0, 2])

@@ -137,12 +137,10 @@ def _slopes_by_channel(shapes: Sequence[Shape], attrs: Attrs) -> Sequence[Shape]
     data, gamma = shapes
     if len(gamma) == 1:
         return [data, gamma + (1,) * (len(data) - 2) if data else ()]
-    return [
-        data,
-        (1, *gamma[: len(data) - 1]) + (1,) * (len(data) - len(gamma) - 1)
-        if len(gamma) < len(data)
-        else gamma,
-    ]
+    # With fewer axes than the data, gamma starts at the channels if it fits there, and else at the batch.
+    spare = len(data) - len(gamma)
+    start = int(spare > 0 and all(ours in (1, theirs) for ours, theirs in zip(gamma, data[1:])))
+    return [data, (1,) * start + gamma + (1,) * (spare - start)]
 
 
 def _leaky_aten(data: Tensor, gamma: Tensor | None = None, *, act_type: str, slope: float, **_: Any) -> Any:

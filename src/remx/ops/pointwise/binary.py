@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from remx.core.dtypes import boolean, int64
 from remx.registry import (
     ALL,
     NUMBERS,
@@ -13,6 +14,8 @@ from remx.registry import (
     Positive,
     Shape,
     ShapeSlot,
+    TypeRule,
+    TypeSlot,
     broadcast_shape,
     equal,
     pointwise,
@@ -61,10 +64,14 @@ class Binary:
         """Declare the `nd` forms, each given as its name and aliases."""
         self.of_arrays(elementwise, same_shape)
         self.of_arrays(broadcast, broadcast_shape)
-        self.of_scalar(scalar)
+        self.of_scalar(scalar, dtypes=TypeRule(tuple(self.dtypes), self._beside_a_scalar))
         if reflected:
             self.of_scalar(reflected, scalar_first=True)
         return self
+
+    def _beside_a_scalar(self, inputs: Sequence[TypeSlot], outputs: Sequence[TypeSlot], attrs: Attrs) -> None:
+        outputs[0].unify(int64 if inputs[0].dtype is boolean else inputs[0])
+        inputs[0].require(self.dtypes)
 
     def _declare(
         self, names: str, formula: Any, operands: str, derivative: Any, **options: Any
@@ -86,6 +93,10 @@ def _modulo(x: Expr, y: Expr) -> Expr:
     return where(f.equal(y, 0), 0, x % where(f.equal(y, 0), 1, y))
 
 
+def _modulo_slopes(x: Expr, y: Expr, result: Expr) -> tuple[Expr, Expr]:
+    return f.not_equal(y, 0), where(f.equal(y, 0), 0, -f.floor(x / y))
+
+
 add = Binary("x + y.", lambda x, y: x + y, lambda x, y, z: (1, 1)).declare(
     "elemwise_add _Plus _add _plus", "broadcast_add broadcast_plus", "_plus_scalar _PlusScalar"
 )
@@ -102,9 +113,9 @@ multiply = Binary("x * y.", lambda x, y: x * y, lambda x, y, z: (y, x)).declare(
 divide = Binary(
     "x / y. Integers round towards zero.", lambda x, y: x / y, lambda x, y, z: (1 / y, -(x / y) / y)
 ).declare("elemwise_div _Div _div", "broadcast_div", "_div_scalar _DivScalar", "_rdiv_scalar _RDivScalar")
-modulo = Binary(
-    "x % y, with the sign of y, and 0 where y is 0.", _modulo, lambda x, y, z: (1, -f.floor(x / y))
-).declare("_mod _Mod", "broadcast_mod", "_mod_scalar _ModScalar", "_rmod_scalar _RModScalar")
+modulo = Binary("x % y, with the sign of y, and 0 where y is 0.", _modulo, _modulo_slopes).declare(
+    "_mod _Mod", "broadcast_mod", "_mod_scalar _ModScalar", "_rmod_scalar _RModScalar"
+)
 power = Binary("x ** y.", lambda x, y: x**y, _power_slopes).declare(
     "_power _Power", "broadcast_power", "_power_scalar _PowerScalar", "_rpower_scalar _RPowerScalar"
 )
