@@ -1,0 +1,167 @@
+"""Record files: many small items, usually images, packed into one file that is quick to read."""
+
+import os
+from collections.abc import Callable
+from typing import IO, Any
+
+import numpy as np
+
+from mxnet._expect import expect
+from remx.core.errors import InvalidValueError, MXNetError
+from remx.formats import images, recordio
+from remx.formats.files import Path, _reporting, file_name
+from remx.formats.recordio import IRHeader, pack, unpack
+
+__all__ = ["IRHeader", "MXIndexedRecordIO", "MXRecordIO", "pack", "pack_img", "unpack", "unpack_img"]
+
+
+class MissingKeyError(MXNetError, KeyError):
+    """The index of a record file lacks a key."""
+
+
+def _create(path: Path) -> IO[bytes]:
+    name = file_name(path)
+    with _reporting("write", name):
+        return open(name, "wb")
+
+
+def _append(file: IO[bytes], data: bytes) -> None:
+    # Bytes left in the buffer would be written a second time by a forked child.
+    with _reporting("write", file.name):
+        file.write(data)
+        file.flush()
+
+
+class MXRecordIO:
+    """Reads (`flag` "r") or writes ("w") the records of the file `uri` in order.
+
+    A reader can be pickled or inherited by a forked process. Each copy goes on from the same record.
+    """
+
+    def __init__(self, uri: Path, flag: str) -> None:
+        self.is_open = False
+        self.uri = file_name(uri)
+        self.flag = flag
+        self.open()
+
+    def open(self) -> None:
+        """Start at the beginning. For a writer, that empties the file."""
+        if self.flag not in ("r", "w"):
+            raise InvalidValueError(f"{self.uri}: flag must be 'r' or 'w', but is {self.flag!r}")
+        self.close()
+        self.writable = self.flag == "w"
+        self._file: Any = _create(self.uri) if self.writable else recordio.Reader(self.uri)
+        self._offset = 0
+        self.pid: int | None = os.getpid()
+        self.is_open = True
+
+    def close(self) -> None:
+        """Release the file."""
+        if getattr(self, "is_open", False):
+            file, self._file, self.is_open, self.pid = self._file, None, False, None
+            if self.writable:  # shallow copies share a reader, which closes with the last of them
+                file.close()
+
+    def __del__(self) -> None:
+        self.close()
+
+    def reset(self) -> None:
+        """Go back to the first record. For a writer, that empties the file."""
+        self.open()
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.is_open and self.writable:
+            raise MXNetError(f"{self.uri} is open for writing, and a copy would overwrite it: close it first")
+        return dict(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+    def _require_open(self, writing: bool) -> None:
+        if not self.is_open or self.writable != writing:
+            expect(False, f"{self.uri} is not open for {'writing' if writing else 'reading'}")
+        if writing and self.pid != os.getpid():
+            raise MXNetError(f"{self.uri} can be written only by the process that opened it")
+
+    def write(self, buf: bytes) -> None:
+        """Add a record."""
+        self._require_open(writing=True)
+        framed = recordio.frame(recordio.as_bytes(buf, self.uri), self.uri)
+        _append(self._file, framed)
+        self._offset += len(framed)
+
+    def read(self) -> bytes | None:
+        """The next record, or None after the last."""
+        self._require_open(writing=False)
+        payload, self._offset = self._file.read(self._offset)
+        return payload
+
+
+class MXIndexedRecordIO(MXRecordIO):
+    """A record file with an index at `idx_path`, so that records can be read by key, from any thread.
+
+    `keys` lists the keys in the order of writing, and `idx` maps them to byte offsets.
+    """
+
+    def __init__(self, idx_path: Path, uri: Path, flag: str, key_type: Callable[[Any], Any] = int) -> None:
+        self.idx_path = idx_path
+        self.key_type = key_type
+        self.fidx: IO[bytes] | None = None
+        super().__init__(uri, flag)
+
+    def open(self) -> None:
+        super().open()
+        entries = [] if self.writable else recordio.read_index(self.idx_path, self.key_type)
+        self.keys = [key for key, _ in entries]
+        self.idx = dict(entries)
+        if self.writable:
+            self.fidx = _create(self.idx_path)
+
+    def close(self) -> None:
+        super().close()
+        if (index := getattr(self, "fidx", None)) is not None:
+            self.fidx = None
+            index.close()
+
+    def _offset_of(self, key: Any) -> int:
+        self._require_open(writing=False)
+        if key not in self.idx:
+            raise MissingKeyError(f"{file_name(self.idx_path)} has no key {key!r}")
+        return self.idx[key]
+
+    def seek(self, idx: Any) -> None:
+        """Make the record with the key `idx` the next that `read` gives."""
+        self._offset = self._offset_of(idx)
+
+    def tell(self) -> int:
+        """The byte offset of the next record."""
+        return self._offset
+
+    def read_idx(self, idx: Any) -> bytes:
+        """The record with the key `idx`."""
+        offset = self._offset_of(idx)
+        payload, self._offset = self._file.record(offset)
+        return payload
+
+    def write_idx(self, idx: Any, buf: bytes) -> None:
+        """Add a record under the key `idx`."""
+        key, offset = self.key_type(idx), self._offset
+        text = str(key)
+        if not text.strip() or any(separator in text for separator in "\t\r\n"):
+            raise InvalidValueError(f"{self.uri}: the key {key!r} is blank, or holds a tab or a line break")
+        self.write(buf)
+        assert self.fidx is not None
+        _append(self.fidx, f"{text}\t{offset}\n".encode())
+        self.idx[key] = offset
+        self.keys.append(key)
+
+
+def pack_img(header: Any, img: np.ndarray, quality: int = 95, img_fmt: str = ".jpg") -> bytes:
+    """The record for a grey or BGR image. `quality` is 0 to 100 for JPEG, and 0 to 9 for PNG."""
+    return pack(header, images.encode(img, img_fmt, quality))
+
+
+def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, np.ndarray]:
+    """The header and image of a record: BGR if `iscolor` is 1, grey if 0, and as stored if -1."""
+    header, encoded = unpack(s)
+    return header, images.decode(encoded, iscolor, f"recordio.unpack_img, record {header.id}")

@@ -1,0 +1,73 @@
+import pickle
+import struct
+
+import numpy as np
+import pytest
+
+from mxnet import MXNetError, recordio
+
+MAGIC = struct.pack("<I", 0xCED7230A)
+PAYLOADS = [b"", b"abcde", MAGIC, b"head" + MAGIC + MAGIC + b"x", b"a" + MAGIC]
+
+
+@pytest.fixture
+def files(tmp_path):
+    paths = tmp_path / "a.idx", tmp_path / "a.rec"
+    writer = recordio.MXIndexedRecordIO(*paths, "w")
+    for key, payload in enumerate(PAYLOADS):
+        writer.write_idx(key, payload)
+    writer.close()
+    return paths
+
+
+def test_a_record_is_cut_at_an_aligned_marker(tmp_path):
+    writer = recordio.MXRecordIO(tmp_path / "a.rec", "w")
+    writer.write(b"head" + MAGIC + b"x")
+    first, last = struct.pack("<I", 1 << 29 | 4), struct.pack("<I", 3 << 29 | 1)
+    assert (tmp_path / "a.rec").read_bytes() == MAGIC + first + b"head" + MAGIC + last + b"x\0\0\0"
+    with pytest.raises(MXNetError, match="open for writing"):
+        pickle.dumps(writer)
+
+
+def test_a_pickled_reader_goes_on_and_leaves_the_original_open(files):
+    reader = recordio.MXIndexedRecordIO(*files, "r")
+    assert reader.read_idx(1) == b"abcde"
+    copy = pickle.loads(pickle.dumps(reader))
+    assert list(iter(copy.read, None)) == list(iter(reader.read, None)) == PAYLOADS[2:]
+    with pytest.raises(KeyError, match=r"a\.idx has no key 9"):
+        reader.read_idx(9)
+
+
+def test_an_index_edited_on_windows(files):
+    files[0].write_bytes(b"\xef\xbb\xbf" + files[0].read_bytes().replace(b"\n", b"\r\n\r\n"))
+    reader = recordio.MXIndexedRecordIO(*files, "r")
+    assert [reader.read_idx(key) for key in reader.keys] == PAYLOADS
+    files[0].write_text("0\t0\n1\tx\n")
+    with pytest.raises(MXNetError, match=r"a\.idx, line 2"):
+        reader.reset()
+
+
+def test_every_truncation_is_an_error_naming_the_place(files):
+    whole = files[1].read_bytes()
+    for length in range(len(whole)):
+        files[1].write_bytes(whole[:length])
+        reader = recordio.MXIndexedRecordIO(*files, "r")
+        with pytest.raises(MXNetError, match=r"a\.rec: cannot read a record at byte \d+"):
+            [reader.read_idx(key) for key in reader.keys]
+
+
+def test_headers():
+    assert recordio.pack((7, 2.5, 3, 4), b"x") == struct.pack("<IfQQ", 0, 2.5, 3, 4) + b"x"
+    header, body = recordio.unpack(recordio.pack((0, [1, 2], 3, 4), b"x"))
+    assert (header.flag, header.label.tolist(), body) == (2, [1, 2], b"x")
+    with pytest.raises(MXNetError, match="need 424"):
+        recordio.unpack(struct.pack("<IfQQ", 100, 0, 0, 0))
+
+
+@pytest.mark.parametrize("shape", [(4, 5), (4, 5, 3), (4, 5, 4)])
+def test_png_keeps_every_channel(shape):
+    pytest.importorskip("PIL")
+    image = np.random.default_rng(0).integers(0, 256, shape, "uint8")
+    record = recordio.pack_img((0, 1, 0, 0), image, img_fmt=".png")
+    np.testing.assert_array_equal(recordio.unpack_img(record)[1], image)
+    assert recordio.unpack_img(record, 1)[1].shape == (4, 5, 3)
