@@ -1,0 +1,4 @@
+"""Further samplers."""
+
+from . import sampler
+from .sampler import *

@@ -1,0 +1,4 @@
+"""Image data sets and transforms."""
+
+from . import datasets, transforms
+from .datasets import *
