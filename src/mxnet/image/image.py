@@ -1,0 +1,6 @@
+"""Image functions, augmenters, and `ImageIter`."""
+
+from mxnet.image._augmenters import *  # noqa: F403
+from mxnet.image._functions import *  # noqa: F403
+from mxnet.image._functions import _get_interp_method as _get_interp_method
+from mxnet.image._iterator import *  # noqa: F403
