@@ -1,8 +1,13 @@
 """Arrays, the tape, and the ways to run an operator or a whole graph."""
 
 import remx.ops  # noqa: F401  (fills the registry)
-from remx.runtime import bulk
+from remx.registry.records import RecordFormula
+from remx.ops.shortcuts import Shortcuts
+from remx.runtime import bulk, records
 from remx.runtime.control import custom, subgraphs  # noqa: F401  (operators that need the runtime)
 from remx.scalar.evaluate import Evaluator
 
 Evaluator.in_bulk = staticmethod(bulk.evaluate)
+Shortcuts.triangular = staticmethod(bulk.triangular)
+Shortcuts.bilinear = staticmethod(bulk.bilinear)
+RecordFormula.in_bulk = staticmethod(records.evaluate)
