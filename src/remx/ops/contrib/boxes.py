@@ -6,7 +6,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from remx.ops.contrib.geometry import Format, convert, greedy_match, moved_by, offsets_to, overlaps, survivors
+from remx.ops.contrib.geometry import (
+    Fields,
+    Format,
+    convert,
+    greedy_match,
+    moved_fields,
+    offset_fields,
+    overlaps,
+)
+from remx.ops.contrib.suppression import survivors
 from remx.registry import (
     FLOATS,
     Attrs,
@@ -18,6 +27,9 @@ from remx.registry import (
     require,
     same,
 )
+from remx.registry.records import RecordFormula
+from remx.scalar.expr import Expr, as_number
+from remx.scalar.functions import minimum, where
 
 
 @op(
@@ -55,6 +67,10 @@ def box_nms(
     valid = scores > valid_thresh
     if id_index >= 0:
         valid &= rows[:, id_index].long() != background_id
+    if 0 < topk < count:
+        # Selecting is much cheaper than sorting. Ties with the last place stay in until the sort.
+        contenders = torch.where(valid, scores, -math.inf).view(-1, count)
+        valid &= (contenders >= contenders.topk(topk, sorted=False).values.amin(1, keepdim=True)).view(-1)
     source = valid.nonzero()[:, 0]
     source = source[scores[source].argsort(descending=True, stable=True)]
     source = source[(source // count).argsort(stable=True)]
@@ -143,6 +159,17 @@ def _(data: Shape, attrs: Attrs) -> Sequence[Shape]:
     return data[:-1], (*data[:-2], data[-1])
 
 
+@RecordFormula
+def _targets(sample: Fields, box: Fields, anchor: Fields, means: Fields, stds: Fields) -> list[Expr]:
+    offsets = zip(offset_fields(box, anchor), means, stds)
+    return [where(sample[0] > 0.5, (offset - mean) / std, 0) for offset, mean, std in offsets]
+
+
+@RecordFormula
+def _masks(sample: Fields) -> list[Expr]:
+    return [as_number(sample[0] > 0.5)] * 4
+
+
 @op(
     "_contrib_box_encode",
     "_npx_box_encode",
@@ -158,13 +185,14 @@ def box_encode(
     Where `samples` is above 0.5, the target is the offset to `refs[matches]`, less `means` and over `stds`.
     Elsewhere target and mask are 0.
     """
-    positive = samples > 0.5
-    index = matches.long() * positive
-    count = refs.shape[1]
-    require(not ((index < 0) | (index >= count)).any(), f"a positive sample matches none of the {count} refs")
-    mask = positive[..., None].expand(anchors.shape)
-    targets = offsets_to(refs.gather(1, index[..., None].expand(anchors.shape)), anchors)
-    return torch.where(mask, (targets - means) / stds, 0), mask
+    if not samples.numel():
+        return torch.empty_like(anchors), torch.empty_like(anchors)
+    index = matches.long().mul_(samples > 0.5)
+    batch, count = refs.shape[:2]
+    require(index.amin() >= 0 and index.amax() < count, f"a positive sample matches none of the {count} refs")
+    index += torch.arange(batch, device=index.device)[:, None] * count
+    boxes = refs.reshape(-1, 4).index_select(0, index.flatten()).view(anchors.shape)
+    return _targets(samples[..., None], boxes, anchors, means, stds), _masks(samples[..., None])
 
 
 @box_encode.shapes
@@ -187,6 +215,12 @@ def _(
         slot.unify(shape)
 
 
+@RecordFormula
+def _decoded(offset: Fields, anchor: Fields, stds: Fields, cap: Fields) -> list[Expr]:
+    x, y, width, height = (field * std for field, std in zip(offset, stds))
+    return moved_fields([x, y, minimum(width, cap[0]), minimum(height, cap[0])], anchor)
+
+
 @op("_contrib_box_decode", "_npx_box_decode", dtypes=same(FLOATS), differentiable=False)
 def box_decode(
     data: Tensor,
@@ -203,10 +237,8 @@ def box_decode(
 
     A positive `clip` caps the logarithm of the change in size.
     """
-    offsets = data * data.new_tensor([std0, std1, std2, std3])
-    if clip > 0:
-        offsets[..., 2:].clamp_(max=clip)
-    return moved_by(offsets, convert(anchors, format, "center"))
+    stds, cap = data.new_tensor([std0, std1, std2, std3]), data.new_tensor([clip if clip > 0 else math.inf])
+    return _decoded(data, convert(anchors, format, "center"), stds, cap)
 
 
 @box_decode.shapes

@@ -1,18 +1,21 @@
-"""What the detection operators share: box formats, overlaps, greedy suppression and greedy matching.
+"""What the detection operators share: box formats, overlaps and greedy matching.
 
 A box is the last axis of a tensor: corners (left, top, right, bottom), or centre form (x, y, width, height).
 """
 
 import math
+from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import torch
 from torch import Tensor
 
-Format: TypeAlias = Literal["center", "corner"]
+from remx.registry.records import RecordFormula
+from remx.scalar.expr import Expr
+from remx.scalar.functions import exp, log
 
-_LARGEST_TILE = 64
-_PAIRS_AT_ONCE = 2**18  # keeps the temporaries in cache
+Format: TypeAlias = Literal["center", "corner"]
+Fields: TypeAlias = Sequence[Expr]
 
 
 def convert(boxes: Tensor, source: Format, target: Format) -> Tensor:
@@ -24,97 +27,54 @@ def convert(boxes: Tensor, source: Format, target: Format) -> Tensor:
     return torch.cat([(first + second) / 2, second - first], -1)
 
 
-def offsets_to(boxes: Tensor, anchors: Tensor) -> Tensor:
-    """How `boxes` differ from `anchors`, both corners: the shift in anchor sizes, and the log scaling."""
-    boxes, anchors = convert(boxes, "corner", "center"), convert(anchors, "corner", "center")
-    sizes = anchors[..., 2:]
-    return torch.cat([(boxes[..., :2] - anchors[..., :2]) / sizes, (boxes[..., 2:] / sizes).log()], -1)
+def centre_form(corners: Fields) -> list[Expr]:
+    left, top, right, bottom = corners
+    return [(left + right) * 0.5, (top + bottom) * 0.5, right - left, bottom - top]
 
 
-def moved_by(offsets: Tensor, anchors: Tensor) -> Tensor:
-    """The inverse of `offsets_to`, for anchors in centre form. The result is corners."""
-    sizes = anchors[..., 2:]
-    centres, halves = offsets[..., :2] * sizes + anchors[..., :2], offsets[..., 2:].exp() * sizes / 2
-    return torch.cat([centres - halves, centres + halves], -1)
+def offset_fields(box: Fields, anchor: Fields) -> list[Expr]:
+    """How `box` differs from `anchor`, both corners: the shift in anchor sizes, and the log scaling."""
+    box, anchor = centre_form(box), centre_form(anchor)
+    shift = [(box[axis] - anchor[axis]) / anchor[axis + 2] for axis in (0, 1)]
+    return shift + [log(box[size] / anchor[size]) for size in (2, 3)]
 
 
-def _planes(corners: Tensor) -> Tensor:
+def moved_fields(offset: Fields, anchor: Fields) -> list[Expr]:
+    """The inverse of `offset_fields`, for an anchor in centre form. The result is corners."""
+    x, y = (offset[axis] * anchor[axis + 2] + anchor[axis] for axis in (0, 1))
+    across, down = (exp(offset[size]) * anchor[size] * 0.5 for size in (2, 3))
+    return [x - across, y - down, x + across, y + down]
+
+
+offsets_to, moved_by = RecordFormula(offset_fields), RecordFormula(moved_fields)
+
+
+def planes_of(corners: Tensor) -> Tensor:
     """Left, top, right, bottom and area along a new first axis, each contiguous so that ATen vectorizes."""
     left, top, right, bottom = corners.unbind(-1)
     return torch.stack([left, top, right, bottom, (right - left).clamp(min=0) * (bottom - top).clamp(min=0)])
 
 
-def _pairwise(first: Tensor, second: Tensor) -> Tensor:
-    a, b = first.unsqueeze(-1), second.unsqueeze(-2)
+def aligned_overlaps(a: Tensor, b: Tensor) -> Tensor:
+    """Intersection over union of boxes, given as planes that broadcast against each other."""
     shared = torch.minimum(a[2], b[2]).sub_(torch.maximum(a[0], b[0])).clamp_(min=0)
     shared *= torch.minimum(a[3], b[3]).sub_(torch.maximum(a[1], b[1])).clamp_(min=0)
     return shared.div_((a[4] + b[4]).sub_(shared).clamp_(min=torch.finfo(shared.dtype).tiny))
 
 
+def pairwise(first: Tensor, second: Tensor) -> Tensor:
+    return aligned_overlaps(first.unsqueeze(-1), second.unsqueeze(-2))
+
+
 def overlaps(first: Tensor, second: Tensor) -> Tensor:
     """Intersection over union of each of (..., n, 4) corners with each of (..., m, 4): (..., n, m)."""
-    return _pairwise(_planes(first), _planes(second))
+    return pairwise(planes_of(first), planes_of(second))
 
 
 def ranks(counts: Tensor) -> tuple[Tensor, Tensor]:
     """For runs of these lengths laid end to end: the run that each item is in, and its place there."""
     run = torch.repeat_interleave(counts)
     return run, torch.arange(len(run), device=run.device) - (counts.cumsum(0) - counts)[run]
-
-
-def survivors(corners: Tensor, groups: Tensor, threshold: float) -> Tensor:
-    """Greedy non-maximum suppression of (n, 4) boxes, given best first: which ones are kept.
-
-    A box is dropped if it overlaps a kept, earlier one of its group by more than `threshold`.
-
-    Each round cuts every group into tiles, settles its first tile, and lets that one thin out the others.
-    """
-    kept = torch.zeros_like(groups, dtype=torch.bool)
-    planes = _planes(corners.detach())
-    groups, waiting = groups.sort(stable=True)
-    while len(waiting):
-        counts = groups.unique_consecutive(return_counts=True)[1]
-        size = min(math.ceil(len(waiting) / len(counts)), _LARGEST_TILE)
-        group, rank = ranks(counts)
-        tile_counts = (counts + size - 1) // size
-        tile_group, tile_rank = ranks(tile_counts)
-        slots = (tile_counts.cumsum(0) - tile_counts)[group] * size + rank
-        tiles = planes.new_zeros(5, len(tile_group) * size).index_copy_(1, slots, planes[:, waiting])
-        tiles, leading = tiles.view(5, -1, size), tile_rank == 0
-        leaders = tiles[:, leading]
-        present = torch.arange(size, device=counts.device) < counts[:, None]
-        winners = _settle(leaders, present, threshold)
-        kept[waiting[rank < size]] = winners[present]
-
-        alive = torch.zeros_like(tiles[0], dtype=torch.bool)
-        if len(tile_group) > len(counts):
-            strongest = _front(leaders, winners)
-            for part in (~leading).nonzero()[:, 0].split(_PAIRS_AT_ONCE // (size * strongest.shape[2])):
-                worst = _pairwise(strongest[:, tile_group[part]], tiles[:, part]).nan_to_num_(0).amax(1)
-                alive[part] = worst <= threshold
-        stays = alive.view(-1)[slots]
-        groups, waiting = groups[stays], waiting[stays]
-    return kept
-
-
-def _settle(tiles: Tensor, present: Tensor, threshold: float) -> Tensor:
-    """Suppression within each tile. Pass k makes the first k boxes right, and most settle at once."""
-    settled = []
-    step = _PAIRS_AT_ONCE // tiles.shape[2] ** 2
-    for part, real in zip(tiles.split(step, 1), present[:, None].float().split(step)):
-        beats = (_pairwise(part, part) > threshold).float().triu_(1)
-        kept = real
-        while not torch.equal(kept, update := real * (kept @ beats == 0)):
-            kept = update
-        settled.append(kept[:, 0] > 0)
-    return torch.cat(settled)
-
-
-def _front(tiles: Tensor, chosen: Tensor) -> Tensor:
-    """The chosen boxes of each tile, padded with its first box, which is always among them."""
-    flags, order = chosen.sort(dim=1, descending=True, stable=True)
-    order = (order * flags)[:, : int(chosen.sum(1).max())]
-    return tiles.gather(2, order.expand(5, -1, -1))
 
 
 def greedy_match(scores: Tensor, allowed: Tensor) -> Tensor:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from remx.ops.contrib.geometry import convert, greedy_match, moved_by, offsets_to, overlaps, survivors
+from remx.ops.contrib.geometry import convert, greedy_match, moved_by, offsets_to, overlaps
+from remx.ops.contrib.suppression import survivors
 from remx.registry import FLOATS, Attrs, Floats, NonNegative, Shape, ShapeSlot, op, require, same
 
 _VARIANCES = (0.1, 0.1, 0.2, 0.2)

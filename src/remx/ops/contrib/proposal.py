@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from remx.ops.contrib.geometry import convert, moved_by, survivors
+from remx.ops.contrib.geometry import convert, moved_by
+from remx.ops.contrib.suppression import survivors
 from remx.registry import FLOATS, Attrs, Floats, Positive, ShapeSlot, op, require, same
 
 

@@ -9,6 +9,9 @@ from torch import Tensor
 
 from remx.ops.image.pixels import as_floats, chances, image_op, saturated
 from remx.registry import AtLeast, Attrs, Floats, ShapeSlot, require, same_shape
+from remx.registry.records import RecordFormula
+from remx.scalar.expr import Expr
+from remx.scalar.functions import equal, floor, maximum, minimum, where
 
 Amount: TypeAlias = Annotated[float, AtLeast(0)]
 
@@ -25,8 +28,11 @@ def _one_image(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs:
     require(data[2] in (None, 1, 3), f"data must have 1 or 3 channels, last, but has shape {data.dims}")
 
 
-def _grey(values: Tensor) -> Tensor:
-    return values if values.shape[2] == 1 else (values @ values.new_tensor(_LUMA))[..., None]
+def _mean_grey(values: Tensor) -> Tensor:
+    if values.shape[2] == 1:
+        return values.mean()
+    # Whole rows first, since ATen does not vectorize over three channels.
+    return values.mean(0).mean(0) @ values.new_tensor(_LUMA)
 
 
 def _brightness(data: Tensor, factor: float) -> Tensor:
@@ -35,36 +41,47 @@ def _brightness(data: Tensor, factor: float) -> Tensor:
 
 def _contrast(data: Tensor, factor: float) -> Tensor:
     values = as_floats(data)
-    return saturated(
-        (values * factor).add_(_grey(values).mean(), alpha=1 - factor), data.dtype, nearest=False
+    blended = torch.add(_mean_grey(values) * (1 - factor), values, alpha=factor)
+    return saturated(blended, data.dtype, nearest=False)
+
+
+@RecordFormula
+def _away_from_grey(pixel: Sequence[Expr], amount: Sequence[Expr]) -> list[Expr]:
+    (factor,) = amount
+    grey = sum(colour * luma for colour, luma in zip(pixel, _LUMA)) * (1 - factor)
+    return [colour * factor + grey for colour in pixel]
+
+
+@RecordFormula
+def _turned(pixel: Sequence[Expr], turns: Sequence[Expr]) -> list[Expr]:
+    red, green, blue = pixel
+    most = maximum(maximum(red, green), blue)
+    chroma = most - minimum(minimum(red, green), blue)
+    # The hue, in sixths of a turn, times the chroma.
+    angle = where(
+        equal(most, red),
+        green - blue,
+        where(equal(most, green), blue - red + 2 * chroma, red - green + 4 * chroma),
     )
+    sixths = angle / where(equal(chroma, 0), 1, chroma) + 6 * turns[0]
+    places = (sixths + offset for offset in (3, 1, 5))
+    distances = (abs(place - 6 * floor(place * (1 / 6)) - 3) for place in places)  # from each primary
+    return [most - chroma * minimum(maximum(distance - 1, 0), 1) for distance in distances]
+
+
+def _recoloured(formula: RecordFormula, data: Tensor, amount: float) -> Tensor:
+    if data.shape[2] == 1:
+        return data
+    values = as_floats(data)
+    return saturated(formula(values, values.new_tensor([amount])), data.dtype, nearest=True)
 
 
 def _saturation(data: Tensor, factor: float) -> Tensor:
-    if data.shape[2] == 1:
-        return data
-    # Row i is what colour i gives to each result.
-    values = as_floats(data)
-    mixing = [[luma * (1 - factor) + factor * (i == j) for j in range(3)] for i, luma in enumerate(_LUMA)]
-    return saturated(values @ values.new_tensor(mixing), data.dtype, nearest=True)
+    return _recoloured(_away_from_grey, data, factor)
 
 
 def _hue(data: Tensor, turns: float) -> Tensor:
-    if data.shape[2] == 1:
-        return data
-    red, green, blue = planes = as_floats(data.permute(2, 0, 1).contiguous())
-    most, least = planes.amax(0), planes.amin(0)
-    chroma = most - least
-    # The hue, in sixths of a turn, times the chroma.
-    angle = torch.where(
-        most == red,
-        green - blue,
-        torch.where(most == green, blue - red + 2 * chroma, red - green + 4 * chroma),
-    )
-    sixths = angle / torch.where(chroma == 0, 1, chroma) + 6 * turns
-    distance = ((sixths + planes.new_tensor([3, 1, 5]).view(3, 1, 1)) % 6 - 3).abs()  # from each primary
-    result = most - chroma * (distance - 1).clamp(0, 1)
-    return saturated(result, data.dtype, nearest=True).permute(1, 2, 0)
+    return _recoloured(_turned, data, turns)
 
 
 def _between(low: float, high: float, like: Tensor, generator: torch.Generator) -> float:
@@ -133,7 +150,8 @@ def adjust_lighting(data: Tensor, *, alpha: Floats) -> Tensor:
         return data
     shift = [sum(map(math.prod, zip(row, _EIGENVALUES, alpha))) for row in _COMPONENTS]
     values = as_floats(data)
-    return saturated(values + values.new_tensor(shift), data.dtype, nearest=False)
+    row = values.new_tensor(shift).expand(values.shape[1:]).contiguous()  # long enough to vectorize
+    return saturated(values + row, data.dtype, nearest=False)
 
 
 @image_op("random_lighting", shapes=_one_image)

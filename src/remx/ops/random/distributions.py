@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from remx.ops.random.family import Draw, Value, check, distribution
+from remx.ops.random.gamma import standard_gamma
 from remx.registry import require
 
 _LARGEST_RATE = 2.0**62  # ATen counts Poisson events in int64
@@ -65,7 +66,7 @@ def gamma(draw: Draw, alpha: Value = 1, beta: Value = 1) -> Tensor:
     """Gamma numbers with shape `alpha` and scale `beta`, so with mean alpha * beta."""
     _positive("alpha", alpha)
     _positive("beta", beta)
-    return torch._standard_gamma(draw.spread(alpha), draw.generator).mul_(beta)
+    return standard_gamma(draw.spread(alpha), draw.generator).mul_(beta)
 
 
 def _events(draw: Draw, rate: Value) -> Tensor:
@@ -85,7 +86,7 @@ def negative_binomial(draw: Draw, k: Value = 1, p: Value = 1) -> Tensor:
     """The number of failures before the `k`-th success, where a trial succeeds with probability `p`."""
     _not_negative("k", k)
     check("p", p, "above 0 and at most 1", lambda x: (x > 0) & (x <= 1))
-    return _events(draw, torch._standard_gamma(draw.spread(k), draw.generator).mul_((1 - p) / p))
+    return _events(draw, standard_gamma(draw.spread(k), draw.generator).mul_((1 - p) / p))
 
 
 @distribution()
@@ -95,7 +96,7 @@ def generalized_negative_binomial(draw: Draw, mu: Value = 1, alpha: Value = 1) -
     _not_negative("alpha", alpha)
     # Below this dispersion the gamma factor is 1 to within rounding.
     concentration = 1 / draw.spread(alpha).clamp(min=torch.finfo(draw.working).eps ** 2)
-    return _events(draw, torch._standard_gamma(concentration, draw.generator).div_(concentration).mul_(mu))
+    return _events(draw, standard_gamma(concentration, draw.generator).div_(concentration).mul_(mu))
 
 
 @distribution(whole=["n"], like=False)
