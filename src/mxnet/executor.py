@@ -1,6 +1,7 @@
 """`Executor`: a symbol bound to arrays."""
 
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -118,8 +119,8 @@ class Executor:
         if not all(isinstance(item, NDArray) for item in given):
             raise TypeError("backward: head gradients must be NDArrays")
         results = self._recorded or self._run(record=True)
-        if len(given) > len(results):
-            raise MXNetError(f"backward: there are {len(results)} outputs, but {len(given)} head gradients")
+        if len(given) > len(results):  # MXNet leaves the surplus unread
+            warnings.warn(f"backward: {len(given)} head gradients for {len(results)} outputs", stacklevel=2)
         given += [None] * (len(results) - len(given))
         # An operator without a gradient never reads its head gradient, so programs pass any array for it.
         ops = [head.node.op for head in self._symbol._heads]

@@ -89,7 +89,6 @@ def test_storage_types():
         ),
         (lambda: bound().forward(x=W), ValueError, "bound with shape"),
         (lambda: bound().forward(y=X), TypeError, "no argument 'y'"),
-        (lambda: bound().backward([nd.ones((4, 3))] * 2), mx.MXNetError, "2 head gradients"),
         (lambda: bound().copy_params_from({"y": nd.ones(1)}), ValueError, "no 'y'"),
         (lambda: bound().reshape(x=(5, 2)), mx.MXNetError, "allow_up_sizing"),
         (lambda: bound().reshape(x=(4, 1)), mx.MXNetError, "partial_shaping"),

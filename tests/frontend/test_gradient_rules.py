@@ -43,3 +43,11 @@ def test_features_can_be_asked_for_by_name():
     assert features.is_enabled("cuda") == (mx.context.num_gpus() > 0)
     with pytest.raises(RuntimeError, match="no feature"):
         features.is_enabled("teleport")
+
+
+def test_surplus_head_gradients_are_left_unread_with_a_warning():
+    executor = (mx.sym.var("x") * 2).simple_bind(mx.cpu(), x=(1,))
+    executor.forward(is_train=True)
+    with pytest.warns(UserWarning, match="2 head gradients for 1 outputs"):
+        executor.backward([mx.nd.array([3]), mx.nd.array([5])])
+    assert executor.grad_dict["x"].asscalar() == 6

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import mmap
 
 import numpy as np
 import torch
 
 from remx.core.errors import require
 from remx.kernels.gemm.blocking import LINE_FLOATS
+
+_OWN_PAGES = 1 << 18  # bytes
 
 
 def checked_weight(kernel: str, weight: torch.Tensor, shape: tuple[int, ...]) -> torch.Tensor:
@@ -24,9 +28,15 @@ def checked_weight(kernel: str, weight: torch.Tensor, shape: tuple[int, ...]) ->
 def allocate(shape: tuple[int, ...]) -> torch.Tensor:
     """Uninitialized float32, aligned to a cache line.
 
-    NumPy asks for huge pages, which torch does not. Weights stream from them a fifth faster.
+    Large weights get pages of their own. Huge ones stream a fifth faster, and in the C heap they would pin
+    the temporaries freed between them.
     """
     count = math.prod(shape)
+    if 4 * count >= _OWN_PAGES and hasattr(mmap, "MADV_HUGEPAGE"):
+        pages = mmap.mmap(-1, 4 * count, flags=mmap.MAP_PRIVATE)
+        with contextlib.suppress(OSError):  # a kernel without huge pages
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        return torch.frombuffer(pages, dtype=torch.float32).reshape(shape)
     memory = np.empty(count + LINE_FLOATS, np.float32)
     start = -memory.ctypes.data // 4 % LINE_FLOATS
     return torch.from_numpy(memory[start : start + count].reshape(shape))

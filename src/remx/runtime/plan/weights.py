@@ -8,8 +8,10 @@ from typing import Any
 
 from torch import Tensor
 
+from remx.core.memory import return_freed_memory
 from remx.graph.constants import Constant
 
+_LARGE = 1 << 22  # bytes
 _version = operator.attrgetter("_version")
 
 
@@ -35,10 +37,13 @@ class Weights:
         """The tensors of a plan's constants."""
         if (tensors := self._by_plan.get(plan)) is None:
             with self._lock:
-                tensors = self._by_plan[plan] = list(map(self._tensor, constants))
+                # Late layers are the largest. Their temporaries should be gone before the rest is packed.
+                tensors = self._by_plan[plan] = list(map(self._tensor, reversed(constants)))[::-1]
         return tensors
 
     def _tensor(self, constant: Constant) -> Tensor:
         if (tensor := self._shared.get(constant.key)) is None:
             tensor = self._shared[constant.key] = constant.evaluate(self._inputs)
+            if tensor.nbytes >= _LARGE:
+                return_freed_memory()  # its temporaries, and whatever loading and compiling left
         return tensor
