@@ -1,3 +1,4 @@
+import multiprocessing
 import random
 
 import numpy as np
@@ -42,6 +43,11 @@ def test_record_iter_goes_on_after_the_padding(tmp_path):
     iterator = mx.io.ImageRecordIter(**packed(tmp_path))
     assert one_pass(iterator) == [([0, 1, 2], 0), ([3, 4, 0], 1)]
     assert one_pass(iterator) == [([1, 2, 3], 0), ([4, 0, 1], 2)]
+
+
+def test_the_last_part_is_the_shorter(tmp_path):
+    options = {**packed(tmp_path), "path_imgidx": tmp_path / "a.idx", "batch_size": 2}
+    assert one_pass(mx.io.ImageRecordIter(**options, num_parts=2, part_index=1)) == [([3, 4], 0)]
 
 
 def test_both_iterators_crop_and_normalise(tmp_path):
@@ -112,3 +118,20 @@ def test_colour_jitter_follows_its_formula(monkeypatch):
         np.testing.assert_allclose(
             augmenter(mx.nd.array(image)).asnumpy(), 1.5 * image - 0.5 * centre, atol=1e-3
         )
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_a_forked_child_and_its_parent_both_go_on_reading(tmp_path):
+    source = packed(tmp_path)
+    iterators = [mx.io.ImageRecordIter(**source), mx.image.ImageIter(**source)]
+    for iterator in iterators:
+        next(iterator)
+
+    def read_on():
+        assert [one_pass(iterator) for iterator in iterators] == [[([3, 4, 0], 1)]] * 2
+
+    child = multiprocessing.get_context("fork").Process(target=read_on, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+    read_on()

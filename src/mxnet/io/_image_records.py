@@ -113,9 +113,9 @@ class ImageRecordIter(MXDataIter):
         offsets = (
             sorted(at for _, at in recordio.read_index(path_imgidx)) if path_imgidx else [*reader.offsets()]
         )
-        start, stop = (len(offsets) * part // num_parts for part in (part_index, part_index + 1))
-        self._offsets = np.array(offsets[start:stop], "int64")
-        require(stop > start, f"ImageRecordIter: part {part_index} of {reader.name} holds no records")
+        share = -(-len(offsets) // num_parts)
+        self._offsets = np.array(offsets[part_index * share :][:share], "int64")
+        require(self._offsets.size, f"ImageRecordIter: part {part_index} of {reader.name} holds no records")
         listed = (
             {key: labels for key, labels, _ in recordio.read_list(path_imglist)} if path_imglist else None
         )
