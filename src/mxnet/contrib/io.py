@@ -14,9 +14,10 @@ class DataLoaderIter(DataIter):
         self, loader: Any, data_name: str = "data", label_name: str = "softmax_label", dtype: Any = "float32"
     ) -> None:
         self._loader, self.dtype = loader, dtype
-        self._current_batch: Any = next(iter(loader), None)
-        require(self._current_batch is not None, "DataLoaderIter: the loader has no batches")
-        data, label = self._current_batch
+        first: Any = next(iter(loader), None)
+        require(first is not None, "DataLoaderIter: the loader has no batches")
+        data, label = first[:2]
+        self._current_batch: Any = first
         super().__init__(data.shape[0])
         self.provide_data = [DataDesc(data_name, data.shape, dtype)]
         self.provide_label = [DataDesc(label_name, label.shape, dtype)]
