@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -10,6 +11,16 @@ from remx.core import dtypes
 from remx.ops.axes import numbered_outputs
 from remx.ops.creation import linspace
 from remx.registry import NUMBERS, Attrs, Floats, Positive, ShapeSlot, TypeSlot, op, require, same
+from remx.scalar import expr
+from remx.scalar.evaluate import Evaluator, constant
+
+
+@cache
+def _equal_slots() -> Evaluator:
+    """Where a value lies among `count` equal bins. What lies outside them, or is NaN, gets `count`."""
+    value, low, high, count = map(expr.variable, range(4))
+    slot = expr.apply("minimum", (value - low) * count / (high - low), count - 1)
+    return Evaluator([expr.apply("select", (value >= low) & (value <= high) & (slot >= 0), slot, count)])
 
 
 @op(
@@ -32,7 +43,9 @@ def histogram(
         assert range is not None and bin_cnt is not None
         low, high = range if range[0] < range[1] else (range[0] - 0.5, range[1] + 0.5)
         edges = linspace(start=low, stop=high, num=bin_cnt + 1, device=data.device)
-        return data.double().histc(bin_cnt, low, high), edges  # it counts in the dtype of the values
+        numbers = [constant(value, dtypes.float64, data.device) for value in (low, high, bin_cnt)]
+        (slots,) = _equal_slots()([data.double().reshape(-1), *numbers], dtypes.float64, data.device)
+        return torch.bincount(slots.long(), minlength=bin_cnt + 1)[:-1], edges
     require((bins[1:] >= bins[:-1]).all(), "the edges in bins must rise")
     # Slot 0 is for what lies below the first edge, and the last slot for the rest and for NaN.
     slots = torch.bucketize(data.reshape(-1), bins, right=True)

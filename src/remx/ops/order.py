@@ -8,6 +8,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from remx.core import dtypes
 from remx.core.shapes import product
@@ -15,6 +16,9 @@ from remx.ops.axes import numbered_outputs, set_size, tie_others
 from remx.ops.index.positions import stored_as
 from remx.ops.reduce import reduced_axes, reduced_shape, require_elements
 from remx.registry import NUMBERS, Attrs, DType, ShapeSlot, TypeSlot, op, require, same
+
+_BLOCK = 128
+_MANY = 1 << 17  # elements, from which searching by blocks repays its extra calls
 
 
 def _extreme(data: Tensor, axis: int | None, keepdims: bool, largest: bool) -> Tensor:
@@ -86,8 +90,37 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
 
 def _leading(lines: Tensor, k: int, descending: bool) -> Tensor:
     """The first `k` positions of a stable sort along the last axis."""
-    if k == 1:
-        return (lines.max if descending else lines.min)(-1, True).indices
+    if (
+        lines.is_cpu
+        and lines.numel() >= _MANY
+        and lines.shape[-1] >= 6 * k * _BLOCK
+        and lines.stride(-1) == 1
+    ):
+        blocks = lines.unfold(-1, _BLOCK, _BLOCK)
+        best = blocks.amax(-1) if descending else blocks.amin(-1)
+        if descending or not best.isnan().any():  # a NaN hides the smallest number of its block
+            return _leading_by_blocks(lines, blocks, best, k, descending)
+    return _leading_directly(lines, k, descending)
+
+
+def _leading_by_blocks(lines: Tensor, blocks: Tensor, best: Tensor, k: int, descending: bool) -> Tensor:
+    """Search only the `k` blocks with the `best` elements, and what follows the last whole block.
+
+    ATen's extremes are vectorized as long as it need not say where they lie.
+    """
+    chosen, count = _leading(best, k, descending).sort().values, blocks.shape[-2]
+    candidates = blocks.gather(-2, chosen.unsqueeze(-1).expand(*chosen.shape, _BLOCK)).flatten(-2)
+    places = _leading_directly(torch.cat([candidates, lines[..., count * _BLOCK :]], -1), k, descending)
+    return functional.pad(chosen, (0, 1), value=count).gather(-1, places // _BLOCK) * _BLOCK + places % _BLOCK
+
+
+def _leading_directly(lines: Tensor, k: int, descending: bool) -> Tensor:
+    if k == 1 and descending:
+        return lines.max(-1, True).indices
+    if k == 1 and lines.is_cpu:
+        values, places = lines.min(-1, True)
+        if not values.isnan().any():  # `min` prefers NaN to any number
+            return places
     if k == lines.shape[-1] or not lines.is_cpu:  # looking for ties would wait for a GPU
         return lines.argsort(stable=True, descending=descending)[..., :k]
     # torch.topk orders equal elements at will. One more than is wanted shows the lines in which that matters.

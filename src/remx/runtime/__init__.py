@@ -1,8 +1,8 @@
 """Arrays, the tape, and the ways to run an operator or a whole graph."""
 
 import remx.ops  # noqa: F401  (fills the registry)
-from remx.registry.records import RecordFormula
 from remx.ops.shortcuts import Shortcuts
+from remx.registry.records import RecordFormula
 from remx.runtime import bulk, records
 from remx.runtime.control import custom, subgraphs  # noqa: F401  (operators that need the runtime)
 from remx.scalar.evaluate import Evaluator

@@ -97,16 +97,31 @@ def unravel_index(data: Tensor, *, shape: Ints | None = None) -> Tensor:
     The first size plays no part, so it may be -1.
     """
     assert shape is not None
-    rest = whole(data)
-    _, highest = require_within(rest, 0, _UNBOUNDED, "data")
-    if highest < 2**52:  # exact there, and vectorized, which integer division is not
-        rest = rest.double()
-    coordinates = []
-    for size in shape[:0:-1]:
-        quotient = rest.div(size, rounding_mode="trunc")
-        coordinates.append(rest.sub(quotient, alpha=size))
-        rest = quotient
-    return stored_as(torch.stack([rest, *reversed(coordinates)]), data.dtype, highest + 1)
+    rest, highest = _divisible(data)
+    coordinates = rest.new_empty((len(shape), *rest.shape))
+    coordinates[-1] = rest
+    for axis in range(len(shape) - 1, 0, -1):
+        rest, quotient = coordinates[axis], coordinates[axis - 1]
+        torch.div(rest, shape[axis], rounding_mode="trunc", out=quotient)
+        rest.sub_(quotient, alpha=shape[axis])
+    return stored_as(coordinates, data.dtype, highest + 1)
+
+
+def _divisible(data: Tensor) -> tuple[Tensor, int]:
+    """Flat positions in the narrowest dtype that divides them exactly, and the highest of them.
+
+    The CPU gets floats, whose division is vectorized, which that of integers is not. A GPU would
+    multiply them by a rounded reciprocal instead.
+    """
+    if data.is_cpu and data.dtype is torch.float32 and data.numel():
+        lowest, largest = map(float, torch.aminmax(data))
+        if lowest >= 0 and largest < 2**23:
+            return data.detach().trunc(), int(largest)
+    places = whole(data)
+    _, highest = require_within(places, 0, _UNBOUNDED, "data")
+    if data.is_cpu and highest < 2**52:
+        places = places.float() if highest < 2**23 else places.double()
+    return places, highest
 
 
 @unravel_index.shapes

@@ -7,7 +7,9 @@ from torch import Tensor
 
 from remx.ops.axes import at_least, numbered_outputs
 from remx.ops.linalg.matrices import linalg, one_per_matrix, square, triangle
+from remx.ops.linalg.multiply import trsm
 from remx.registry import Attrs, ShapeSlot, require
+from remx.scalar.evaluate import BULK
 
 
 @linalg("potrf")
@@ -30,6 +32,12 @@ def potri(A: Tensor, *, lower: bool = True) -> Tensor:
 @linalg("inverse", "_npi_inv")
 def inverse(A: Tensor) -> Tensor:
     """The inverse of A. A singular matrix is refused."""
+    if A.is_cpu and not A.requires_grad and A.numel() >= BULK and 16 <= A.shape[-1] <= 256:
+        # At these sizes `trsm` is several times as fast as the substitutions inside LAPACK.
+        order, lower, upper = torch.linalg.lu(A)
+        if upper.diagonal(0, -2, -1).all():
+            solution: Tensor = trsm(upper, trsm(lower, order.mT), lower=False)
+            return solution
     result: Tensor = torch.linalg.inv(A.mT).mT  # LAPACK's layout, so that nothing is copied
     return result
 

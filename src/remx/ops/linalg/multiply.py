@@ -5,6 +5,7 @@ from torch import Tensor
 
 from remx.ops.linalg.matrices import linalg, scaled, square, triangle
 from remx.ops.product import matrix_product
+from remx.ops.shortcuts import Shortcuts
 from remx.registry import Attrs, ShapeSlot
 
 
@@ -66,6 +67,18 @@ def _(A: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     matrix_product(A, A, out, attrs.transpose, not attrs.transpose)
 
 
+def _triangular(A: Tensor, B: Tensor, transpose: bool, rightside: bool, lower: bool, solve: bool) -> Tensor:
+    """The product of a triangle of A with B, or with `solve` that of its inverse."""
+    factor, lower = (A.mT, not lower) if transpose else (A, lower)
+    left, right = (factor.mT, B.mT) if rightside else (factor, B)
+    if (result := Shortcuts.triangular(left, right, lower=lower != rightside, solve=solve)) is not None:
+        return result.mT if rightside else result
+    if solve:
+        solution: Tensor = torch.linalg.solve_triangular(factor, B, upper=not lower, left=not rightside)
+        return solution
+    return B @ triangle(factor, lower) if rightside else triangle(factor, lower) @ B
+
+
 @linalg("trmm")
 def trmm(
     A: Tensor,
@@ -80,8 +93,7 @@ def trmm(
 
     T is the lower or upper triangle of A, transposed if asked. The rest of A is not read.
     """
-    factor = triangle(A, lower).mT if transpose else triangle(A, lower)
-    return scaled(B @ factor if rightside else factor @ B, alpha)
+    return scaled(_triangular(A, B, transpose, rightside, lower, solve=False), alpha)
 
 
 @linalg("trsm")
@@ -98,10 +110,7 @@ def trsm(
 
     T is the lower or upper triangle of A, transposed if asked. The rest of A is not read.
     """
-    factor = A.mT if transpose else A
-    return scaled(
-        torch.linalg.solve_triangular(factor, B, upper=lower == transpose, left=not rightside), alpha
-    )
+    return scaled(_triangular(A, B, transpose, rightside, lower, solve=True), alpha)
 
 
 @trmm.shapes

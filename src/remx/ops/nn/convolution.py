@@ -95,6 +95,15 @@ def _is_thin_product(data: Tensor, weight: Tensor, window: Window) -> bool:
     return pointwise and data.is_cpu and weight.numel() <= 128 * 128 and math.prod(data.shape[2:]) >= 32 * 32
 
 
+def _is_large_volume(data: Tensor, weight: Tensor) -> bool:
+    """Whether this 3-D convolution is worth oneDNN.
+
+    ATen judges by the first four axes alone, and unfolds a single clip, which takes four times as long.
+    """
+    large = data.ndim == 5 and data.numel() >= 1 << 15 and math.prod(weight.shape[2:]) > 1
+    return large and data.is_cpu and data.dtype is torch.float32 and torch.backends.mkldnn.is_available()
+
+
 def _convolve(
     data: Tensor,
     weight: Tensor,
@@ -106,6 +115,11 @@ def _convolve(
 ) -> Tensor:
     """A convolution, or with `adj` a transposed one."""
     data, weight = from_layout(data, layout), from_layout(weight, layout)
+    if not adj and _is_large_volume(data, weight):
+        steps = (window.pad, window.stride, window.dilate, groups)
+        return to_layout(
+            torch.mkldnn_convolution(data.contiguous(), weight.contiguous(), bias, *steps), layout
+        )
     result = torch.convolution(
         data,
         weight,

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Literal
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from remx.ops.nn.moments import without_overflow
 from remx.registry import (
@@ -19,6 +19,8 @@ from remx.registry import (
     require,
     same,
 )
+from remx.scalar import expr
+from remx.scalar.evaluate import Evaluator, constant
 
 
 def _outputs(attrs: Attrs) -> Sequence[str]:
@@ -158,6 +160,15 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     _require_axes(data, {"instance": 1, "channel": 2, "spatial": 3}[attrs.mode])
 
 
+@cache
+def _damping(by_roots: bool) -> Evaluator:
+    """LRN's formula. For the usual exponent, two roots take a fifth of the time of a power."""
+    data, total, scale, offset, exponent = map(expr.variable, range(5))
+    base = total * scale + offset
+    root = expr.apply("sqrt", base)
+    return Evaluator([data / (root * expr.apply("sqrt", root)) if by_roots else data * base**exponent])
+
+
 @op("LRN", dtypes=same(FLOATS))
 def local_response_norm(
     data: Tensor, *, alpha: float = 1e-4, beta: float = 0.75, knorm: float = 2, nsize: Positive
@@ -166,19 +177,15 @@ def local_response_norm(
 
     s is the sum of squares over the `nsize` channels centred on each one; `nsize` is odd.
     """
-    channels = data.shape[1]
-    reach = min(nsize // 2, channels)
+    reach = min(nsize // 2, data.shape[1] - 1)
 
     def normalize(data: Tensor) -> tuple[Tensor, Tensor]:
-        squares = functional.pad(data * data, (0, 0, 0, 0, reach, reach))
-        total = squares[:, :channels].clone()
-        for start in range(1, 2 * reach + 1):
-            total += squares[:, start : start + channels]
-        base = (total * (alpha / nsize)).add_(knorm)
-        if beta != 0.75:
-            return data * base**-beta, total
-        root = base.rsqrt()  # for the usual beta, two roots take a fifth of the time of a power
-        return data * root * root.sqrt(), total
+        total = data * data
+        for step in range(1, reach + 1):
+            total[:, step:].addcmul_(data[:, :-step], data[:, :-step])
+            total[:, :-step].addcmul_(data[:, step:], data[:, step:])
+        numbers = [constant(value, data.dtype, data.device) for value in (alpha / nsize, knorm, -beta)]
+        return _damping(beta == 0.75)([data, total, *numbers], data.dtype, data.device)[0], total
 
     return without_overflow(normalize, data)[0]
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from remx.ops.shortcuts import Shortcuts
 from remx.registry import FLOATS, Attrs, Ints, NonNegative, Positive, ShapeSlot, op, require, same
 
 
@@ -47,10 +48,21 @@ def upsampling(
             data[0], data[1], stride=scale, padding=scale // 2, groups=data[0].shape[1]
         )
     size = [scale * size for size in data[0].shape[2:]]
-    parts = [functional.interpolate(part, size, mode="nearest-exact") for part in data]
+    parts = [_repeat_pixels(part, *size) for part in data]
     if multi_input_mode == "sum" or len(parts) == 1:
         return reduce(torch.add, parts)
     return torch.cat(parts, 1)
+
+
+def _repeat_pixels(data: Tensor, height: int, width: int) -> Tensor:
+    """`data` enlarged to multiples of its height and width."""
+    if not data.is_cpu or data.requires_grad:
+        return functional.interpolate(data, (height, width), mode="nearest-exact")
+    # ATen's CPU kernel looks each pixel up. Copies with long inner loops are several times as fast.
+    wide = data.new_empty((*data.shape, width // data.shape[3]))
+    for column in wide.unbind(4):
+        column.copy_(data)
+    return wide.flatten(3).unsqueeze(3).expand(-1, -1, -1, height // data.shape[2], -1).flatten(2, 3)
 
 
 @upsampling.shapes
@@ -150,6 +162,8 @@ def bilinear_resize(
         sizes = list(like.shape[2:])
     # An axis of one output takes the first pixel, however the corners are aligned.
     data = data[:, :, : 1 if sizes[0] == 1 else None, : 1 if sizes[1] == 1 else None]
+    if (result := Shortcuts.bilinear(data, *sizes, align_corners=align_corners)) is not None:
+        return result
     return functional.interpolate(data, sizes, mode="bilinear", align_corners=align_corners)
 
 

@@ -1,5 +1,7 @@
 """Adam and its relatives: steps along a moving average of the gradient, divided by its typical size."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -36,15 +38,32 @@ def adam(
     g is `clip(rescale_grad * grad + wd * weight)`. The correction of the averages' bias is left to `lr`.
     """
     slope = prepared(grad, rescale_grad, clip_gradient, weight, wd)
+    return _descend(weight, slope, mean, var, lr, beta1, beta2, epsilon), mean, var
+
+
+def _descend(
+    weight: Tensor,
+    slope: Tensor,
+    mean: Tensor,
+    var: Tensor,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+) -> Tensor:
+    """Move the moments in place. The new weight takes the memory of `slope`."""
     mean.lerp_(slope, 1 - beta1)
     size = torch.sqrt(average_square(var, slope, beta2), out=slope).add_(epsilon)
-    return torch.addcdiv(weight, mean, size, value=-lr, out=size), mean, var
+    return torch.addcdiv(weight, mean, size, value=-lr, out=size)
 
 
-def _unless_overflowed(rescale: Tensor, new: Step, old: Step) -> Step:
-    """Loss scaling marks a step to be skipped with a factor that is zero or not finite."""
+def _unless_overflowed(rescale: Tensor, step: Callable[..., Step], weight: Tensor, *moments: Tensor) -> Step:
+    """`step(*moments)`, unless loss scaling marks it to be skipped with a factor that is 0 or not finite."""
     usable = rescale.isfinite() & (rescale != 0)
-    return tuple(torch.where(usable, after, before) for after, before in zip(new, old))
+    if rescale.is_cpu:  # asking would wait for a GPU
+        return step(*moments) if usable else (weight.clone(), *moments)
+    new = step(*(moment.clone() for moment in moments))
+    return tuple(torch.where(usable, after, before) for after, before in zip(new, (weight, *moments)))
 
 
 def adamw(
@@ -67,11 +86,13 @@ def adamw(
     `rescale_grad` is an array of one element. If that is zero or not finite, nothing changes.
     """
     rescale = rescale_grad.reshape(())
-    slope = prepared(grad, rescale, clip_gradient, weight)
-    new, *moments = adam(
-        weight, slope, mean.clone(), var.clone(), lr=eta * lr, beta1=beta1, beta2=beta2, epsilon=epsilon
-    )
-    return _unless_overflowed(rescale, (new.add_(weight, alpha=-eta * wd), *moments), (weight, mean, var))
+
+    def step(mean: Tensor, var: Tensor) -> Step:
+        slope = prepared(grad, rescale, clip_gradient, weight)
+        new = _descend(weight, slope, mean, var, eta * lr, beta1, beta2, epsilon)
+        return new.add_(weight, alpha=-eta * wd), mean, var
+
+    return _unless_overflowed(rescale, step, weight, mean, var)
 
 
 def adabelief(
@@ -94,11 +115,14 @@ def adabelief(
     `rescale_grad` is an array of one element. If that is zero or not finite, nothing changes.
     """
     rescale = rescale_grad.reshape(())
-    slope = prepared(grad, rescale, clip_gradient, weight, wd)
-    centre = mean.lerp(slope, 1 - beta1)
-    spread = average_square(var.clone(), slope - centre, beta2).add_(epsilon)
-    new = torch.addcdiv(weight, centre, spread.sqrt().add_(epsilon), value=-eta * lr)
-    return _unless_overflowed(rescale, (new, centre, spread), (weight, mean, var))
+
+    def step(mean: Tensor, var: Tensor) -> Step:
+        slope = prepared(grad, rescale, clip_gradient, weight, wd)
+        mean.lerp_(slope, 1 - beta1)
+        average_square(var, slope.sub_(mean), beta2).add_(epsilon)
+        return torch.addcdiv(weight, mean, var.sqrt().add_(epsilon), value=-eta * lr), mean, var
+
+    return _unless_overflowed(rescale, step, weight, mean, var)
 
 
 declare(Rule(adam, _MOMENTS), "adam_update", "_sparse_adam_update")

@@ -1,0 +1,19 @@
+"""Generated kernels that stand in for ATen on large CPU tensors. The runtime supplies them."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from torch import Tensor
+
+
+def _decline(*arguments: object, **options: object) -> None:
+    return None
+
+
+class Shortcuts:
+    """Each returns None where it does not apply, and the operator then takes its ordinary way."""
+
+    # (factor, right side, *, lower, solve): the product with a triangle of `factor`, or the solution.
+    triangular: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)
+    # (data, height, width, *, align_corners): the last two axes resized.
+    bilinear: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)
