@@ -122,3 +122,23 @@ def test_multinomial(random, weights, rows, draws):
     drawn = nd.random.multinomial(nd.array([weights] * rows), shape=draws).asnumpy().ravel()
     expected = np.divide(weights, sum(weights)) * drawn.size
     assert (abs(np.bincount(drawn, minlength=len(weights)) - expected) <= 4.5 * np.sqrt(expected)).all()
+
+
+@pytest.mark.parametrize(
+    ("columns", "unit", "dtype"),
+    [(128, 1, "float32"), (133, 1, "float32"), (133, 2e37, "float32"), (133, 5e-324, "float64")],
+)
+def test_one_draw_from_each_long_row(random, columns, unit, dtype):
+    weights = np.zeros(columns)
+    weights[[0, 3, 19, 35, 100, -1]] = 1, 9, 8, 3, 5, 2
+    drawn = nd.random.multinomial(nd.array(np.tile(weights * unit, (10_000, 1)), dtype=dtype)).asnumpy()
+    expected = weights / weights.sum() * drawn.size
+    assert (abs(np.bincount(drawn, minlength=columns) - expected) <= 4.5 * np.sqrt(expected)).all()
+
+
+@pytest.mark.parametrize("bad", [-1, 0, np.nan, np.inf])
+def test_a_bad_long_row_is_refused(bad):
+    weights = nd.ones((200, 128))
+    weights[77] = bad
+    with pytest.raises(mx.MXNetError, match="data must be"):
+        nd.random.multinomial(weights)

@@ -15,7 +15,7 @@ from remx.ops.contrib.geometry import (
     offset_fields,
     overlaps,
 )
-from remx.ops.contrib.suppression import survivors
+from remx.ops.contrib.suppression import among_best, survivors
 from remx.registry import (
     FLOATS,
     Attrs,
@@ -28,8 +28,11 @@ from remx.registry import (
     same,
 )
 from remx.registry.records import RecordFormula
-from remx.scalar.expr import Expr, as_number
+from remx.scalar.evaluate import Evaluator
+from remx.scalar.expr import Expr, as_number, variable
 from remx.scalar.functions import minimum, where
+
+_MATCH_IF_POSITIVE = Evaluator([where(variable(0) > 0.5, variable(1), 0)])
 
 
 @op(
@@ -68,9 +71,7 @@ def box_nms(
     if id_index >= 0:
         valid &= rows[:, id_index].long() != background_id
     if 0 < topk < count:
-        # Selecting is much cheaper than sorting. Ties with the last place stay in until the sort.
-        contenders = torch.where(valid, scores, -math.inf).view(-1, count)
-        valid &= (contenders >= contenders.topk(topk, sorted=False).values.amin(1, keepdim=True)).view(-1)
+        valid &= among_best(torch.where(valid, scores, -math.inf).view(-1, count), topk).view(-1)
     source = valid.nonzero()[:, 0]
     source = source[scores[source].argsort(descending=True, stable=True)]
     source = source[(source // count).argsort(stable=True)]
@@ -159,6 +160,12 @@ def _(data: Shape, attrs: Attrs) -> Sequence[Shape]:
     return data[:-1], (*data[:-2], data[-1])
 
 
+def _gathered(boxes: Tensor, index: Tensor) -> Tensor:
+    """Of (batch, m, 4) boxes, those at a (batch, n) index. Wide elements make fewer moves."""
+    wide = boxes.clone(memory_format=torch.contiguous_format).view(torch.complex128)
+    return wide.gather(1, index[..., None].expand(-1, -1, wide.shape[2])).view(boxes.dtype)
+
+
 @RecordFormula
 def _targets(sample: Fields, box: Fields, anchor: Fields, means: Fields, stds: Fields) -> list[Expr]:
     offsets = zip(offset_fields(box, anchor), means, stds)
@@ -187,11 +194,11 @@ def box_encode(
     """
     if not samples.numel():
         return torch.empty_like(anchors), torch.empty_like(anchors)
-    index = matches.long().mul_(samples > 0.5)
-    batch, count = refs.shape[:2]
-    require(index.amin() >= 0 and index.amax() < count, f"a positive sample matches none of the {count} refs")
-    index += torch.arange(batch, device=index.device)[:, None] * count
-    boxes = refs.reshape(-1, 4).index_select(0, index.flatten()).view(anchors.shape)
+    (index,) = _MATCH_IF_POSITIVE([samples, matches], samples.dtype, samples.device)
+    least, most = map(float, index.aminmax())
+    count = refs.shape[1]
+    require(count and -1 < least <= most < count, f"a positive sample matches none of the {count} refs")
+    boxes = _gathered(refs, index.long())
     return _targets(samples[..., None], boxes, anchors, means, stds), _masks(samples[..., None])
 
 

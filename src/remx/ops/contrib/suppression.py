@@ -15,6 +15,11 @@ _MOST_PASSES = 64
 _ROUNDING_MARGIN = 0.999
 
 
+def among_best(scores: Tensor, count: int) -> Tensor:
+    """Which scores are among their row's `count` best, or tie with those. It is cheaper than a sort."""
+    return scores >= scores.topk(count, sorted=False).values.amin(-1, keepdim=True)
+
+
 def survivors(corners: Tensor, groups: Tensor, threshold: float) -> Tensor:
     """Which of (n, 4) boxes, given best first, are kept.
 

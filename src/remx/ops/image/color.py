@@ -7,7 +7,7 @@ from typing import Annotated, TypeAlias
 import torch
 from torch import Tensor
 
-from remx.ops.image.pixels import as_floats, chances, image_op, saturated
+from remx.ops.image.pixels import as_floats, chances, image_op, row_of, saturated
 from remx.registry import AtLeast, Attrs, Floats, ShapeSlot, require, same_shape
 from remx.registry.records import RecordFormula
 from remx.scalar.expr import Expr
@@ -150,8 +150,7 @@ def adjust_lighting(data: Tensor, *, alpha: Floats) -> Tensor:
         return data
     shift = [sum(map(math.prod, zip(row, _EIGENVALUES, alpha))) for row in _COMPONENTS]
     values = as_floats(data)
-    row = values.new_tensor(shift).expand(values.shape[1:]).contiguous()  # long enough to vectorize
-    return saturated(values + row, data.dtype, nearest=False)
+    return saturated(values + row_of(shift, data.shape[1], values), data.dtype, nearest=False)
 
 
 @image_op("random_lighting", shapes=_one_image)

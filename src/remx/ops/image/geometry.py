@@ -181,7 +181,10 @@ def copy_make_border(
     if kind == CONSTANT:
         colour = [*values, *[0] * channels][:channels] if values else [value]
         fill = saturated(src.new_tensor(colour, dtype=torch.float64), src.dtype, nearest=True).to(src.dtype)
-        result = fill.expand(top + height + bot, left + width + right, channels).clone()
+        result = src.new_empty(top + height + bot, left + width + right, channels)
+        row = fill.expand(result.shape[1:]).contiguous()
+        result[:top] = result[top + height :] = row
+        result[:, :left], result[:, left + width :] = row[:left], row[left + width :]
         result[top : top + height, left : left + width] = src
         return result
     require(height and width, f"an empty image of shape {tuple(src.shape)} cannot be continued")

@@ -1,8 +1,9 @@
 """What the image operators share, and the conversion to the layout and range of a network's input."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,6 +34,11 @@ def saturated(values: Tensor, dtype: DType, *, nearest: bool) -> Tensor:
     # The largest int64 is no float, and would round up past the range.
     values = values.clamp(limits.min, min(limits.max, 2**63 - 1024))
     return (values.round_() if nearest else values).to(dtype)
+
+
+def row_of(colour: Sequence[float], width: int, like: Tensor) -> Tensor:
+    """(width, channels) of one colour. ATen vectorizes along a row, but not along a pixel's channels."""
+    return torch.from_numpy(np.array([colour], "float64").repeat(width, 0)).to(like)
 
 
 def chances(count: int, like: Tensor, generator: torch.Generator) -> list[float]:

@@ -12,6 +12,7 @@ from remx.ops.image.pixels import as_floats, image_op, require_images, saturated
 from remx.registry import NUMBERS, Attrs, Positive, ShapeSlot, op, require, same
 
 NEAREST, LINEAR, CUBIC, AREA, LANCZOS, EXACT_LINEAR = range(6)
+_GATHERS_PER_TRANSPOSE = 1.5  # in time, for one element
 
 
 def _cubic(distance: np.ndarray) -> np.ndarray:
@@ -90,9 +91,18 @@ def _separably(images: Tensor, height: int, width: int, method: int) -> Tensor:
         lines = lines.index_select(0, rows[:, 0]).gather(1, columns.T.expand(len(rows), -1))
     else:
         lines = _mixed(as_floats(lines), rows, row_weights.repeat(batch, 1))
-        lines = _mixed(lines.T, columns, column_weights.repeat_interleave(channels, 0))
-        lines = saturated(lines, images.dtype, nearest=True).T
+        lines = _across(lines, columns, column_weights.repeat_interleave(channels, 0).to(lines.dtype))
+        lines = saturated(lines, images.dtype, nearest=True)
     return lines.reshape(batch, height, width, channels)
+
+
+def _across(lines: Tensor, columns: Tensor, weights: Tensor) -> Tensor:
+    if columns.numel() > _GATHERS_PER_TRANSPOSE * (lines.shape[1] + len(columns)):
+        return _mixed(lines.T, columns, weights).T
+    result = lines.new_zeros(len(lines), len(columns))
+    for tap, weight in zip(columns.T.contiguous(), weights.T.contiguous()):
+        result.addcmul_(lines.gather(1, tap.expand(result.shape)), weight)
+    return result
 
 
 def _mixed(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from remx.core import dtypes
 from remx.core.context import Context
-from remx.ops.random.family import check, requested_shape
+from remx.ops.random.family import requested_shape
+from remx.ops.random.weighted import weighted_positions
 from remx.registry import (
     ALL,
     FLOATS,
@@ -28,7 +29,6 @@ from remx.registry import (
 _INDEX_TYPES = (dtypes.int32, dtypes.int64)
 # ATen reduces 32 or 64 random bits modulo the span, which favours small values. Up to here, negligibly.
 _SMALL_SPAN = 2**12
-_MANY_POINTS = 2**14
 
 
 @op(
@@ -76,20 +76,6 @@ def _(out: TypeSlot, attrs: Attrs) -> None:
     out.require(_INDEX_TYPES)
 
 
-def _places(edges: Tensor, points: Tensor) -> Tensor:
-    """How many of its row's ascending `edges` each point reaches. None reaches the last."""
-    if not points.is_cpu or points.numel() < _MANY_POINTS:
-        return torch.searchsorted(edges, points, right=True)
-    # All points bisect in step, since ATen's search mispredicts every other branch on random ones.
-    places, remaining = torch.zeros_like(points, dtype=dtypes.int64), edges.shape[1]
-    probed, reached = torch.empty_like(points), torch.empty_like(places)
-    while half := remaining // 2:
-        torch.gather(edges[:, half - 1 :], 1, places, out=probed)
-        places.add_(reached.copy_(probed.le_(points)), alpha=half)
-        remaining -= half
-    return places
-
-
 def _categories(
     data: Tensor,
     *,
@@ -104,17 +90,7 @@ def _categories(
     a gradient flows through it, as policy-gradient methods need.
     """
     rows = data.reshape(math.prod(data.shape[:-1]), data.shape[-1])
-    weights = rows.detach()
-    edges = weights.to(dtypes.float64, copy=True).cumsum_(1)
-    totals = edges[:, -1:].contiguous()
-    if len(rows) and not (
-        weights.amin().item() >= 0 and totals.amin().item() > 0 and totals.amax().item() < math.inf
-    ):
-        check("data", weights.amin(1), "finite and at least 0", lambda x: x >= 0)
-        check("the sum of each row of data", totals, "positive", lambda x: x > 0)
-    points = edges.new_empty(len(rows), math.prod(shape)).uniform_(generator=generator).mul_(totals)
-    # A subnormal product may round up to the total, past the last category.
-    chosen = _places(edges, points.clamp_(max=totals.nextafter(totals.new_zeros(()))))
+    chosen = weighted_positions(rows.detach(), math.prod(shape), generator)
     outputs = [chosen, rows.gather(1, chosen).log()] if get_prob else [chosen]
     return [output.reshape((*data.shape[:-1], *shape)) for output in outputs]
 
