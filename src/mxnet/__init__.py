@@ -4,10 +4,12 @@ from mxnet import (
     attribute,
     autograd,
     base,
+    callback,
     context,
     contrib,
     error,
     executor,
+    executor_manager,
     gluon,
     image,
     initializer,
@@ -15,6 +17,9 @@ from mxnet import (
     kvstore,
     lr_scheduler,
     metric,
+    model,
+    module,
+    monitor,
     name,
     ndarray,
     numpy,
@@ -24,6 +29,7 @@ from mxnet import (
     random,
     recordio,
     registry,
+    rnn,
     runtime,
     symbol,
     test_utils,
@@ -32,6 +38,8 @@ from mxnet import (
 from mxnet import image as img
 from mxnet import initializer as init
 from mxnet import kvstore as kv
+from mxnet import module as mod
+from mxnet import monitor as mon
 from mxnet import ndarray as nd
 from mxnet import numpy as np
 from mxnet import numpy_extension as npx
