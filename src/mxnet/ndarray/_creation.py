@@ -10,6 +10,9 @@ from mxnet.ndarray.register import run_as
 from remx.core import context as contexts
 from remx.core import dtypes
 from remx.core.context import Context
+from remx.core.errors import MXNetError
+from remx.core.shapes import from_edge
+from remx.core.state import state
 from remx.registry import lookup
 from remx.runtime import conversion
 from remx.runtime.invoke import copy_to
@@ -44,6 +47,14 @@ def _filled(
     return made if out is None else made.copyto(out)
 
 
+def _known(name: str, made: NDArray) -> NDArray:
+    if made.stype == "default" and from_edge(made.shape, state.np_shape) != made.shape:
+        raise MXNetError(
+            f"{name}: outside NumPy shape semantics, the shape {made.shape} stands for an unknown one"
+        )
+    return made
+
+
 def full(
     shape: Any, val: float, ctx: Context | None = None, dtype: Any = np.float32, out: Any = None
 ) -> NDArray:
@@ -55,17 +66,17 @@ def zeros(
     shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None, **kwargs: Any
 ) -> NDArray:
     """An array of zeros. With `stype` "csr" or "row_sparse", a sparse one that stores nothing."""
-    return _filled(0, stype=stype, shape=shape, ctx=ctx, dtype=dtype, **kwargs)
+    return _known("zeros", _filled(0, stype=stype, shape=shape, ctx=ctx, dtype=dtype, **kwargs))
 
 
 def ones(shape: Any, ctx: Context | None = None, dtype: Any = None, **kwargs: Any) -> NDArray:
     """An array of ones."""
-    return _filled(1, shape=shape, ctx=ctx, dtype=dtype, **kwargs)
+    return _known("ones", _filled(1, shape=shape, ctx=ctx, dtype=dtype, **kwargs))
 
 
 def empty(shape: Any, ctx: Context | None = None, dtype: Any = None, stype: str | None = None) -> NDArray:
     """An array whose values are yet to be written."""
-    return zeros(shape, ctx, dtype, stype)
+    return _filled(0, stype=stype, shape=shape, ctx=ctx, dtype=dtype)
 
 
 def arange(

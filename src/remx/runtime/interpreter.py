@@ -10,6 +10,7 @@ from remx.registry import Attrs
 from remx.runtime.array import A, Array
 from remx.runtime.invoke import copy_to, invoke
 
+_UNNAMED_INPUT = ("Activation", "SoftmaxActivation")  # to MXNet's monitors
 # Called after each operator with the node, its inputs and its outputs.
 Observer = Callable[[Node, Sequence[Array], Sequence[Array]], None]
 
@@ -67,5 +68,6 @@ class Interpreter:
 def named_values(node: Node, inputs: Sequence[Array], outputs: Sequence[Array]) -> list[tuple[str, Array]]:
     """What an observer was given, under the names by which monitors know them."""
     assert node.op is not None
-    names = [f"{node.name}_{name}" for name in node.op.input_names(node.attrs)]
+    declared = ["input0"] if node.op.name in _UNNAMED_INPUT else node.op.input_names(node.attrs)
+    names = [f"{node.name}_{name}" for name in declared]
     return [*zip(names, inputs), *zip((output.name for output in node.outputs), outputs)]

@@ -53,8 +53,8 @@ unary(
 )
 unary(
     "smooth_l1",
-    lambda x, scalar: special.huber(scalar**-2.0, x) * scalar**2,
-    attrs=[{"scalar": 1}, {"scalar": 2}],
+    lambda x, scalar=1: special.huber(scalar**-2.0, x) * scalar**2,
+    attrs=[{}, {"scalar": 2}],
 )
 
 

@@ -117,7 +117,7 @@ def _(x: Expr, y: Expr, *, alpha: Operand, beta: Operand) -> Expr:
 
 
 @pointwise("smooth_l1", "_npx_smooth_l1", dtypes=FLOATS)
-def smooth_l1(data: Expr, *, scalar: Operand) -> Expr:
+def smooth_l1(data: Expr, *, scalar: Operand = 1) -> Expr:
     """(scalar * x)**2 / 2 where |x| < 1 / scalar**2, and |x| - 0.5 / scalar**2 further out."""
     squared = scalar * scalar
     return where(abs(data) > 1 / squared, abs(data) - 0.5 / squared, 0.5 * squared * data * data)
