@@ -85,7 +85,7 @@ class FusedRNNCell(BaseRNNCell):
         results = sym.RNN(
             sym.swapaxes(inputs, dim1=0, dim2=axis) if axis else inputs,
             self._parameter,
-            *states,
+            **dict(zip(("state", "state_cell"), states)),
             state_size=self._num_hidden,
             num_layers=self._num_layers,
             bidirectional=self._bidirectional,
