@@ -130,3 +130,14 @@ def test_one_large_clip_is_convolved_like_its_frames(layout):
     results = [[y, *mx.autograd.grad(y, [clip, weight, bias], head)] for y in (whole, frames)]
     for actual, wanted in zip(*results):
         assert abs(actual - wanted).max().asscalar() < 1e-5 * abs(wanted).max().asscalar()
+
+
+@pytest.mark.parametrize("width", [32, 33, 64, 71, 127, 5000])
+def test_softmax_of_many_rows(width):
+    x = np.random.default_rng(0).uniform(-8, 8, (BULK // width + 7, width)).astype("float32")
+    x[0, 0], x[1, -1], x[2, 3], x[3], x[4, 1:], x[5, -1] = np.nan, np.nan, np.inf, -np.inf, -np.inf, 3e38
+    with np.errstate(invalid="ignore"):
+        shifted = x.astype("float64") - x.max(1, keepdims=True)
+        wanted = shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
+    np.testing.assert_allclose(mx.nd.log_softmax(mx.nd.array(x)).asnumpy(), wanted, rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(mx.nd.softmax(mx.nd.array(x)).asnumpy(), np.exp(wanted), rtol=2e-6)

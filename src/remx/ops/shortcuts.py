@@ -17,3 +17,5 @@ class Shortcuts:
     triangular: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)
     # (data, height, width, *, align_corners): the last two axes resized.
     bilinear: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)
+    # (data, *, log): the softmax along the last axis, or its logarithm.
+    softmax: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)

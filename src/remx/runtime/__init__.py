@@ -10,4 +10,5 @@ from remx.scalar.evaluate import Evaluator
 Evaluator.in_bulk = staticmethod(bulk.evaluate)
 Shortcuts.triangular = staticmethod(bulk.triangular)
 Shortcuts.bilinear = staticmethod(bulk.bilinear)
+Shortcuts.softmax = staticmethod(bulk.softmax)
 RecordFormula.in_bulk = staticmethod(records.evaluate)

@@ -16,6 +16,7 @@ from remx.kernels.flat import Flat
 from remx.kernels.formula import SUPPORTED
 from remx.kernels.kernel import Kernel, KernelError
 from remx.kernels.launch import Launch
+from remx.kernels.softmax import AnySoftmax
 from remx.kernels.target import current
 from remx.kernels.triangular import Triangular
 from remx.scalar import expr
@@ -85,6 +86,16 @@ def bilinear(data: Tensor, height: int, width: int, *, align_corners: bool) -> T
     return _run(launch, [planes, *data.shape[-2:], height, width], [*rows, *columns, data], shape)
 
 
+def softmax(data: Tensor, *, log: bool) -> Tensor | None:
+    """The softmax along the last axis, or its logarithm; or None, as above."""
+    if data.numel() < BULK or not _plain([data], dtypes.float32) or not data.is_contiguous():
+        return None
+    width = data.shape[-1]
+    if width < AnySoftmax(log).tile or (launch := _softmax_launch(log)) is None:
+        return None
+    return _run(launch, [data.numel() // width, width], [data], data.shape)
+
+
 @lru_cache(maxsize=64)
 def _neighbours(size: int, count: int, align_corners: bool, dtype: Any) -> tuple[Tensor, Tensor]:
     """For each of `count` points spread over `size` pixels, the two nearest pixels and their weights."""
@@ -115,6 +126,11 @@ def _triangular_launch(dtype: Any, solve: bool, lower: bool, vectors: int) -> La
 @cache
 def _bilinear_launch(dtype: Any) -> Launch | None:
     return _compiled(Bilinear(dtypes.name(dtype)))
+
+
+@cache
+def _softmax_launch(log: bool) -> Launch | None:
+    return _compiled(AnySoftmax(log))
 
 
 def _compiled(kernel: Kernel) -> Launch | None:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
+from remx.ops.shortcuts import Shortcuts
 from remx.registry import (
     FLOATS,
     Attrs,
@@ -57,6 +58,13 @@ def _logits(data: Tensor, axis: int, temperature: float | None, dtype: ResultTyp
     return data / temperature
 
 
+def _shares(logits: Tensor, axis: int, *, log: bool = False) -> Tensor:
+    """The softmax of `logits`, or its logarithm."""
+    if axis in (-1, logits.ndim - 1) and (result := Shortcuts.softmax(logits, log=log)) is not None:
+        return result
+    return logits.log_softmax(axis) if log else logits.softmax(axis)
+
+
 @op(
     "softmax",
     "_npx_softmax",
@@ -79,11 +87,11 @@ def softmax(
     each row take part, and the others give 0.
     """
     if length is None:
-        return _logits(data, axis, temperature, dtype).softmax(axis)
+        return _shares(_logits(data, axis, temperature, dtype), axis)
     rows = torch.atleast_1d(data).movedim(axis, -1)
     beyond = torch.arange(rows.shape[-1], device=data.device) >= length.long().reshape(*rows.shape[:-1], 1)
     lowest = -math.copysign(math.inf, temperature or 1)
-    result = _logits(rows.masked_fill(beyond, lowest), -1, temperature, dtype).softmax(-1)
+    result = _shares(_logits(rows.masked_fill(beyond, lowest), -1, temperature, dtype), -1)
     return result.masked_fill(beyond, 0).movedim(-1, axis).reshape(data.shape)
 
 
@@ -97,7 +105,7 @@ def log_softmax(
     use_length: bool | None = False,
 ) -> Tensor:
     """The logarithm of `softmax`, finite even where that rounds to 0."""
-    return _logits(data, axis, temperature, dtype).log_softmax(axis)
+    return _shares(_logits(data, axis, temperature, dtype), axis, log=True)
 
 
 @op("softmin", dtypes=_TYPES, shapes=_shapes)
@@ -110,13 +118,13 @@ def softmin(
     use_length: bool | None = False,
 ) -> Tensor:
     """`softmax` of -data."""
-    return _logits(-data, axis, temperature, dtype).softmax(axis)
+    return _shares(_logits(-data, axis, temperature, dtype), axis)
 
 
 @op("SoftmaxActivation", dtypes=same(FLOATS))
 def softmax_activation(data: Tensor, *, mode: Literal["channel", "instance"] = "instance") -> Tensor:
     """Softmax over the last axis (`instance`), or over axis 1 at every position (`channel`)."""
-    return data.softmax(1 if mode == "channel" else -1)
+    return _shares(data, 1 if mode == "channel" else -1)
 
 
 @softmax_activation.shapes
