@@ -158,7 +158,7 @@ class Samplers(Generic[T]):
 
     def randn(self, *shape: int, **kwargs: Any) -> T:
         """`normal`, with the sizes as arguments: `randn(2, 3, loc=5)`."""
-        return self.normal(**({"shape": shape} if shape else {}), **kwargs)
+        return self.normal(**(kwargs | {"shape": shape} if shape else kwargs))
 
     def shuffle(self, data: T, **kwargs: Any) -> T:
         """The items of `data` along its first axis, in a random order. `out=data` shuffles in place."""

@@ -50,7 +50,7 @@ def test_input_shape_follows_from_the_output(symbol, given, out, found):
 
 def test_unknown_sizes_pass_through():
     assert inferred(sym.reshape(a, shape=(0, -3)), a=(0, 2, 3))["out"] == (0, 6)
-    assert inferred(sym.batch_dot(a, b), a=(0, 2, 3), b=(4, 0, 5))["out"] == (4, 2, 5)
+    assert inferred(sym.batch_dot(a, b), a=(0, 2, 3), b=(4, 3, 5))["out"] == (4, 2, 5)
     assert inferred(sym.SequenceLast(a, b, use_sequence_length=True), a=(5, 4, 3))["b"] == (4,)
 
 

@@ -6,7 +6,7 @@ from mxnet.ndarray import numpy as np
 from mxnet.ndarray import numpy_extension as npx
 from mxnet.ndarray._cached_op import CachedOp
 from mxnet.ndarray.ndarray import *
-from mxnet.ndarray.ndarray import NDArray
+from mxnet.ndarray.ndarray import NDArray, arange
 from mxnet.ndarray.op import *
 from mxnet.ndarray.utils import *
 

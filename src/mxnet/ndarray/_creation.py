@@ -49,9 +49,7 @@ def _filled(
 
 def _known(name: str, made: NDArray) -> NDArray:
     if made.stype == "default" and from_edge(made.shape, state.np_shape) != made.shape:
-        raise MXNetError(
-            f"{name}: outside NumPy shape semantics, the shape {made.shape} stands for an unknown one"
-        )
+        raise MXNetError(f"{name}: outside NumPy shape semantics, the shape {made.shape} means unknown")
     return made
 
 

@@ -106,7 +106,7 @@ def add_n(*args: Any, num_args: Any = ..., out: Any = None, name: Any = None, **
 def all_finite(data: Any = None, init_output: Any = True, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """`multi_all_finite` of one array."""
 def amp_cast(data: Any = None, dtype: Any = ..., out: Any = None, name: Any = None, **kwargs: Any) -> Any:
-    """A cast put in by automatic mixed precision. Exports leave it out by default."""
+    """A cast of floats, put in by automatic mixed precision. Exports leave it out by default."""
 def amp_multicast(*data: Any, num_outputs: Any = ..., cast_narrow: Any = False, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """The inputs cast to the widest float type among them, or with `cast_narrow` to the narrowest."""
 def arccos(data: Any = None, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
@@ -205,6 +205,8 @@ def crop(data: Any = None, begin: Any = ..., end: Any = ..., step: Any = (), out
     """data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...], as in Python. Any bound may be None."""
 def ctc_loss(data: Any = None, label: Any = None, data_lengths: Any = None, label_lengths: Any = None, use_data_lengths: Any = False, use_label_lengths: Any = False, blank_label: Any = 'first', out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """For each sample, -log of the probability of all alignments that spell its label."""
+def cumsum(a: Any = None, axis: Any = None, dtype: Any = None, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
+    """The running sum along `axis`, by default of the flattened values. They are cast to `dtype` first."""
 def degrees(data: Any = None, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """Radians in degrees."""
 def depth_to_space(data: Any = None, block_size: Any = ..., out: Any = None, name: Any = None, **kwargs: Any) -> Any:
@@ -495,7 +497,7 @@ def slice_axis(data: Any = None, axis: Any = ..., begin: Any = ..., end: Any = .
     """The items from `begin` up to `end` along one axis. Negative bounds count from the end."""
 def slice_like(data: Any = None, shape_like: Any = None, axes: Any = (), out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """The leading corner of `data` that is as large as `shape_like` along `axes`, by default along all."""
-def smooth_l1(data: Any = None, scalar: Any = ..., out: Any = None, name: Any = None, **kwargs: Any) -> Any:
+def smooth_l1(data: Any = None, scalar: Any = 1, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """(scalar * x)**2 / 2 where |x| < 1 / scalar**2, and |x| - 0.5 / scalar**2 further out."""
 def softmax(data: Any = None, length: Any = None, axis: Any = -1, temperature: Any = None, dtype: Any = None, use_length: Any = False, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """exp(x / temperature), divided by its sum along `axis`."""

@@ -97,7 +97,7 @@ def slice_channel(data: Any = None, num_outputs: Any = ..., axis: Any = 1, squee
     """`data` cut along `axis` into `num_outputs` equal parts."""
 def slice_like(data: Any = None, shape_like: Any = None, axes: Any = (), out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """The leading corner of `data` that is as large as `shape_like` along `axes`, by default along all."""
-def smooth_l1(data: Any = None, scalar: Any = ..., out: Any = None, name: Any = None, **kwargs: Any) -> Any:
+def smooth_l1(data: Any = None, scalar: Any = 1, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """(scalar * x)**2 / 2 where |x| < 1 / scalar**2, and |x| - 0.5 / scalar**2 further out."""
 def softmax(data: Any = None, length: Any = None, axis: Any = -1, temperature: Any = None, dtype: Any = None, use_length: Any = False, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """exp(x / temperature), divided by its sum along `axis`."""

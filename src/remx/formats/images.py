@@ -12,7 +12,7 @@ _WRITERS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".bmp": "BMP"}
 
 
 def pillow() -> Any:
-    """The package `PIL`, which is optional and slow to import."""
+    """The package `PIL`, which is slow to import."""
     try:
         import PIL.Image
         import PIL.ImageDraw

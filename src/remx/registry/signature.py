@@ -17,7 +17,7 @@ from remx.core.shapes import Shape, ShapeSlot, TypeSlot
 from remx.registry.attributes import Attrs
 from remx.registry.declaration import Op
 from remx.registry.formula import PointwiseOp
-from remx.scalar.evaluate import BULK, constant, single_call
+from remx.scalar.evaluate import BULK, constant, repays_a_kernel, single_call
 
 # What an operator's own code raises for bad input, ATen's checks included.
 FAILURES = (RuntimeError, ValueError, IndexError, TypeError, ArithmeticError, MemoryError)
@@ -132,9 +132,9 @@ class PointwiseSignature(Signature):
         self.working = self._working_dtype(attrs)
         self.converts = self.aligned != self.input_shapes or any(item is not self.working for item in types)
         self.aten = self.op.aten if self.working.is_floating_point else None
-        self.direct = (
-            None if self.converts or self.formula.parameters else single_call(self.formula.value, len(types))
-        )
+        bulky = math.prod(self.shapes[0] or ()) >= BULK and repays_a_kernel(self.formula.value)
+        indirect = self.converts or self.formula.parameters or bulky
+        self.direct = None if indirect else single_call(self.formula.value, len(types))
         # Nothing is converted on the way in or out, and a primitive makes the result, so it is new.
         root = self.formula.value
         self._plain = bool(root.args) and not self.converts and self.dtypes[0] is self.working

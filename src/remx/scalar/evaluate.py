@@ -78,6 +78,11 @@ def constant(value: float, dtype: torch.dtype, device: torch.device) -> Tensor:
     return _constant(value, repr(value), dtype, device)  # the text tells -0.0 from 0.0
 
 
+def repays_a_kernel(root: Expr) -> bool:
+    """One primitive is one pass over memory on ATen too, and only its tanh and sigmoid are slow."""
+    return root.op in ("tanh", "sigmoid") or any(arg.args for arg in root.args)
+
+
 def single_call(root: Expr, arity: int) -> Callable[..., Tensor] | None:
     """The ATen function that `root` amounts to, if it is one primitive of its inputs in order."""
     arguments = [(arg.op, arg.value) for arg in root.args]
@@ -92,8 +97,7 @@ class Evaluator:
 
     def __init__(self, roots: Sequence[Expr]) -> None:
         nodes = postorder(roots)
-        # One primitive is one pass over memory on ATen too.
-        self._bulk_root = roots[0] if len(roots) == 1 and sum(bool(node.args) for node in nodes) > 1 else None
+        self._bulk_root = roots[0] if len(roots) == 1 and repays_a_kernel(roots[0]) else None
         self._read = inputs_used(roots)
         register = {node: position for position, node in enumerate(nodes)}
         last_reader = {arg: node for node in nodes for arg in node.args if arg not in roots}

@@ -11,6 +11,8 @@ def any(data: Any = None, axis: Any = None, keepdims: Any = False, out: Any = No
     """Whether some element is not zero."""
 def copy(a: Any = None, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """A copy of `a`."""
+def cumsum(a: Any = None, axis: Any = None, dtype: Any = None, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
+    """The running sum along `axis`, by default of the flattened values. They are cast to `dtype` first."""
 def dot(a: Any = None, b: Any = None, out: Any = None, name: Any = None, **kwargs: Any) -> Any:
     """Sums over the last axis of `a` and the last but one of `b`, or its only one. A 0-d input scales."""
 def max(a: Any = None, axis: Any = None, keepdims: Any = False, initial: Any = None, out: Any = None, name: Any = None, **kwargs: Any) -> Any:

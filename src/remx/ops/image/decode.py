@@ -17,7 +17,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "SUN", "GIF
 
 def _decode(encoded: bytes, subject: str, flag: int, to_rgb: bool) -> Tensor:
     try:
-        from PIL import Image  # optional, and slow to import
+        from PIL import Image  # slow to import
     except ImportError as error:
         raise MXNetError("decoding images needs Pillow: pip install pillow") from error
     grey = flag == 0

@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+MXNET_VENV := .venv-mxnet
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint check oracle bench generated
+
+demo: $(VENV)/.installed  ## Train, export and reload a small net on handwritten digits
+	$(BIN)/python examples/digits.py
+
+test: $(VENV)/.installed  ## The tests, with a quick part of `remx check`
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses auto
+
+lint: $(VENV)/.installed  ## Style, types and layering
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check: $(VENV)/.installed  ## Every operator against its reference, on every path
+	$(BIN)/remx check
+
+oracle: $(VENV)/.installed $(MXNET_VENV)/.installed  ## The same cases against real MXNet 1.9.1
+	$(BIN)/python -m tools.oracle
+
+bench: $(VENV)/.peers $(MXNET_VENV)/.installed  ## Speed beside MXNet, PyTorch, ONNX Runtime and OpenVINO
+	$(BIN)/python -m benchmarks $(SUITES)
+
+generated: $(VENV)/.installed  ## Rewrite the .pyi files and the generated pages of the manual
+	$(BIN)/python -m tools.stubs
+	$(BIN)/python -m tools.differences
+	$(BIN)/remx check --markdown docs/operators.md
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(INSTALL) --editable '.[all,dev]'
+	touch $@
+
+# Without dependencies, which for OpenVINO would bring in its telemetry package.
+$(VENV)/.peers: $(VENV)/.installed benchmarks/requirements.txt
+	$(INSTALL) --no-deps --requirement benchmarks/requirements.txt
+	touch $@
+
+# Real MXNet needs NumPy 1.23, and so Python 3.11, in an environment of its own.
+$(MXNET_VENV)/.installed: benchmarks/requirements-mxnet.txt
+	test -x $(MXNET_VENV)/bin/python || python3.11 -m venv $(MXNET_VENV)
+	$(MXNET_VENV)/bin/python -m pip install --quiet --requirement benchmarks/requirements-mxnet.txt
+	touch $@
