@@ -163,7 +163,8 @@ def _(data: Shape, attrs: Attrs) -> Sequence[Shape]:
 def _gathered(boxes: Tensor, index: Tensor) -> Tensor:
     """Of (batch, m, 4) boxes, those at a (batch, n) index. Wide elements make fewer moves."""
     wide = boxes.clone(memory_format=torch.contiguous_format).view(torch.complex128)
-    return wide.gather(1, index[..., None].expand(-1, -1, wide.shape[2])).view(boxes.dtype)
+    chosen = wide.mT.gather(2, index[:, None].expand(-1, wide.shape[2], -1)).mT
+    return chosen.flatten().view(boxes.dtype).view(*index.shape, 4)
 
 
 @RecordFormula

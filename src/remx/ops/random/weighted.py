@@ -18,29 +18,39 @@ def weighted_positions(weights: Tensor, draws: int, generator: torch.Generator) 
     rows, columns = weights.shape
     if rows and not weights.amin().item() >= 0:
         check("data", weights, "finite and at least 0", lambda x: x >= 0)
-    if draws == 1 and columns >= 8 * _LANES and weights.numel() >= _MANY and weights.is_cpu:
-        # Running sums do not vectorize and plain ones do. So draw the position modulo the lanes first.
-        spare = -columns % _LANES
-        grid = (pad(weights, (0, spare)) if spare else weights).reshape(rows, -1, _LANES)
-        sums = grid.sum(1)
-        if sums.amax().item() < math.inf:
-            lane = _inverted(sums, 1, generator)
-            rest = grid.gather(2, lane[:, None].expand(-1, grid.shape[1], -1))[..., 0]
-            return lane.add_(_inverted(rest, 1, generator), alpha=_LANES)
-    return _inverted(weights, draws, generator)
-
-
-def _inverted(weights: Tensor, draws: int, generator: torch.Generator) -> Tensor:
+    single = draws == 1 and columns >= 8 * _LANES and weights.numel() >= _MANY and weights.is_cpu
+    if single and weights.dtype is dtypes.float32 and (chosen := _by_lanes(weights, generator)) is not None:
+        return chosen
     edges = weights.to(dtypes.float64, copy=True).cumsum_(1)
-    totals = edges[:, -1:].contiguous()
-    least, most = map(float, totals.aminmax()) if len(totals) else (1, 1)
-    if not 0 < least <= most < math.inf:
+    totals = edges[:, -1:].clone()
+    if rows and not _are_usable(totals):
         check("data", weights, "finite and at least 0", lambda x: x >= 0)
         check("the sum of each row of data", totals, "positive", lambda x: x > 0)
-    points = edges.new_empty(len(edges), draws).uniform_(generator=generator)
-    if least < 1e-300:  # a subnormal product could round up to the total, past the last position
-        return _reached(edges.div_(totals.clone()), points)
-    return _reached(edges, points.mul_(totals))
+    return _reached(edges.div_(totals), edges.new_empty(rows, draws).uniform_(generator=generator))
+
+
+def _are_usable(totals: Tensor) -> bool:
+    least, most = totals.aminmax()
+    return least.item() > 0 and most.item() < math.inf
+
+
+def _by_lanes(weights: Tensor, generator: torch.Generator) -> Tensor | None:
+    """One position for each float32 row, or None if a row's sum is 0 or overflows.
+
+    Plain sums vectorize and running ones do not, so the position modulo the lanes is drawn first.
+    """
+    rows, columns = weights.shape
+    spare = -columns % _LANES
+    grid = (pad(weights, (0, spare)) if spare else weights).reshape(rows, -1, _LANES)
+    edges = grid.sum(1).cumsum(1, dtype=dtypes.float64)
+    totals = edges[:, -1:]
+    if not _are_usable(totals):
+        return None
+    first, second = edges.new_empty(2, rows, 1).uniform_(generator=generator).unbind()
+    lane = torch.searchsorted(edges, first.mul_(totals), right=True)
+    rest = grid.mT.gather(1, lane.unsqueeze(2).expand(rows, 1, grid.shape[1])).squeeze(1)
+    edges = rest.cumsum(1, dtype=dtypes.float64)
+    return lane.add_(torch.searchsorted(edges, second.mul_(edges[:, -1:]), right=True), alpha=_LANES)
 
 
 def _reached(edges: Tensor, points: Tensor) -> Tensor:
