@@ -1,20 +1,25 @@
 """The command line: `python -m benchmarks [SUITE...]`."""
 
 import argparse
+import importlib
 import json
+import pkgutil
 import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import benchmarks.suites
 from benchmarks.harness import chart, machine, report
 from benchmarks.harness.options import LIBRARIES, REMX, Options
 from benchmarks.harness.results import Result
 from benchmarks.harness.worker import BenchmarkError
-from benchmarks.suites import engine, models, operators, startup
 
-SUITES = {"engine": engine, "models": models, "startup": startup, "operators": operators}
+SUITES = {
+    module.name: importlib.import_module(f"benchmarks.suites.{module.name}")
+    for module in pkgutil.iter_modules(benchmarks.suites.__path__)
+}
 _PEERS = {library.lower().replace(" ", ""): library for library in LIBRARIES if library != REMX}
 
 
