@@ -1,6 +1,7 @@
 """Apache MXNet's API, at its module paths, on the remx engine."""
 
 from mxnet import (
+    _compat,
     attribute,
     autograd,
     base,
