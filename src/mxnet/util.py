@@ -22,6 +22,18 @@ def is_np_array() -> bool:
     return state.np_array
 
 
+def is_np_default_dtype() -> bool:
+    """Whether `mx.np` makes float64 by default, as NumPy does, rather than float32."""
+    return state.np_default_dtype
+
+
+def set_np_default_dtype(is_np_default_dtype: bool = True) -> bool:
+    """Make float64 this thread's default in `mx.np`, or float32 again. Returns the old value."""
+    before = state.np_default_dtype
+    state.np_default_dtype = bool(is_np_default_dtype)
+    return before
+
+
 def set_np_shape(active: bool | int) -> bool:
     """Switch NumPy shape semantics for this thread, or with 2 for new threads too. Returns the old value."""
     if not active and state.np_array:
@@ -33,12 +45,13 @@ def set_np_shape(active: bool | int) -> bool:
     return before
 
 
-def set_np(shape: bool = True, array: bool = True) -> None:
-    """Switch this thread to NumPy's shapes and arrays."""
+def set_np(shape: bool = True, array: bool = True, dtype: bool = False) -> None:
+    """Switch this thread to NumPy's shapes and arrays, and with `dtype` to its default of float64."""
     if array and not shape:
         raise ValueError("NumPy arrays need NumPy shape semantics: pass shape=True")
     state.np_array = bool(array)
     set_np_shape(shape)
+    set_np_default_dtype(dtype)
 
 
 def reset_np() -> None:
@@ -74,6 +87,10 @@ class _NumpyArrayScope(_Switch):
         return self._active
 
 
+class _NumpyDefaultDtypeScope(_Switch):
+    _name = "np_default_dtype"
+
+
 def np_shape(active: bool = True) -> _NumpyShapeScope:
     """A `with` block in which NumPy shape semantics are on, or off."""
     return _NumpyShapeScope(active)
@@ -82,6 +99,11 @@ def np_shape(active: bool = True) -> _NumpyShapeScope:
 def np_array(active: bool = True) -> _NumpyArrayScope:
     """A `with` block in which Gluon makes `mx.np` arrays, or does not."""
     return _NumpyArrayScope(active)
+
+
+def np_default_dtype(active: bool = True) -> _NumpyDefaultDtypeScope:
+    """A `with` block in which the default float of `mx.np` is float64, or float32."""
+    return _NumpyDefaultDtypeScope(active)
 
 
 def _inside(scope: Callable[[], _Switch], target: Any) -> Any:
@@ -113,6 +135,11 @@ def use_np_shape(func: T) -> T:
 def use_np_array(func: T) -> T:
     """Decorate a function or a class so that Gluon makes `mx.np` arrays in it."""
     return _inside(np_array, func)
+
+
+def use_np_default_dtype(func: T) -> T:
+    """Decorate a function or a class so that the default float of `mx.np` is float64 in it."""
+    return _inside(np_default_dtype, func)
 
 
 def use_np(func: T) -> T:

@@ -12,6 +12,7 @@ class ThreadState(threading.local):
     training = False
     np_shape = False  # 0-d arrays exist, and 0 in a shape means empty rather than unknown
     np_array = False  # Gluon and the loaders make `mx.np` arrays
+    np_default_dtype = False  # the default float of `mx.np` is float64, as in NumPy
     tracing = False  # `mx.np` functions without array arguments make symbols
 
 
