@@ -8,6 +8,7 @@ from mxnet import (
     callback,
     context,
     contrib,
+    device,
     error,
     executor,
     executor_manager,
@@ -49,6 +50,7 @@ from mxnet import symbol as sym
 from mxnet.attribute import AttrScope
 from mxnet.base import MXNetError, __version__
 from mxnet.context import Context, cpu, cpu_pinned, current_context, gpu
+from mxnet.device import Device, current_device
 from mxnet.symbol.numpy import _symbol as np_symbol
 from mxnet.util import (
     is_np_array,

@@ -7,7 +7,9 @@ from functools import cached_property
 from types import MethodType
 from typing import Any
 
+from mxnet._keywords import rename
 from mxnet.base import _Null
+from remx.core import api
 from remx.registry import OPERATORS, Op
 
 # (operator, the function's name, positional arguments, keyword arguments) -> arrays or a symbol
@@ -92,7 +94,7 @@ def mixed_kinds(subject: str, numpy: bool) -> TypeError:
     wanted, given, method = ("mx.np", "a classic", "np") if numpy else ("classic", "an mx.np", "nd")
     return TypeError(
         f"{subject}: expected {wanted} arrays or symbols, but got {given} one; "
-        f"convert it with as_{method}_ndarray(), which needs no copy"
+        f"convert it with as_{method}_ndarray(), which needs no copy.{'' if numpy else api.HINT}"
     )
 
 
@@ -101,6 +103,8 @@ def split_arguments(
 ) -> tuple[tuple[Any, ...], dict[str, Any], dict[str, Any]]:
     """Sort a call's arguments into variadic inputs, named inputs, and the rest that is given."""
     schema = op.schema
+    if "device" in kwargs and "ctx" in schema.attributes:
+        rename(op.name, kwargs, "device", "ctx")
     if schema.variadic:
         named = {
             key: kwargs.pop(key) for key in list(kwargs) if isinstance(kwargs[key], operand) and key != "out"

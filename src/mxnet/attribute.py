@@ -28,3 +28,8 @@ class AttrScope(Scope):
 
 
 AttrScope._current = Current(AttrScope)
+
+
+def current() -> AttrScope:
+    """The scope whose attributes this thread's symbols get."""
+    return AttrScope.current

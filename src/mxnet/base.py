@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from remx.core import api
 from remx.core.errors import MXNetError
 
-__version__ = "1.9.1"  # the API level; `remx.__version__` is the release
+__version__ = api.VERSION  # the API level; `remx.__version__` is the release
 
 string_types = (str,)
 integer_types = (int, np.int32, np.int64)

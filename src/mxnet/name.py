@@ -29,4 +29,9 @@ class Prefix(NameManager):
         return self._prefix + super().get(name, hint)
 
 
+def current() -> NameManager:
+    """The manager that names this thread's symbols."""
+    return NameManager.current
+
+
 NameManager._current = Current(NameManager)

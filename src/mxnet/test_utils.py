@@ -75,6 +75,7 @@ from mxnet._testing.generators import (
 )
 from mxnet._testing.harness import (
     default_context,
+    default_device,
     discard_stderr,
     environment,
     has_tvm_ops,
@@ -84,10 +85,12 @@ from mxnet._testing.harness import (
     list_gpus,
     retry,
     set_default_context,
+    set_default_device,
     with_seed,
 )
 from mxnet._testing.references import assign_each, assign_each2, collapse_sum_like, np_reduce
 from mxnet._testing.samples import (
+    create_2d_np_tensor,
     create_2d_tensor,
     create_sparse_array,
     create_sparse_array_zd,
@@ -124,6 +127,7 @@ from mxnet._testing.symbolic import (
 )
 from mxnet._testing.training import DummyIter, check_gluon_hybridize_consistency, compare_optimizer
 from mxnet.context import Context, current_context
+from mxnet.device import current_device
 from mxnet.ndarray import array
 from mxnet.symbol import Symbol
 from mxnet.symbol.numpy import _Symbol as np_symbol

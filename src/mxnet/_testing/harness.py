@@ -121,6 +121,16 @@ def set_default_context(ctx: Context) -> None:
     Context._default_ctx.value = ctx
 
 
+def default_device() -> Context:
+    """`default_context`, under MXNet 2.0's name."""
+    return default_context()
+
+
+def set_default_device(device: Context) -> None:
+    """`set_default_context`, under MXNet 2.0's name."""
+    set_default_context(device)
+
+
 def list_gpus() -> range:
     """The ids of the GPUs."""
     return range(num_gpus())

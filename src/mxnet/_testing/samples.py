@@ -200,6 +200,11 @@ def create_vector(size: int, dtype: Any = np.int64) -> NDArray:
     return nd.array(np.arange(size), dtype=dtype)
 
 
+def create_2d_np_tensor(rows: int, columns: int, dtype: Any = np.int64) -> Any:
+    """`create_2d_tensor` as an `mx.np` array."""
+    return create_2d_tensor(rows, columns, dtype).as_np_ndarray()
+
+
 def create_2d_tensor(rows: int, columns: int, dtype: Any = np.int64) -> NDArray:
     """A matrix whose every element is the number of its row."""
     return create_vector(rows, dtype).reshape((rows, 1)).broadcast_to((rows, columns))

@@ -10,6 +10,7 @@ from mxnet.symbol.symbol import (
     Group,
     Symbol,
     Variable,
+    fromjson,
     hypot,
     load,
     load_json,

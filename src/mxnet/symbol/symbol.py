@@ -151,6 +151,14 @@ class Symbol(SymbolBase):
         """A group of every variable and every operator's outputs."""
         return type(self)([output for node in nodes_of(self._heads) for output in node.outputs])
 
+    def get_inputs(self) -> Self:
+        """A group of every variable."""
+        return type(self)([Output(node) for node in nodes_of(self._heads) if node.op is None])
+
+    def has_dynamic_shape_op(self) -> bool:
+        """Whether the shape of some operator's output depends on the data."""
+        return any(node.op is not None and node.op.dynamic for node in nodes_of(self._heads))
+
     def get_children(self) -> Self | None:
         """A group of the inputs of the outputs' nodes, or None for a variable."""
         children = [item for node in dict.fromkeys(head.node for head in self._heads) for item in node.inputs]
@@ -323,6 +331,8 @@ class Symbol(SymbolBase):
             self, ctx, grad_req, kwargs, type_dict or {}, stype_dict or {}, group2ctx, sharing
         )
 
+    _bind, _simple_bind = bind, simple_bind  # their names in MXNet 2.0
+
     def eval(self, ctx: Context | None = None, **kwargs: Any) -> list[Any]:
         """The outputs for the arrays given by name."""
         return self.bind(ctx or contexts.current(), kwargs).forward()
@@ -416,6 +426,7 @@ def var(
     dtype: Any = None,
     init: Any = None,
     stype: str | None = None,
+    profiler_scope: str | None = None,
     **kwargs: Any,
 ) -> Symbol:
     """A variable: a named place for an array. Further keywords must look like `__key__`."""
@@ -426,6 +437,7 @@ def var(
             raise ValueError(f"a variable has no attribute {key}; name your own __{key}__")
     given = {
         "__shape__": shape,
+        "__profiler_scope__": profiler_scope,
         "__lr_mult__": lr_mult,
         "__wd_mult__": wd_mult,
         "__dtype__": None if dtype is None else dtypes.code(dtypes.parse(dtype)),
@@ -461,3 +473,6 @@ def load_json(json_str: str) -> Symbol:
     if not isinstance(json_str, str):
         raise TypeError(f"load_json: expected a string, but got {type(json_str).__name__}")
     return Symbol(symbol_json.loads(json_str, np_shape=state.np_shape))
+
+
+fromjson = load_json

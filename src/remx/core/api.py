@@ -1,6 +1,9 @@
 """Which of MXNet's two APIs this process has, where they conflict. `REMX_API` chooses, before the import."""
 
 import os
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def _level() -> int:
@@ -11,3 +14,26 @@ def _level() -> int:
 
 
 LEVEL = _level()
+
+
+def either(in_1: T, in_2: T) -> T:
+    """The value for this process's API."""
+    return in_1 if LEVEL == 1 else in_2
+
+
+# The conflicts. docs/mxnet2.md says what each means to a program.
+VERSION = either("1.9.1", "2.0.0")
+NUMPY_MODE = either(False, True)  # as each thread starts
+PARAMETERS_BY_PATH = either(False, True)  # `0.weight`, not `dense0_weight`
+TRACES_FORWARD = either(False, True)  # `hybridize()` records `forward`, not `hybrid_forward`
+KEEPS_INTERMEDIATES = either(False, True)  # `attach_grad` does not cut the graph
+SAVES_NPZ = either(False, True)  # blocks write zips of .npy files
+RATE_FIRST = either(False, True)  # the optimizers' signatures, defaults and formulas
+UPDATES_LISTS = either(False, True)  # `Optimizer.update` takes lists of weights
+GROUP_NORM_PER_CHANNEL = either(False, True)
+ONE_RNN_PARAMETER = either(False, True)  # `rnn_param`, not `l0_i2h_weight` and the rest
+KL_DIVERGENCE_IS_MEAN = either(False, True)
+MULTINOMIAL_COUNTS = either(False, True)  # `nd.random.multinomial` gives counts, not indices
+
+# Ends the message of an error that a 2.0 program is likely to have caused.
+HINT = either(" If this program was written for MXNet 2.0, set REMX_API=2 before importing mxnet.", "")

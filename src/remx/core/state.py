@@ -3,6 +3,9 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
+
+from remx.core import api
 
 
 class ThreadState(threading.local):
@@ -10,17 +13,18 @@ class ThreadState(threading.local):
 
     recording = False
     training = False
-    np_shape = False  # 0-d arrays exist, and 0 in a shape means empty rather than unknown
-    np_array = False  # Gluon and the loaders make `mx.np` arrays
+    np_shape = api.NUMPY_MODE  # 0-d arrays exist, and 0 in a shape means empty rather than unknown
+    np_array = api.NUMPY_MODE  # Gluon and the loaders make `mx.np` arrays
     np_default_dtype = False  # the default float of `mx.np` is float64, as in NumPy
     tracing = False  # `mx.np` functions without array arguments make symbols
+    trace: Any = None  # the `runtime.tracer.Trace` to which calls on arrays add nodes
 
 
 state = ThreadState()
 
 
 @contextmanager
-def switched(**switches: bool) -> Iterator[None]:
+def switched(**switches: Any) -> Iterator[None]:
     """Set some of this thread's switches for the length of a block."""
     before = {name: getattr(state, name) for name in switches}
     vars(state).update(switches)
