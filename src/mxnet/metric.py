@@ -9,6 +9,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from mxnet import ndarray as ndarray  # GluonTS imports it from here
 from mxnet._metrics.base import (
     Caffe,
     CompositeEvalMetric,

@@ -74,8 +74,8 @@ def test_random_batches_depend_on_the_seed_and_not_on_the_threads(tmp_path):
 
 def test_errors_name_the_record_or_the_option(tmp_path):
     source = packed(tmp_path)
-    with pytest.raises(mx.MXNetError, match="max_shear_ratio is not supported"):
-        mx.io.ImageRecordIter(**source, max_shear_ratio=0.1)
+    with pytest.raises(mx.MXNetError, match="rotate_list 'left' must hold numbers"):
+        mx.io.ImageRecordIter(**source, rotate_list="left")
     mx.recordio.MXRecordIO(source["path_imgrec"], "w").write(mx.recordio.pack((0, 0, 0, 0), b"text"))
     for kind in (mx.io.ImageRecordIter, mx.image.ImageIter):
         with pytest.raises(mx.MXNetError, match=r"a\.rec, record.* 0: .*not an image"):

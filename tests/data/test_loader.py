@@ -2,7 +2,11 @@ import gc
 import multiprocessing
 import os
 import pickle
+import signal
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,3 +108,40 @@ def test_views_of_a_data_set():
     assert list(NUMBERS.filter(lambda n: n % 4 == 1).take(2)) == [1, 5]
     assert list(NUMBERS.sample(IntervalSampler(7, 3))) == [0, 3, 6, 1, 4, 2, 5]
     assert data.ArrayDataset([1, 2], [3, 4]).transform_first(str, lazy=False)[1] == ("2", 4)
+
+
+def test_the_parts_of_the_first_loader():
+    parts = mx.gluon.data.dataloader
+    keys, answers, filed = parts.Queue(), parts.SimpleQueue(), {}
+    for task in [(5, [2, 0]), (None, None)]:
+        keys.put(task)
+    parts.worker_loop_v1([10, 11, 12], keys, answers, parts.default_mp_batchify_fn)
+    answers.put((None, None))
+    parts.fetcher_loop_v1(answers, filed)
+    assert {number: batch.asnumpy().tolist() for number, batch in filed.items()} == {5: [12, 10]}
+    rebuild, arguments = parts.reduce_ndarray(filed[5])
+    assert rebuild(*arguments).asnumpy().tolist() == [12, 10]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
+def test_nothing_outlasts_an_interrupted_program(ending):
+    code = """if True:
+        import multiprocessing, numpy, mxnet
+        loader = mxnet.gluon.data.DataLoader(numpy.ones((64, 9000)), 4, num_workers=2)
+        next(iter(loader))
+        print(*(child.pid for child in multiprocessing.active_children()), flush=True)
+        while True:
+            list(loader)
+    """
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A program started in the background would inherit an ignored SIGINT.
+    code = f"import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n{code}"
+    with subprocess.Popen([sys.executable, "-c", code], start_new_session=True, **pipes) as program:
+        workers = program.stdout.readline().split()
+        assert len(workers) == 2
+        assert not any("/dev/shm" in Path(f"/proc/{pid}/maps").read_text() for pid in [program.pid, *workers])
+        (os.killpg if ending == "SIGINT" else os.kill)(program.pid, getattr(signal, ending))
+        # The workers share these pipes, which therefore end only when all of them have.
+        _, errors = program.communicate(timeout=20)
+    assert errors.count("KeyboardInterrupt") == (ending == "SIGINT")

@@ -1,31 +1,36 @@
 """What `ImageRecordIter` does to one image, and the options that govern it."""
 
+import math
 import random
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from mxnet.image import _functions as functions
+from mxnet.image import _pixels
 from mxnet.image._augmenters import EIGENVALUES, EIGENVECTORS, LUMA
 from mxnet.ndarray import NDArray
 from remx.core.errors import require
 
-# Options that remx lacks, with the values at which they do nothing.
-UNSUPPORTED = {
-    "aug_seq": "aug_default", "mean_img": "", "rotate": -1, "rotate_list": "", "max_rotate_angle": 0,
-    "max_shear_ratio": 0, "max_random_scale": 1, "min_random_scale": 1, "max_img_size": 1e10,
-    "min_img_size": 0, "random_h": 0, "random_s": 0, "random_l": 0, "mean_a": 0, "std_a": 1,
-}  # fmt: skip
-
 
 @dataclass(frozen=True)
 class Pipeline:
-    """Resizes the shorter side, pads, crops, changes colours, mirrors and normalises, in that order."""
+    """Resizes the shorter side, warps, pads, crops, changes colours, mirrors and normalises, in turn."""
 
     data_shape: tuple[int, ...]
+    label_width: int = 1
+    mean: np.ndarray | None = None  # of `data_shape`, in place of `mean_r`, `mean_g` and `mean_b`
     resize: int = -1
+    rotate: int = -1
+    rotate_list: str = ""
+    max_rotate_angle: int = 0
+    max_shear_ratio: float = 0
+    min_random_scale: float = 1
+    max_random_scale: float = 1
+    min_img_size: float = 0
+    max_img_size: float = 1e10
     inter_method: int = 1
     pad: int = 0
     fill_value: int = 255
@@ -41,6 +46,9 @@ class Pipeline:
     contrast: float = 0
     saturation: float = 0
     pca_noise: float = 0
+    random_h: int = 0
+    random_s: int = 0
+    random_l: int = 0
     mirror: bool = False
     rand_mirror: bool = False
     mean_r: float = 0
@@ -60,20 +68,29 @@ class Pipeline:
             f"data_shape must be (1 or 3, height, width), got {shape}",
         )
         require(0 < self._ratios[0] <= self._ratios[1], f"the aspect ratios {self._ratios} are not a range")
+        require(self.label_width > 0, "label_width must be positive")
+        scales = self.min_random_scale, self.max_random_scale
+        require(0 < scales[0] <= scales[1], f"the random scales {scales} are not a range")
         require(
-            self.random_resized_crop or self._ratios == (1, 1),
-            "aspect ratios are supported only with random_resized_crop",
+            not self.random_resized_crop or scales == (1, 1), "random_resized_crop replaces the random scales"
         )
+        require(all(map(math.isfinite, self._angles)), f"rotate_list {self.rotate_list!r} must hold numbers")
         sides = self.min_crop_size, self.max_crop_size
         require(sides == (-1, -1) or 0 < sides[0] <= sides[1], f"the crop sizes {sides} are not a range")
-        require(
-            shape[0] == 3 or not (self.saturation or self.pca_noise), "a grey image has no colours to vary"
-        )
+        colours = self.saturation, self.pca_noise, self.random_h, self.random_s, self.random_l
+        require(shape[0] == 3 or not any(colours), "a grey image has no colours to vary")
         require(all((self.std_r, self.std_g, self.std_b)), "std_r, std_g and std_b must not be 0")
 
-    @classmethod
-    def option_names(cls) -> list[str]:
-        return [field.name for field in fields(cls)]
+    @property
+    def label_size(self) -> int:
+        return self.label_width
+
+    @cached_property
+    def _angles(self) -> list[float]:
+        try:
+            return [float(angle) for angle in self.rotate_list.split(",") if angle.strip()]
+        except ValueError:
+            return [math.nan]
 
     @property
     def _ratios(self) -> tuple[float, float]:
@@ -87,27 +104,65 @@ class Pipeline:
         table = np.array([[self.mean_r, self.mean_g, self.mean_b], gains], "float32")
         return table[:, : self.data_shape[0], None, None]
 
-    def write(self, encoded: bytes, target: np.ndarray, draws: random.Random) -> None:
-        """Put the image into `target`, of `data_shape`. Only floats are normalised."""
-        image = functions.imdecode(encoded, flag=int(self.data_shape[0] == 3))
-        pixels = self._recoloured(self._cropped(image, draws), draws)
+    def write(
+        self, encoded: bytes, labels: np.ndarray, data: np.ndarray, label: np.ndarray, draws: random.Random
+    ) -> None:
+        """Put the image into `data`. Floats are normalised, int8 is only centred, and uint8 neither."""
+        require(labels.size == label.size, f"it has {labels.size} labels, but label_width is {label.size}")
+        label[:] = labels
+        planes = self.augmented(encoded, draws)
+        mean, gain = self._mean_and_gain
+        mean = mean if self.mean is None else self.mean
         if self.mirror or (self.rand_mirror and draws.random() < 0.5):
-            pixels = pixels[:, ::-1]
-        target[...] = pixels.transpose(2, 0, 1)
-        if target.dtype.kind == "f":
-            mean, gain = self._mean_and_gain
+            planes, mean = planes[..., ::-1], mean[..., ::-1]
+        data[...] = (planes - np.rint(mean)).clip(-128, 127) if data.dtype == np.int8 else planes
+        if data.dtype.kind == "f":
             contrast = 1 + draws.uniform(-1, 1) * self.max_random_contrast
             light = draws.uniform(-1, 1) * self.max_random_illumination
             if light or mean.any():
-                target -= mean - light / contrast
+                data -= mean - light / contrast
             if contrast != 1 or (gain != 1).any():
-                target *= gain * contrast
+                data *= gain * contrast
+
+    def augmented(self, encoded: bytes, draws: random.Random) -> np.ndarray:
+        """The image in `data_shape`, before it is mirrored and normalised."""
+        image = functions.imdecode(encoded, flag=int(self.data_shape[0] == 3))
+        pixels = self._recoloured(self._cropped(image, draws), draws)
+        if any(limits := (self.random_h, self.random_l, self.random_s)):
+            # Two draws of unequal weight make extremes rarer, and give MXNet's spread.
+            shifts = [int(limit * (draws.uniform(-1, 1) + draws.uniform(-4, 4)) / 5) for limit in limits]
+            pixels = _pixels.shifted_hls(pixels, *shifts)
+        return pixels.transpose(2, 0, 1)
+
+    def _warped(self, image: NDArray, method: int, draws: random.Random) -> NDArray:
+        ratios = (1, 1) if self.random_resized_crop else self._ratios
+        scales = self.min_random_scale, self.max_random_scale
+        bounded = (self.min_img_size, self.max_img_size) != (0, 1e10)
+        turns = self._angles or self.rotate > 0 or self.max_rotate_angle
+        if not (turns or self.max_shear_ratio or bounded or (ratios, scales) != ((1, 1), (1, 1))):
+            return image
+        if self._angles:
+            degrees = draws.choice(self._angles)
+        else:
+            limit = abs(self.max_rotate_angle)
+            degrees = self.rotate if self.rotate > 0 else draws.randint(-limit, limit)
+        cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+        scale, ratio = draws.uniform(*scales), draws.uniform(*ratios)
+        across = 2 * scale / (1 + ratio)
+        down, shear = across * ratio, draws.uniform(-1, 1) * self.max_shear_ratio
+        matrix = np.array([[across, shear * down], [0, down]]) @ [[cos, sin], [-sin, cos]]
+        width, height = (
+            max(int(min(max(side * scale, self.min_img_size), self.max_img_size)), 1)
+            for side in functions._size_of(image)
+        )
+        return _pixels.warped(image, matrix, (width, height), method, self.fill_value)
 
     def _cropped(self, image: NDArray, draws: random.Random) -> np.ndarray:
         size = self.data_shape[2], self.data_shape[1]
         method = draws.randint(0, 4) if self.inter_method == functions._RANDOM else self.inter_method
         if self.resize > 0:
             image = functions.resize_short(image, self.resize, method)
+        image = self._warped(image, method, draws)
         if self.pad > 0:
             image = functions.copyMakeBorder(image, *(self.pad,) * 4, value=self.fill_value)
         whole = functions._size_of(image)

@@ -1,5 +1,6 @@
 """Iterators that feed batches of data to a model."""
 
 from mxnet.io import io, utils
-from mxnet.io._image_records import ImageRecordIter, ImageRecordUInt8Iter
+from mxnet.io._detection_records import ImageDetRecordIter
+from mxnet.io._image_records import *
 from mxnet.io.io import *

@@ -132,6 +132,15 @@ class BatchHolder(DataIter):
 class MXDataIter(BatchHolder):
     """The base of iterators over files. `getdata` and `getlabel` give one array each, not a list."""
 
+    _repeats = False
+
+    def debug_skip_load(self) -> None:
+        """From now on give one batch again and again, without end, to time a model apart from its data."""
+        self._repeats = True
+
+    def next(self) -> Any:
+        return self.current_batch if self._repeats and self.current_batch is not None else super().next()
+
     def getdata(self) -> Any:
         return self.current_batch.data[0]
 

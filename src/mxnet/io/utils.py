@@ -9,6 +9,7 @@ import numpy as np
 from mxnet import ndarray as nd
 from mxnet._expect import expect
 from mxnet.ndarray import NDArray
+from mxnet.ndarray.sparse import array as sparse_array  # noqa: F401  (MXNet offers it here)
 
 Named = list[tuple[str, Any]]
 

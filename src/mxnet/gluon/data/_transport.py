@@ -77,3 +77,28 @@ def receive(connection: Any) -> tuple[Any, bytes, list[Any]]:
             for buffer in buffers:
                 file.readinto(buffer)
     return label, pickled, buffers
+
+
+def reduce_ndarray(data: NDArray) -> tuple[Any, tuple[Any, ...]]:
+    """For `ForkingPickler.register`: a function and arguments that give a copy of `data` in one process."""
+    values = data.asnumpy()
+    with _nameless_file() as file:
+        file.write(values.tobytes())
+        file.seek(0)
+        descriptor = reduction.DupFd(file.fileno())
+    rebuild = rebuild_np_ndarray if isinstance(data, NumpyArray) else rebuild_ndarray
+    return rebuild, (os.getpid(), descriptor, values.shape, values.dtype)
+
+
+reduce_np_ndarray = reduce_ndarray
+
+
+def rebuild_ndarray(pid: int, fd: Any, shape: tuple[int, ...], dtype: Any) -> NDArray:
+    """The array that `reduce_ndarray` left in the process `pid`, which must still be running."""
+    with open(fd.detach(), "rb") as file:
+        return _rebuild(NDArray, np.fromfile(file, dtype).reshape(shape))
+
+
+def rebuild_np_ndarray(pid: int, fd: Any, shape: tuple[int, ...], dtype: Any) -> NDArray:
+    """As `rebuild_ndarray`, for an array of `mx.np`."""
+    return rebuild_ndarray(pid, fd, shape, dtype).as_np_ndarray()

@@ -1,5 +1,6 @@
 """`DataLoader`: batches from a data set, made in this process, in threads or in worker processes."""
 
+import contextlib
 import multiprocessing
 import pickle
 import weakref
@@ -15,9 +16,16 @@ from remx.core.errors import InvalidValueError
 from ... import autograd
 from ... import ndarray as nd
 from ...base import MXNetError
-from ...context import Context, cpu_pinned
+from ...context import Context, cpu, cpu_pinned
 from ...util import is_np_array, is_np_shape, set_np
 from .._tensors import in_current_mode, operators
+from ._queues import ConnectionWrapper as ConnectionWrapper
+from ._queues import Queue as Queue
+from ._queues import SimpleQueue as SimpleQueue
+from ._transport import rebuild_ndarray as rebuild_ndarray
+from ._transport import rebuild_np_ndarray as rebuild_np_ndarray
+from ._transport import reduce_ndarray as reduce_ndarray
+from ._transport import reduce_np_ndarray as reduce_np_ndarray
 from ._workers import ProcessPool
 from .sampler import BatchSampler, RandomSampler, SequentialSampler
 
@@ -250,3 +258,27 @@ class DataLoader:
     def clean(self) -> None:
         """Drop the batches of a pass that was begun ahead of time."""
         self._begun = None
+
+
+class DataLoaderV1(DataLoader):
+    """The loader of MXNet 1.3, whose arguments are the first ten of `DataLoader`."""
+
+
+def worker_loop_v1(dataset: Any, key_queue: Any, data_queue: Any, batchify_fn: Batchify) -> None:
+    """For a loader of your own: answer each `(number, samples)` with `(number, batch)`, until one is None."""
+    while (task := key_queue.get())[0] is not None:
+        data_queue.put((task[0], _thread_worker_fn(task[1], batchify_fn, dataset)))
+
+
+def fetcher_loop_v1(
+    data_queue: Any,
+    data_buffer: dict[int, Any],
+    pin_memory: bool = False,
+    pin_device_id: int = 0,
+    data_buffer_lock: Any = None,
+) -> None:
+    """File the answers of `worker_loop_v1` under their numbers in `data_buffer`, until a number is None."""
+    while (answer := data_queue.get())[0] is not None:
+        batch = _as_in_context(answer[1], cpu_pinned(pin_device_id) if pin_memory else cpu())
+        with data_buffer_lock or contextlib.nullcontext():
+            data_buffer[answer[0]] = batch

@@ -1,0 +1,50 @@
+"""Changes of an image that only the record iterators make."""
+
+import numpy as np
+
+from mxnet.image._functions import Size, _size_of
+from mxnet.ndarray import NDArray
+from mxnet.ndarray._exchange import from_numpy
+from remx.formats.images import pillow
+
+_FULL_TURN = 180  # of hue, in OpenCV's units
+
+
+def warped(image: NDArray, matrix: np.ndarray, size: Size, method: int, fill: int) -> NDArray:
+    """The uint8 image mapped by the 2 x 2 `matrix` about its centre, on a `fill` canvas of `size`."""
+    library = pillow().Image
+    inverse = np.linalg.inv(matrix)
+    # OpenCV puts a pixel at its index, and Pillow half a step further.
+    shift = np.add(_size_of(image), 1) / 2 - inverse @ np.add(size, 1) / 2
+    kinds = library.Resampling
+    resampling = {0: kinds.NEAREST, 2: kinds.BICUBIC, 4: kinds.BICUBIC}.get(method, kinds.BILINEAR)
+    pixels = image.asnumpy()
+    channels = pixels.shape[2]
+    result = library.fromarray(pixels if channels > 1 else pixels[..., 0]).transform(
+        size,
+        library.Transform.AFFINE,
+        np.column_stack([inverse, shift]).ravel().tolist(),
+        resampling,
+        fillcolor=(fill,) * channels,
+    )
+    return from_numpy(np.array(result).reshape(size[1], size[0], channels))
+
+
+def shifted_hls(pixels: np.ndarray, hue: float, lightness: float, saturation: float) -> np.ndarray:
+    """RGB pixels with these added: hue in 0 to 180, the others in 0 to 255. As in MXNet, all are clipped."""
+    red, green, blue = planes = pixels.transpose(2, 0, 1).astype("float32", order="C")
+    high, low = planes.max(0), planes.min(0)
+    light, chroma = (high + low) / 2, high - low
+    sixths = np.where(
+        high == red,
+        green - blue,
+        np.where(high == green, blue - red + 2 * chroma, red - green + 4 * chroma),
+    ) / np.maximum(chroma, 1)
+    sixths[sixths < 0] += 6
+    sixths = (sixths + hue * 6 / _FULL_TURN).clip(0, 6)
+    share = (chroma / np.maximum(2 * np.minimum(light, 255 - light), 1) + saturation / 255).clip(0, 1)
+    light = (light + lightness).clip(0, 255)
+    # A channel is full within a sixth of a turn of its own hue, and empty beyond two sixths.
+    apart = abs(sixths - np.array([0, 2, 4], "float32")[:, None, None])
+    level = (3 - 2 * np.minimum(apart, 6 - apart)).clip(-1, 1)
+    return np.rint(light + level * (share * np.minimum(light, 255 - light))).transpose(1, 2, 0)
