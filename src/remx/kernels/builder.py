@@ -278,7 +278,7 @@ class Builder:
         """The element at `address` in every lane."""
         return self.splat(self.load(address, lanes=1), lanes)
 
-    def gather(self, address: Pointer, offsets: Sequence[int], lanes: int | None = None) -> Value:
+    def gather(self, address: Pointer, offsets: Sequence[Index], lanes: int | None = None) -> Value:
         """The elements at `offsets` from `address`, and zeros in any further lanes."""
         result = self.zeros(address.dtype, lanes)
         for lane, offset in enumerate(offsets):

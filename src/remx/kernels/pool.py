@@ -55,14 +55,15 @@ class Pool(Kernel):
         vectors = block_count(self.channels, self.target.lanes)
         return self.batch * math.prod(self.out_size) * (vectors * math.prod(self.window) + 10)
 
-    def _span(self, b: Builder, axis: int, position: Value) -> tuple[Value, Value, Value]:
+    def span(self, b: Builder, axis: int, position: Value) -> tuple[Value, Value, Value]:
         """Along `axis`: where a window's input starts and stops, and its factor of the average's divisor."""
         start = position * self.stride[axis] - self.pad[axis]
         stop = b.minimum(start + self.window[axis], self.size[axis] + self.pad[axis])
         first, last = b.maximum(start, 0), b.minimum(stop, self.size[axis])
         return first, last, b.maximum(stop - start if self.count_include_pad else last - first, 1)
 
-    def _has_empty_windows(self) -> bool:
+    @property
+    def has_empty_windows(self) -> bool:
         axes = zip(self.size, self.out_size, self.window, self.stride, self.pad)
         return any(
             not size or pad >= window or (n - 1) * step - pad >= size for size, n, window, step, pad in axes
@@ -84,12 +85,12 @@ class Pool(Kernel):
         with b.loop(*b.share(self.batch * out_height * groups)) as task:
             row = task // groups
             image = x + row // out_height * (height * width * x_stride)
-            top, bottom, rows = self._span(b, 0, row % out_height)
+            top, bottom, rows = self.span(b, 0, row % out_height)
 
             def block(channel: Index, length: int) -> None:
                 parts = pieces(length, b.lanes)
                 with b.loop(out_width) as column:
-                    left, right, columns = self._span(b, 1, column)
+                    left, right, columns = self.span(b, 1, column)
                     totals = [b.variable(reduction.identity()) for _ in parts]
                     with b.loop(top, bottom) as i, b.loop(left, right) as j:
                         pixel = image + (i * width + j) * x_stride + channel
@@ -99,7 +100,7 @@ class Pool(Kernel):
                         result = total.value
                         if self.kind == "avg":
                             result = result / (rows * columns).to(result.dtype)
-                        elif self.kind == "max" and self._has_empty_windows():
+                        elif self.kind == "max" and self.has_empty_windows:
                             result = b.select((top < bottom) & (left < right), result, _LOWEST)
                         b.store(
                             out + (row * out_width + column) * out_stride + channel + start, result, count

@@ -43,14 +43,19 @@ class Depthwise(Convolution):
 
     @property
     def weight_layout(self) -> tuple[object, ...]:
-        return "depthwise", self.target.lanes
+        return "depthwise", self.panel_width
+
+    @property
+    def panel_width(self) -> int:
+        """How many filters are packed side by side."""
+        return self.target.lanes
 
     @property
     def buffer_floats(self) -> tuple[int, ...]:
         return self.spec.kernel[0] * len(self.columns) * ADDRESS_FLOATS, self.spec.channels
 
     def _pack(self, weight: torch.Tensor) -> torch.Tensor:
-        return pack_panels(weight[None], self.target.lanes)
+        return pack_panels(weight[None], self.panel_width)
 
     @property
     def strip(self) -> int:
@@ -60,13 +65,7 @@ class Depthwise(Convolution):
 
     @property
     def columns(self) -> dict[int, list[tuple[int, int]]]:
-        """The input columns that a strip reads, each with the pixels and taps that use it."""
-        uses: dict[int, list[tuple[int, int]]] = {}
-        for pixel in range(self.strip):
-            for tap in range(self.spec.kernel[1]):
-                column = pixel * self.spec.stride[1] + tap * self.spec.dilation[1]
-                uses.setdefault(column, []).append((pixel, tap))
-        return dict(sorted(uses.items()))
+        return self.spec.columns_under(self.strip)
 
     def emit(self, b: Builder, *pointers: Pointer) -> None:
         spec, (source, weights), output = self.spec, pointers[:2], self._output(b, pointers)

@@ -32,7 +32,12 @@ class _Windowed(Convolution):
 
     @property
     def weight_layout(self) -> tuple[object, ...]:
-        return "windows", self.spec.groups, self.spec.planar, self._product.tiling.width
+        return "windows", self.spec.groups, self.spec.planar, self.panel_width
+
+    @property
+    def panel_width(self) -> int:
+        """How many filters are packed side by side."""
+        return self._product.tiling.width
 
     @property
     def _channels(self) -> int:
@@ -54,7 +59,7 @@ class _Windowed(Convolution):
 
     def _pack(self, weight: torch.Tensor) -> torch.Tensor:
         ordered = weight.permute((0, 2, 1, 3) if self.spec.planar else (0, 2, 3, 1))
-        return pack_panels(ordered.unflatten(0, (self.spec.groups, -1)), self._product.tiling.width)
+        return pack_panels(ordered.unflatten(0, (self.spec.groups, -1)), self.panel_width)
 
     def emit(self, b: Builder, *pointers: Pointer) -> None:
         product, output = self._product, self._output(b, pointers)

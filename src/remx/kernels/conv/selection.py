@@ -11,7 +11,7 @@ from remx.kernels.epilogue import Epilogue
 from remx.kernels.target import Target, current
 
 # Winograd is a little less exact, so it has to win clearly.
-_WINOGRAD_MARGIN = 0.9
+WINOGRAD_MARGIN = 0.9
 # It also makes weights larger. For the memory they take, each vector of them is charged this many cycles.
 _STORAGE_CYCLES = 4
 # Bytes a cycle at which a tensor goes to the shared cache and comes back, beyond what arithmetic hides.
@@ -37,7 +37,7 @@ def select_convolution(
     options = [Winograd(spec, epilogue, grid, target=target) for grid in grids(spec) if spec.winograd]
 
     def cost(kernel: Convolution) -> float:
-        points, margin = (kernel.points, _WINOGRAD_MARGIN) if isinstance(kernel, Winograd) else (spec.taps, 1)
+        points, margin = (kernel.points, WINOGRAD_MARGIN) if isinstance(kernel, Winograd) else (spec.taps, 1)
         return kernel.work / margin + _STORAGE_CYCLES * points * spec.channels * spec.filters / target.lanes
 
     return min([direct, *options], key=cost)

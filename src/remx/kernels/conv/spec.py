@@ -95,6 +95,25 @@ class ConvSpec:
         return self.filters, self.channels // self.groups, *self.kernel
 
     @property
+    def flops(self) -> int:
+        return 2 * self.pixels * math.prod(self.weight_shape)
+
+    @property
+    def label(self) -> str:
+        """The geometry, for a kernel's name."""
+        options = "".join(
+            f" {label} {value}"
+            for label, value in (
+                ("stride", max(self.stride)),
+                ("dilation", max(self.dilation)),
+                ("groups", 1 if self.is_depthwise else self.groups),
+            )
+            if value > 1
+        )
+        sizes = f"{self.batch}x{self.height}x{self.width} {self.channels}->{self.filters}"
+        return f"{self.kernel[0]}x{self.kernel[1]}{options} {sizes}"
+
+    @property
     def is_pointwise(self) -> bool:
         """Whether it is 1x1, unpadded and channels-last. It may have a stride."""
         return self.kernel == (1, 1) and self.pad == (0, 0) and not self.planar
@@ -108,6 +127,14 @@ class ConvSpec:
     def prologue_pointers(self) -> int:
         return 0 if self.prologue is None else max(inputs_used([self.prologue]), default=0)
 
+    def columns_under(self, pixels: int) -> dict[int, list[tuple[int, int]]]:
+        """The input columns that a strip of `pixels` reads, each with the pixels and taps that use it."""
+        uses: dict[int, list[tuple[int, int]]] = {}
+        for pixel in range(pixels):
+            for tap in range(self.kernel[1]):
+                uses.setdefault(pixel * self.stride[1] + tap * self.dilation[1], []).append((pixel, tap))
+        return dict(sorted(uses.items()))
+
     def pixel_or_zeros(
         self, b: Builder, source: Pointer, image: Value, y: Value, x: Value, zeros: Pointer
     ) -> Pointer:
@@ -118,6 +145,15 @@ class ConvSpec:
         inside = (y >= 0) & (y < self.height) & ((x >= 0) & (x < self.width))
         row = source + (image * self.height + y) * (self.width * self.input_stride)
         return b.select(inside, row + x * self.input_stride, zeros)
+
+    def output_or_zeros(
+        self, b: Builder, output: Pointer, image: Value, y: Value, x: Value, zeros: Pointer
+    ) -> Pointer:
+        """The address of an output pixel, or `zeros` if there is no such pixel."""
+        height, width = self.output_size
+        inside = (y >= 0) & (y < height) & ((x >= 0) & (x < width))
+        row = output + (image * height + y) * (width * self.output_stride)
+        return b.select(inside, row + x * self.output_stride, zeros)
 
 
 def unravel(index: Value, rows: int, columns: int) -> tuple[Value, Value, Value]:
@@ -144,18 +180,7 @@ class Convolution(BufferedKernel):
 
     @property
     def name(self) -> str:
-        spec = self.spec
-        options = "".join(
-            f" {label} {value}"
-            for label, value in (
-                ("stride", max(spec.stride)),
-                ("dilation", max(spec.dilation)),
-                ("groups", 1 if spec.is_depthwise else spec.groups),
-            )
-            if value > 1
-        )
-        sizes = f"{spec.batch}x{spec.height}x{spec.width} {spec.channels}->{spec.filters}"
-        return f"{self.method} {spec.kernel[0]}x{spec.kernel[1]}{options} {sizes}"
+        return f"{self.method} {self.spec.label}"
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -165,7 +190,7 @@ class Convolution(BufferedKernel):
     @property
     def flops(self) -> int:
         """The operations of the direct sum, however many the kernel spends."""
-        return 2 * self.spec.pixels * math.prod(self.spec.weight_shape)
+        return self.spec.flops
 
     def pack(self, weight: torch.Tensor) -> torch.Tensor:
         """An OIHW weight, in the form that the kernel reads."""

@@ -51,15 +51,43 @@ class Transform:
         return [*results, _combine(self.input[-1], values)]
 
     def of_products(self, values: Sequence[Value]) -> list[Value]:
-        """`output @ values`. Even rows need only sums of opposite points, and odd rows differences."""
-        if self.length == 1:
-            return list(values)
-        pairs = list(zip(values[1:-1:2], values[2::2]))
-        folded = [x + y for x, y in pairs], [x - y for x, y in pairs]
-        return [
-            _combine((row[0], *row[1:-1:2], row[-1]), (values[0], *folded[power % 2], values[-1]))
-            for power, row in enumerate(self.output)
-        ]
+        """`output @ values`."""
+        return _from_points(self.output, values)
+
+    def of_weight(self, values: Sequence[Value]) -> list[Value]:
+        """`weight @ values`."""
+        return _to_points(self.weight, values)
+
+    def of_output_gradient(self, values: Sequence[Value]) -> list[Value]:
+        """`output.T @ values`: the gradient of the products."""
+        return _to_points(tuple(zip(*self.output)), values)
+
+    def to_weight_gradient(self, values: Sequence[Value]) -> list[Value]:
+        """`weight.T @ values`: the gradient of the taps, from that of the transformed weight."""
+        return _from_points(tuple(zip(*self.weight)), values)
+
+
+def _to_points(matrix: Matrix, values: Sequence[Value]) -> list[Value]:
+    """`matrix @ values`, with a row for each point. Opposite points differ in the sign of their odd terms."""
+    if len(matrix) == 1:
+        return list(values)
+    results = [_combine(matrix[0], values)]
+    for row in matrix[1:-1:2]:
+        even, odd = (_combine(row[start::2], values[start::2]) for start in (0, 1))
+        results += [even + odd, even - odd]
+    return [*results, _combine(matrix[-1], values)]
+
+
+def _from_points(matrix: Matrix, values: Sequence[Value]) -> list[Value]:
+    """The same with a column for each point. Even rows need sums of opposite points, odd rows differences."""
+    if len(values) == 1:
+        return list(values)
+    pairs = list(zip(values[1:-1:2], values[2::2]))
+    folded = [x + y for x, y in pairs], [x - y for x, y in pairs]
+    return [
+        _combine((row[0], *row[1:-1:2], row[-1]), (values[0], *folded[power % 2], values[-1]))
+        for power, row in enumerate(matrix)
+    ]
 
 
 def _combine(factors: Sequence[float], values: Sequence[Value]) -> Value:

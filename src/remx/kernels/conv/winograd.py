@@ -7,17 +7,17 @@ product for each point sums over the channels, and a second transform turns the 
 from __future__ import annotations
 
 import functools
-import math
 from dataclasses import dataclass
 from typing import ClassVar
 
 import torch
 
 from remx.core.errors import require
-from remx.kernels.builder import Builder, Variable
-from remx.kernels.conv.spec import Convolution, ConvSpec, unravel
-from remx.kernels.conv.toom_cook import LENGTHS, Transform, transform
-from remx.kernels.epilogue import Output, each_vector
+from remx.kernels.builder import Builder
+from remx.kernels.conv.patches import Patches, Witness
+from remx.kernels.conv.spec import Convolution, ConvSpec
+from remx.kernels.conv.toom_cook import LENGTHS
+from remx.kernels.epilogue import Output
 from remx.kernels.gemm.blocking import Tiling, ceil_div, choose_tiling, odd_lines, overlapped, round_up
 from remx.kernels.gemm.microkernel import Lookahead, Tile
 from remx.kernels.gemm.packing import allocate, pack_panels
@@ -56,7 +56,7 @@ class Winograd(Convolution):
 
     @property
     def method(self) -> str:
-        return "winograd({}x{})".format(*(axis.outputs for axis in self._axes))
+        return "winograd({}x{})".format(*(axis.outputs for axis in self._patches.axes))
 
     @property
     def work(self) -> int:
@@ -78,24 +78,16 @@ class Winograd(Convolution):
         return windows, sums, self.spec.channels
 
     @property
-    def _axes(self) -> tuple[Transform, Transform]:
-        return transform(self.grid[0], self.spec.kernel[0]), transform(self.grid[1], self.spec.kernel[1])
+    def _patches(self) -> Patches:
+        return Patches(self.spec, self.grid)
 
     @property
     def points(self) -> int:
-        return math.prod(self.grid)
-
-    @property
-    def _patches(self) -> tuple[int, int]:
-        """How many patches cover an image, down and across."""
-        rows, columns = (
-            ceil_div(size, axis.outputs) for size, axis in zip(self.spec.output_size, self._axes)
-        )
-        return rows, columns
+        return self._patches.points
 
     @functools.cached_property
     def _tiling(self) -> Tiling:
-        return choose_tiling(self.spec.batch * math.prod(self._patches), self.spec.filters, self.target)
+        return choose_tiling(self._patches.count, self.spec.filters, self.target)
 
     @functools.cached_property
     def _blocks(self) -> int:
@@ -125,13 +117,20 @@ class Winograd(Convolution):
     def _sum_row(self) -> int:
         return self._group_panels * self._tiling.width
 
+    @property
+    def _weight_plane(self) -> int:
+        """The floats for one point of a panel of weights."""
+        return self.spec.channels * self._tiling.width
+
     def _plane(self, row: int) -> int:
         """The floats for one point of a block."""
         return odd_lines(self._block_tiles * self._tiling.height * row)
 
     def _pack(self, weight: torch.Tensor) -> torch.Tensor:
         spec, width = self.spec, self._tiling.width
-        matrix = torch.kron(*(weight.new_tensor(axis.weight, dtype=torch.float64) for axis in self._axes))
+        matrix = torch.kron(
+            *(weight.new_tensor(axis.weight, dtype=torch.float64) for axis in self._patches.axes)
+        )
         packed = allocate((self._tiling.panels, self.points, spec.channels * width))
         count = ceil_div(_PACK_FLOATS, packed[0].numel())
         for part, filters in zip(packed.split(count), weight.split(count * width)):
@@ -141,22 +140,20 @@ class Winograd(Convolution):
 
     def emit(self, b: Builder, *pointers: Pointer) -> None:
         tiling, output, blocks = self._tiling, self._output(b, pointers), self._blocks
-        windows, sums, zeros = self.buffers(b)
+        windows, sums, zeros, *_ = self.buffers(b)
         clear(b, zeros, self.spec.channels)
 
         def transform_windows(start: Value, stop: Value, top: Index) -> None:
             with b.loop(start, stop) as patch:
-                self._transform_window(
-                    b, pointers[0], patch, windows + (patch - top) * self._window_row, zeros
-                )
+                points, plane = windows + (patch - top) * self._window_row, self._plane(self._window_row)
+                self._patches.transform_window(b, pointers[0], patch, points, plane, zeros)
 
         if blocks == 1:
             # The first thread's first buffer serves them all.
             windows = b.scratch
             transform_windows(*b.share(tiling.rows), 0)
             b.barrier()
-        # Stays zero while every output is finite, since 0 times NaN or inf is NaN.
-        witness = b.variable(b.zeros())
+        witness = Witness(b)
         first, last = b.share(blocks * tiling.panels)
         with b.when(first < last), b.loop(first // tiling.panels, ceil_div(last, tiling.panels)) as block:
             tiles = block * tiling.tiles // blocks, (block + 1) * tiling.tiles // blocks
@@ -167,42 +164,16 @@ class Winograd(Convolution):
             stop = b.minimum(last - before, tiling.panels)
             with b.loop(b.maximum(first - before, 0), stop, self._group_panels) as panel:
                 panels = panel, b.minimum(panel + self._group_panels, stop)
-                self._multiply(b, windows, pointers[1], sums, tiles, panels)
+                self._multiply(b, windows, self._weights(b, pointers[1], panels), sums, tiles, panels)
                 with b.loop(top, bottom) as patch:
                     self._transform_sums(
                         b, sums + (patch - top) * self._sum_row, patch, panels, output, witness
                     )
-        with b.when(b.any(witness.value.is_nan()), rarely=True):
-            b.store(pointers[-1], b.constant(1, "int32", 1))
+        witness.report(pointers[-1])
 
-    def _transform_window(
-        self, b: Builder, source: Pointer, patch: Value, points: Pointer, zeros: Pointer
-    ) -> None:
-        """Transform the window of `patch` into `points`: across on the way there, then down in place."""
-        spec, (down, across), plane = self.spec, self._axes, self._plane(self._window_row)
-        image, row, column = unravel(patch, *self._patches)
-        top, left = row * down.outputs - spec.pad[0], column * across.outputs - spec.pad[1]
-        with b.loop(down.length) as i:
-            pixels = [
-                spec.pixel_or_zeros(b, source, image, top + i, left + j, zeros) for j in range(across.length)
-            ]
-            line = points + i * (across.length * plane)
-
-            def transform_row(channel: Index, count: int) -> None:
-                values = across.of_input([b.load(pixel + channel, count) for pixel in pixels])
-                for j, value in enumerate(values):
-                    b.store(line + channel + j * plane, value)
-                for pixel in pixels[-across.outputs :]:
-                    b.prefetch(pixel + channel + across.outputs * spec.input_stride, level=2)
-
-            each_vector(b, spec.channels, transform_row)
-        if down.length > 1:
-            with b.loop(across.length) as j, b.loop(0, self._window_row, b.lanes) as channel:
-                places = [
-                    points + j * plane + channel + k * across.length * plane for k in range(down.length)
-                ]
-                for place, value in zip(places, down.of_input([b.load(place) for place in places])):
-                    b.store(place, value)
+    def _weights(self, b: Builder, weights: Pointer, panels: tuple[Value, Value]) -> Pointer:
+        """Make `panels` of the transformed weights ready. Gives the address at which panel 0 would lie."""
+        return weights
 
     def _multiply(
         self,
@@ -218,7 +189,7 @@ class Winograd(Convolution):
         floats, parts = channels * tiling.width, tiling.tiles // self._blocks
 
         def weights_of(panel: Index, point: Index) -> Pointer:
-            return weights + (panel * self.points + point) * floats
+            return weights + (panel * self.points + point) * self._weight_plane
 
         with b.loop(self.points) as point, b.loop(*panels) as panel:
             next_point = b.select(
@@ -244,12 +215,11 @@ class Winograd(Convolution):
         patch: Value,
         panels: tuple[Value, Value],
         output: Output,
-        witness: Variable[Value],
+        witness: Witness,
     ) -> None:
         """Transform `points` down in place, then across on the way to the output."""
-        spec, (down, across), plane = self.spec, self._axes, self._plane(self._sum_row)
-        (height, width), (image, row, column) = spec.output_size, unravel(patch, *self._patches)
-        top, left = row * down.outputs, column * across.outputs
+        spec, (down, across), plane = self.spec, self._patches.axes, self._plane(self._sum_row)
+        (height, width), (image, top, left) = spec.output_size, self._patches.corner(patch)
         first = panels[0] * self._tiling.width
         count = b.minimum(panels[1] * self._tiling.width, spec.filters) - first
         corner = output.at((image * height + top) * width + left, first)
@@ -271,7 +241,7 @@ class Winograd(Convolution):
                 )
                 for j in range(across.outputs):
                     result.at(across.outputs + j, channel).prefetch(lanes, level=2)
-                witness.value = b.fma(functools.reduce(Value.__add__, values), 0.0, witness.value)
+                witness.see(values)
                 result.at(0, channel).write_rows(values, lanes, pixels)
 
             rest = spec.filters % b.lanes

@@ -104,10 +104,13 @@ def _step_cycles(height: int, vectors: int) -> float:
 
 
 @functools.lru_cache(maxsize=1024)
-def choose_tiling(rows: int, columns: int, target: Target) -> Tiling:
-    """The fastest tiling whose accumulators, one row of a panel and one broadcast fit in registers."""
+def choose_tiling(rows: int, columns: int, target: Target, only: int | None = None) -> Tiling:
+    """The fastest tiling whose accumulators, one row of a panel and one broadcast fit in registers.
+
+    `only` fixes how many vectors wide a panel is.
+    """
     options = []
-    for vectors in range(1, min(ceil_div(columns, target.lanes), 6) + 1):
+    for vectors in [only] if only else range(1, min(ceil_div(columns, target.lanes), 6) + 1):
         # LLVM spills when it is left no slack in a large register file.
         tallest = min((min(target.vector_registers, 30) - vectors - 1) // vectors, 12)
         for height in {tallest, min(tallest, 8)}:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import abc
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from remx.kernels.builder import Builder
@@ -34,6 +36,14 @@ class BufferedKernel(Kernel):
         sizes = self._sizes
         own = b.scratch + b.thread * sum(sizes)
         return [own + sum(sizes[:position]) for position in range(len(sizes))]
+
+
+@contextlib.contextmanager
+def reserved(b: Builder, floats: int) -> Iterator[Pointer]:
+    """Take the start of the scratch memory, in whole lines. Code emitted inside the block gets the rest."""
+    whole, b.scratch = b.scratch, b.scratch + round_up(floats, LINE_FLOATS)
+    yield whole
+    b.scratch = whole
 
 
 def clear(b: Builder, buffer: Pointer, floats: int) -> None:
