@@ -1,5 +1,8 @@
 """Experimental parts of MXNet."""
 
+from mxnet._lazy import submodules
 from mxnet.contrib import autograd, io, ndarray, symbol
 from mxnet.contrib import ndarray as nd
 from mxnet.contrib import symbol as sym
+
+__getattr__ = submodules(__name__, "amp")

@@ -34,6 +34,8 @@ class Trainer:
     `MXNET_UPDATE_ON_KVSTORE=0`; turn it off to work on the gradients between `allreduce_grads` and `update`.
     """
 
+    _amp_loss_scaler: Any = None  # `amp.init_trainer` sets this
+
     def __init__(
         self,
         params: ParameterDict | Mapping[str, Parameter] | Sequence[Parameter],
@@ -237,6 +239,8 @@ class Trainer:
                 store.pull(index, out, priority=-index, ignore_sparse=False)
 
     def _update(self, ignore_stale_grad: bool = False) -> None:
+        if self._amp_loss_scaler is not None and self._amp_loss_scaler.has_overflow(self._params):
+            return
         work: list[list[tuple[int, NDArray, NDArray]]] = [[] for _ in self._updaters]
         for index, param in enumerate(self._params):
             if param.grad_req == "null":

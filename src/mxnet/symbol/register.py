@@ -1,6 +1,6 @@
 """Calling an operator's function on symbols, which adds a node to the graph."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from mxnet import _functions
@@ -9,10 +9,12 @@ from mxnet.base import MXNetError
 from mxnet.name import NameManager
 from remx.formats.symbol_json import HINTS
 from remx.graph.symbolic import Graph, Node, Output
-from remx.registry import Op
+from remx.registry import Attrs, Op
 from remx.registry.attributes import to_text
 
 _EXTRAS = ("name", "attr", "out")
+# Each may put other nodes before the inputs of a new one, as mixed precision does with its casts.
+INPUT_REWRITERS: list[Callable[[Op, Attrs, Sequence[Output]], list[Output]]] = []
 
 
 class SymbolBase:
@@ -62,6 +64,8 @@ def compose(op: Op, hint: str, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         if source.node.op is None and key in op.initial:
             source.node.text.setdefault("__init__", op.initial[key])
         inputs.append(source)
+    for rewrite in INPUT_REWRITERS:
+        inputs = rewrite(op, op.parse(text), inputs)
     return Node(op, name, text, inputs).outputs
 
 

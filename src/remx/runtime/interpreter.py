@@ -49,7 +49,9 @@ class Interpreter:
             for node, op, outputs, finished in self._steps:
                 arguments = [values[source] for source in node.inputs]
                 try:
-                    results = invoke(op, arguments, (completed or {}).get(node, node.attrs), kind)
+                    results = invoke(
+                        op, arguments, (completed or {}).get(node, node.attrs), kind, in_graph=True
+                    )
                 except MXNetError as error:
                     raise blame(f"in {node.name!r}", error) from error
                 if observer is not None:

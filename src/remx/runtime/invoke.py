@@ -16,16 +16,27 @@ from remx.registry.pullback import Linear, record, trace
 from remx.registry.signature import FAILURES, Signature, signature_of
 from remx.runtime import tape
 from remx.runtime.array import A, Array, store, wrap
+from remx.runtime.interception import INTERCEPTORS, Call
 from remx.runtime.sparse import invoke_sparse
 
 
 def invoke(
-    op: Op, inputs: Sequence[Array], attrs: Attrs, kind: type[A], alias: bool = False, in_place: bool = False
+    op: Op,
+    inputs: Sequence[Array],
+    attrs: Attrs,
+    kind: type[A],
+    alias: bool = False,
+    in_place: bool = False,
+    in_graph: bool = False,
+    passed: int = 0,
 ) -> list[A]:
     """The outputs of `op`, as arrays of class `kind`. With `alias`, they may be views of an input.
 
-    `in_place` says that the caller will write the one output into the first input.
+    `in_place` says that the caller will write the one output into the first input. `in_graph` is for
+    the interceptors, of which the call has `passed` so many.
     """
+    if INTERCEPTORS and passed < len(INTERCEPTORS):
+        return _intercepted(op, inputs, attrs, kind, alias, in_place, in_graph, passed)
     if op.on_arrays:
         with switched(np_shape=kind._numpy or state.np_shape):
             outputs = op.compute(*inputs, **vars(attrs))
@@ -50,6 +61,23 @@ def invoke(
     if len(results) == 1:  # the usual case, in which a comprehension would cost a tenth of the call
         return [wrap(kind, results[0], context)]
     return [wrap(kind, tensor, context) for tensor in results]
+
+
+def _intercepted(
+    op: Op,
+    inputs: Sequence[Array],
+    attrs: Attrs,
+    kind: type[A],
+    alias: bool,
+    in_place: bool,
+    in_graph: bool,
+    passed: int,
+) -> list[A]:
+    # Apart from `invoke`, where a closure would make every use of its variables slower.
+    def proceed(given: Sequence[Array]) -> list[A]:
+        return invoke(op, given, attrs, kind, alias, in_place, in_graph, passed + 1)
+
+    return INTERCEPTORS[passed](Call(op, inputs, attrs, alias, in_graph, proceed))
 
 
 def invoke_into(op: Op, inputs: Sequence[Array], attrs: Attrs, targets: Sequence[Array]) -> None:
