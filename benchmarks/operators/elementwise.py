@@ -25,6 +25,7 @@ def workloads(n: int) -> Iterator[Workload]:
     yield from (call(name, floats(*shape, low=-0.99, high=0.99)) for name in _INSIDE_ONE.split())
     yield from (call(name, above_zero) for name in _ON_POSITIVE.split())
     yield from (call(name, x, alone=NOT_IN_MXNET) for name in ("log_sigmoid", "mish", "softrelu"))
+    yield call("digamma", above_zero, alone=NOT_IN_MXNET)
     yield call("arccosh", floats(*shape, low=1, high=9))
     yield call("logical_not", few)
     yield call("IdentityAttachKLSparseReg", x, floats(1024, low=0.1, high=0.9), alone=SYMBOL_ONLY)

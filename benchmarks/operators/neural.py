@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks.operators.draw import Dense, constant, floats, positive, shares, weights, whole
-from benchmarks.operators.workload import GPU_ONLY, SYMBOL_ONLY, Workload, call
+from benchmarks.operators.workload import GPU_ONLY, NOT_IN_MXNET, SYMBOL_ONLY, Workload, call
 
 _SAME = {"kernel": (3, 3), "pad": (1, 1)}
 
@@ -85,6 +85,8 @@ def _softmax_and_losses(n: int) -> Iterator[Workload]:
     yield from (
         call(name, scores, classes) for name in ("SoftmaxOutput", "SVMOutput", "softmax_cross_entropy")
     )
+    for name in ("masked_softmax", "masked_log_softmax"):
+        yield call(name, scores, whole(rows, 1000, high=4), alone=NOT_IN_MXNET)
     for kind in ("Linear", "Logistic", "MAE"):
         yield call(f"{kind}RegressionOutput", scores, scores)
     yield call("CTCLoss", floats(150, 32 * n, 29), whole(32 * n, 40, low=1, high=29))
@@ -105,6 +107,15 @@ def _sequences(n: int) -> Iterator[Workload]:
     yield call("_contrib_interleaved_matmul_selfatt_valatt", three, attention, heads=12)
     yield call("_contrib_interleaved_matmul_encdec_qk", one, two, heads=12)
     yield call("_contrib_interleaved_matmul_encdec_valatt", two, attention, heads=12)
+
+    steps, scores, gaps = floats(n, 512, 4, 64), floats(n, 512, 4, 33), constant([1, 1, 2, 2])
+    for name, inputs in (
+        ("score", (steps, steps, gaps)),
+        ("context", (scores, steps, gaps)),
+        ("mask_like", (scores, gaps, whole(n, low=256, high=512))),
+    ):
+        yield call(f"_contrib_sldwin_atten_{name}", *inputs, w=16, symmetric=True, alone=NOT_IN_MXNET)
+    yield call("_contrib_dynamic_reshape", steps, constant([0, -1]), alone=NOT_IN_MXNET)
 
     batch, kinds, events = 32 * n, 8, 200
     yield call(

@@ -4,6 +4,13 @@ from mxnet.context import Context, cpu, cpu_pinned, current_context, gpu, gpu_me
 from mxnet.ndarray.utils import waitall
 from mxnet.numpy_extension import image, random, utils
 from mxnet.numpy_extension._op import *
+
+# isort: split
+from mxnet.numpy_extension._control_flow import cond, foreach, while_loop  # type: ignore[no-redef]
 from mxnet.numpy_extension.random import seed
 from mxnet.numpy_extension.utils import load, save
 from mxnet.util import is_np_array, is_np_shape, reset_np, set_np, use_np
+from remx.core import api as _api
+
+if _api.LEVEL >= 2:
+    from mxnet.numpy_extension._layers import *  # type: ignore[assignment]

@@ -2,3 +2,6 @@
 
 from mxnet.symbol.numpy_extension import image
 from mxnet.symbol.numpy_extension._op import *
+
+# isort: split
+from mxnet.symbol.numpy_extension._control_flow import cond, foreach, while_loop  # type: ignore[no-redef]

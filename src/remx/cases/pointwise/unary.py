@@ -181,3 +181,13 @@ unary(
     attrs=[{"scalar": -0.5}],
     gradient=lambda head, x, scalar: head * scalar,
 )
+case(
+    "digamma",
+    special.digamma,
+    samples=[
+        *(sample(values(*shape, low=0.2, high=9)) for shape in ((5, 7), (), (2, 0))),
+        sample(fixed([-2.25, -0.75, 0.25, 300])),
+    ],
+    refused=[sample(values(2, dtype="int32"))],
+    differs={"all": "MXNet has this operator from 2.0 on."},
+)

@@ -11,7 +11,7 @@ from remx.registry import ALL, NUMBERS, Attrs, NonNegative, ShapeSlot, op, same
 Sizes = tuple[NonNegative, ...]
 
 
-def _overwrite(table: Tensor, places: Tensor, rows: Tensor) -> Tensor:
+def overwrite(table: Tensor, places: Tensor, rows: Tensor) -> Tensor:
     """table[places] = rows, in place."""
     if table.is_cpu and table.ndim == 1 and not rows.requires_grad:
         return table.scatter_(0, places, rows)  # one thread writes these, in order
@@ -34,7 +34,7 @@ def _as_rows(target: Tensor, items: Tensor, indices: Tensor) -> tuple[Tensor, Te
 @op(dtypes=same(ALL, free=["indices"]), widen=False)
 def scatter_nd(data: Tensor, indices: Tensor, *, shape: Sizes) -> Tensor:
     """Zeros of `shape`, but for out[indices[0], indices[1], ...] = data. The last write to a place counts."""
-    return _overwrite(*_as_rows(data.new_zeros(shape), data, indices)).reshape(shape)
+    return overwrite(*_as_rows(data.new_zeros(shape), data, indices)).reshape(shape)
 
 
 @op("_backward_gather_nd", dtypes=same(NUMBERS, free=["indices"]))
@@ -54,7 +54,7 @@ def _(data: ShapeSlot, indices: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None
 @op("_scatter_set_nd", "_npi_scatter_set_nd", dtypes=same(ALL, free=["indices"]), widen=False)
 def scatter_set_nd(lhs: Tensor, rhs: Tensor, indices: Tensor, *, shape: Sizes) -> Tensor:
     """`lhs`, which has `shape`, but for out[indices[0], indices[1], ...] = rhs."""
-    return _overwrite(*_as_rows(lhs.clone(), rhs, indices)).reshape(shape)
+    return overwrite(*_as_rows(lhs.clone(), rhs, indices)).reshape(shape)
 
 
 @scatter_set_nd.shapes
@@ -68,7 +68,7 @@ def _(lhs: ShapeSlot, rhs: ShapeSlot, indices: ShapeSlot, out: ShapeSlot, attrs:
 def index_copy(old_tensor: Tensor, index_vector: Tensor, new_tensor: Tensor) -> Tensor:
     """`old_tensor`, but for out[index_vector[i]] = new_tensor[i]. The last write to a row counts."""
     places = positions(index_vector, len(old_tensor), "raise", "index_vector")
-    return _overwrite(old_tensor.clone(), places, new_tensor)
+    return overwrite(old_tensor.clone(), places, new_tensor)
 
 
 @index_copy.shapes

@@ -132,6 +132,22 @@ def _(x: Expr, y: Expr) -> Expr:
     return y * f.digamma(x)
 
 
+def _trigamma(x: Expr) -> Expr:
+    """The derivative of digamma: ten steps of its recurrence, then its asymptotic series."""
+    right = where(x < 0.5, 1 - x, x)  # the reflection formula covers the left half
+    steps = sum(1 / ((right + k) * (right + k)) for k in range(10))
+    t = 1 / (right + 10)
+    u = t * t
+    value = steps + t + u / 2 + t * u * (1 / 6 - u * (1 / 30 - u * (1 / 42 - u * (1 / 30 - u * 5 / 66))))
+    wave = math.pi / f.sin(math.pi * (x - f.floor(x + 0.5)))
+    return where(x < 0.5, wave * wave - value, value)
+
+
+unary(
+    "digamma _npx_digamma", "The derivative of gammaln.", f.digamma, lambda x, y: _trigamma(x), dtypes=FLOATS
+)
+
+
 @pointwise("clip", "_npi_clip", exact=True)
 def clip(data: Expr, *, a_min: Operand, a_max: Operand) -> Expr:
     """x held between `a_min` and `a_max`. The gradient passes at the bounds too."""

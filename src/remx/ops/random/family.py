@@ -15,7 +15,7 @@ from torch import Tensor
 
 from remx.core import dtypes
 from remx.core.context import Context
-from remx.core.errors import MXNetError
+from remx.core.errors import InvalidValueError
 from remx.core.shapes import from_edge
 from remx.registry import (
     FLOATS,
@@ -63,9 +63,9 @@ def check(name: str, value: Value, words: str, holds: Callable[[Any], Any]) -> N
     if isinstance(value, Tensor):
         good = holds(value) & value.isfinite()
         if not good.all():
-            raise MXNetError(f"{name} must be {words}, but holds {value[~good][0].item():g}")
+            raise InvalidValueError(f"{name} must be {words}, but holds {value[~good][0].item():g}")
     elif not (math.isfinite(value) and holds(value)):
-        raise MXNetError(f"{name} must be {words}, but is {value}")
+        raise InvalidValueError(f"{name} must be {words}, but is {value}")
 
 
 def requested_shape(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:

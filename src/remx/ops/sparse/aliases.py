@@ -11,7 +11,8 @@ _NAMES = (
     "degrees", "dot", "elemwise_add", "elemwise_div", "elemwise_mul", "elemwise_sub", "exp", "expm1", "fix",
     "floor", "gamma", "gammaln", "log", "log10", "log1p", "log2", "make_loss", "mean", "negative", "norm",
     "radians", "relu", "rint", "round", "rsqrt", "sigmoid", "sign", "sin", "sinh", "slice", "sqrt", "square",
-    "stop_gradient", "sum", "tan", "tanh", "trunc", "where", "zeros_like",
+    "stop_gradient", "sum", "tan", "tanh", "trunc", "where", "zeros_like", "digamma",
+    "log_sigmoid", "mish",
 )  # fmt: skip
 
 for _name in _NAMES:

@@ -122,7 +122,7 @@ def _foreach_wirings(attrs: Attrs) -> Sequence[Wiring]:
     )
 
 
-@op("_foreach", outputs=_outputs, **rules(_foreach_wirings, lambda attrs: attrs.num_args - 1))
+@op("_foreach", "_npx_foreach", outputs=_outputs, **rules(_foreach_wirings, lambda attrs: attrs.num_args - 1))
 def foreach(
     *data: Array,
     num_args: Positive,
@@ -157,7 +157,12 @@ def _while_wirings(attrs: Attrs) -> Sequence[Wiring]:
     )
 
 
-@op("_while_loop", outputs=_outputs, **rules(_while_wirings, lambda attrs: attrs.num_args - 2))
+@op(
+    "_while_loop",
+    "_npx_while_loop",
+    outputs=_outputs,
+    **rules(_while_wirings, lambda attrs: attrs.num_args - 2),
+)
 def while_loop(
     *data: Array,
     num_args: Positive,
@@ -190,7 +195,7 @@ def _cond_wirings(attrs: Attrs) -> Sequence[Wiring]:
     )
 
 
-@op("_cond", outputs=_outputs, **rules(_cond_wirings, lambda attrs: attrs.num_args - 3))
+@op("_cond", "_npx_cond", outputs=_outputs, **rules(_cond_wirings, lambda attrs: attrs.num_args - 3))
 def cond(
     *data: Array,
     num_args: Positive,
