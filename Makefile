@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 MXNET_VENV := .venv-mxnet
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint check oracle bench generated
+.PHONY: demo test lint check oracle fuzz bench generated
 
 demo: $(VENV)/.installed  ## Train, export and reload a small net on handwritten digits
 	$(BIN)/python examples/digits.py
@@ -23,6 +23,10 @@ check: $(VENV)/.installed  ## Every operator against its reference, on every pat
 
 oracle: $(VENV)/.installed $(MXNET_VENV)/.installed  ## The same cases against real MXNet 1.9.1
 	$(BIN)/python -m tools.oracle
+
+fuzz: $(VENV)/.installed  ## Ten minutes of coverage-guided fuzzing for each group of file parsers
+	$(INSTALL) atheris
+	$(BIN)/python -m tools.fuzz
 
 bench: $(VENV)/.peers $(MXNET_VENV)/.installed  ## Speed beside MXNet, PyTorch, ONNX Runtime and OpenVINO
 	$(BIN)/python -m benchmarks $(SUITES)

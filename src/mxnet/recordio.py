@@ -8,8 +8,8 @@ import numpy as np
 
 from mxnet._expect import expect
 from remx.core.errors import InvalidValueError, MXNetError
-from remx.formats import images, recordio
-from remx.formats.files import Path, _reporting, file_name
+from remx.formats import images, listings, recordio
+from remx.formats.files import Path, file_name, reporting
 from remx.formats.recordio import IRHeader, pack, unpack
 
 __all__ = ["IRHeader", "MXIndexedRecordIO", "MXRecordIO", "pack", "pack_img", "unpack", "unpack_img"]
@@ -21,13 +21,13 @@ class MissingKeyError(MXNetError, KeyError):
 
 def _create(path: Path) -> IO[bytes]:
     name = file_name(path)
-    with _reporting("write", name):
+    with reporting("write", name):
         return open(name, "wb")
 
 
 def _append(file: IO[bytes], data: bytes) -> None:
     # Bytes left in the buffer would be written a second time by a forked child.
-    with _reporting("write", file.name):
+    with reporting("write", file.name):
         file.write(data)
         file.flush()
 
@@ -76,6 +76,9 @@ class MXRecordIO:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        if self.is_open and "_file" not in state:  # MXNet pickled it, and kept no position
+            self.is_open = False
+            self.open()
 
     def _require_open(self, writing: bool) -> None:
         if not self.is_open or self.writable != writing:
@@ -111,9 +114,8 @@ class MXIndexedRecordIO(MXRecordIO):
 
     def open(self) -> None:
         super().open()
-        entries = [] if self.writable else recordio.read_index(self.idx_path, self.key_type)
-        self.keys = [key for key, _ in entries]
-        self.idx = dict(entries)
+        self.keys, offsets = ([], []) if self.writable else listings.read_index(self.idx_path, self.key_type)
+        self.idx = dict(zip(self.keys, offsets))
         if self.writable:
             self.fidx = _create(self.idx_path)
 

@@ -1,8 +1,11 @@
+import os
 import pickle
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from mxnet import MXNetError, recordio
 
@@ -71,3 +74,33 @@ def test_png_keeps_every_channel(shape):
     record = recordio.pack_img((0, 1, 0, 0), image, img_fmt=".png")
     np.testing.assert_array_equal(recordio.unpack_img(record)[1], image)
     assert recordio.unpack_img(record, 1)[1].shape == (4, 5, 3)
+
+
+def test_records_that_mxnet_wrote():
+    data = Path(__file__).parents[1] / "formats" / "data"
+    reader = recordio.MXIndexedRecordIO(data / "v1.9.1_raw_magic.idx", data / "v1.9.1_raw_magic.rec", "r")
+    with np.load(data / "v1.9.1_raw_magic.expected.npz") as expected:
+        payloads = [expected[f"a{number}"].tobytes() for number in range(len(expected))]
+    assert [reader.read_idx(key) for key in reader.keys] == payloads
+
+
+def test_a_file_that_is_cut_while_it_is_open(files):
+    reader = recordio.MXIndexedRecordIO(*files, "r")
+    assert reader.read_idx(1) == b"abcde"
+    os.truncate(files[1], 18)
+    with pytest.raises(MXNetError, match="cut short"):
+        reader.read_idx(1)
+
+
+def test_pytorch_workers_share_a_reader_that_was_opened_before_them(files):
+    class Records(torch.utils.data.Dataset):
+        reader = recordio.MXIndexedRecordIO(*files, "r")
+
+        def __getitem__(self, key):
+            return self.reader.read_idx(key)
+
+    keys = np.random.randint(0, len(PAYLOADS), 200)
+    loader = torch.utils.data.DataLoader(
+        Records(), 20, sampler=keys, num_workers=2, collate_fn=list, multiprocessing_context="fork"
+    )
+    assert [record for batch in loader for record in batch] == [PAYLOADS[key] for key in keys]

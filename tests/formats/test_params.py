@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 import torch
 
+import mxnet as mx
+from remx.core import api
 from remx.core.errors import MXNetError
 from remx.core.sparse import SparseTensor, dense
 from remx.formats import params
@@ -72,7 +74,7 @@ def test_npy_in_any_order_and_byte_order():
     for array in (np.asfortranarray(values), values.astype(">f4"), np.array(3, "int8")):
         np.save(buffer := io.BytesIO(), array)
         (entry,), names = params.loads(buffer.getvalue())
-        assert (entry.tensor.tolist(), entry.tensor.is_contiguous(), names) == (array.tolist(), True, [])
+        assert (entry.tensor.tolist(), entry.tensor.is_contiguous(), names) == (array.tolist(), True, None)
 
 
 @pytest.mark.parametrize(
@@ -138,3 +140,29 @@ def test_unsorted_sparse_indices_are_sorted():
     rows, matrix = reloaded(sparse([2, 0])), reloaded(sparse([2, 0, 1, 0], [0, 2, 4]))
     assert (rows.indices.tolist(), rows.values.tolist()) == ([0, 2], [[2], [1]])
     assert (matrix.indices.tolist(), matrix.values.tolist()) == ([0, 2, 0, 1], [2, 1, 4, 3])
+
+
+def test_a_name_must_be_utf8(tmp_path):
+    params.save(tmp_path / "x", [Stored(None)], ["ab"], False)
+    with pytest.raises(MXNetError, match=r"name 0, b'a\\xff', is not UTF-8"):
+        params.loads((tmp_path / "x").read_bytes()[:-1] + b"\xff")
+    with pytest.raises(MXNetError, match="is not text"):
+        params.save(tmp_path / "x", [Stored(None)], ["\udcff"], False)
+
+
+def test_the_rows_of_an_empty_csr_array_are_limited():
+    nothing = torch.zeros(0, dtype=torch.int64)
+    assert reloaded(SparseTensor("csr", (2, 3), torch.zeros(0), nothing, nothing)).indptr.tolist() == [
+        0,
+        0,
+        0,
+    ]
+    with pytest.raises(MXNetError, match="the limit is"):
+        reloaded(SparseTensor("csr", (2**40, 3), torch.zeros(0), nothing, nothing))
+
+
+def test_a_npy_file_is_one_array(tmp_path, monkeypatch):
+    single = mx.npx.load(DATA / "v2.0.0b1_single.npy")
+    monkeypatch.setattr(api, "LEVEL", 2)
+    mx.npx.save(tmp_path / "x", single)
+    np.testing.assert_array_equal(np.load(tmp_path / "x"), np.load(DATA / "v2.0.0b1_single.npy"))

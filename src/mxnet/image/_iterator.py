@@ -16,7 +16,7 @@ from mxnet.io._base import DataBatch, DataDesc, DataIter
 from mxnet.ndarray import NDArray
 from remx.core.errors import InvalidValueError, MXNetError, blame
 from remx.formats.files import reading
-from remx.formats.recordio import read_list
+from remx.formats.listings import read_list
 
 __all__ = ["ImageIter"]
 

@@ -18,7 +18,7 @@ from mxnet.io._base import DataBatch, DataDesc, MXDataIter
 from mxnet.ndarray import NDArray
 from mxnet.ndarray._exchange import from_numpy
 from remx.core.errors import MXNetError, blame, require
-from remx.formats import recordio
+from remx.formats import listings, recordio
 
 # Each task has its own random stream, so that batches do not depend on the number of threads.
 _IMAGES_PER_TASK = 8
@@ -54,13 +54,9 @@ class Records:
 
     def __init__(self, path: Any, index_path: Any, list_path: Any) -> None:
         self.reader = recordio.Reader(path)
-        self.offsets = (
-            sorted(at for _, at in recordio.read_index(index_path))
-            if index_path
-            else [*self.reader.offsets()]
-        )
+        self.offsets = sorted(listings.read_index(index_path)[1]) if index_path else [*self.reader.offsets()]
         self._listed = (
-            {key: labels for key, labels, _ in recordio.read_list(list_path)} if list_path else None
+            {key: labels for key, labels, _ in listings.read_list(list_path)} if list_path else None
         )
 
     def read(self, offset: int) -> tuple[int, np.ndarray, bytes]:

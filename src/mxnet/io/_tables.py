@@ -2,6 +2,7 @@
 
 import ast
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -74,6 +75,10 @@ class _TableIter(MXDataIter):
 
     def _match(self, examples: int, labels: int, path: Any) -> None:
         self._require(labels >= examples, f"{path} has {labels} labels for {examples} examples")
+        if labels > examples:
+            warnings.warn(
+                f"{path} has {labels} labels for {examples} examples; are they in step?", stacklevel=3
+            )
 
     def _load(self) -> None:
         stop, count = self._position + self.batch_size, len(self._rows)

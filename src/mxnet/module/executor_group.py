@@ -13,6 +13,7 @@ from mxnet.executor import Executor
 from mxnet.io._base import DataDesc, described
 from mxnet.module._slicing import _load_general, _merge_multi_context, _split_input_slice, field, share
 from remx.core.errors import InvalidTypeError, InvalidValueError, require
+from remx.graph.symbolic import nodes_of, variables_of
 
 
 def _prepare_group2ctxs(group2ctxs: Any, ctx_len: int) -> list[Any]:
@@ -28,6 +29,14 @@ def _prepare_group2ctxs(group2ctxs: Any, ctx_len: int) -> list[Any]:
     for group, contexts in places.items():
         expect(len(contexts) in (1, ctx_len), f"group2ctxs: {group!r} needs 1 or {ctx_len} contexts")
     return [{group: each[i % len(each)] for group, each in places.items()} for i in range(ctx_len)]
+
+
+def _fixed_gammas(symbol: Any) -> set[str]:
+    """The variables that a batch normalization with `fix_gamma` takes as its gamma."""
+    gammas = (
+        node.inputs[1].node for node in nodes_of(symbol._heads) if getattr(node.attrs, "fix_gamma", False)
+    )
+    return {variable.name for variable in variables_of(gammas)}
 
 
 class DataParallelExecutorGroup:
@@ -70,6 +79,7 @@ class DataParallelExecutorGroup:
         self.shared_data_arrays: list[dict[str, Any]] = (
             [{} for _ in contexts] if shared_group is None else shared_group.shared_data_arrays
         )
+        self._fixed_gammas = _fixed_gammas(symbol) & set(self.param_names)
         self.bind_exec(data_shapes, label_shapes, shared_group)
 
     def _requests(self, grad_req: Any, data_names: Sequence[str]) -> dict[str, str]:
@@ -212,8 +222,13 @@ class DataParallelExecutorGroup:
 
     def forward(self, data_batch: Any, is_train: bool | None = None) -> None:
         self.load_data_batch(data_batch)
+        training = self.for_training if is_train is None else is_train
         for executor in self.execs:
-            executor.forward(self.for_training if is_train is None else is_train)
+            # Weight decay would shrink an unused gamma towards 0, and spoil the checkpoint for a
+            # reader that does use it. MXNet's BatchNorm overwrites it with 1.
+            for name in self._fixed_gammas if training else ():
+                executor.arg_dict[name][:] = 1
+            executor.forward(training)
 
     def backward(self, out_grads: Any = None) -> None:
         expect(self.for_training, "backward needs a module that was bound with for_training=True")

@@ -37,7 +37,7 @@ def save(fname: Any, data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) 
     _save(NDArray, fname, data)
 
 
-def _unpacked(kind: type[NDArray], entries: Sequence[Stored], names: Sequence[str]) -> Any:
+def _unpacked(kind: type[NDArray], entries: Sequence[Stored], names: Sequence[str] | None) -> Any:
     arrays = [restored(kind, entry) for entry in entries]
     return dict(zip(names, arrays)) if names else arrays
 

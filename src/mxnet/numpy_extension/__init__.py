@@ -8,7 +8,7 @@ from mxnet.numpy_extension._op import *
 # isort: split
 from mxnet.numpy_extension._control_flow import cond, foreach, while_loop  # type: ignore[no-redef]
 from mxnet.numpy_extension.random import seed
-from mxnet.numpy_extension.utils import load, save
+from mxnet.numpy_extension.utils import load, save, savez
 from mxnet.util import is_np_array, is_np_shape, reset_np, set_np, use_np
 from remx.core import api as _api
 

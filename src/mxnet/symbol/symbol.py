@@ -461,11 +461,7 @@ def Group(symbols: Sequence[Symbol], create_fn: Callable[..., Any] = Symbol) -> 
 
 def load(fname: Any) -> Symbol:
     """The symbol in a JSON file."""
-    with files.reading(fname) as file:
-        text = file.read()
-    if (foreign := files.describe_foreign(text[:256])) is not None:
-        raise MXNetError(f"{files.file_name(fname)} is not a symbol but {foreign}")
-    return Symbol(symbol_json.loads(text, files.file_name(fname), state.np_shape))
+    return Symbol(symbol_json.load(fname, state.np_shape))
 
 
 def load_json(json_str: str) -> Symbol:

@@ -41,6 +41,7 @@ _BATCH_FIRST = [sample((2, 3), axis=1), _with((2, 4, 2), [3, 1], axis=1)]
 _OUTSIDE = _with((3, 3), [1e18, 0, -2]).but(
     differs="MXNet reads outside the array for a length outside it; remx clips the length."
 )
+_PAST_THE_END = [_with((3, 2), [1, 4]), _with((3, 2), [-2, 1])]
 _CRASH = "MXNet's gradient crashes without sequence_length; remx computes it."
 _REFUSED = [sample((3,)), sample((3, 2, 2), axis=2), _with((3, 2), [1, 2, 3]), _with((3, 2), [[1], [2]])]
 
@@ -59,9 +60,8 @@ case(
         *_SAMPLES,
         *(item.but(differs="MXNet refuses axis=1; remx accepts it.") for item in _BATCH_FIRST),
         _with((3, 0), []),
-        _OUTSIDE,
     ],
-    refused=_REFUSED,
+    refused=[*_REFUSED, *_PAST_THE_END],
     dtypes=ALL,
 )
 
@@ -73,8 +73,10 @@ case(
             item if item.attrs.get("use_sequence_length") else item.but(differs=_CRASH)
             for item in (*_SAMPLES, *_BATCH_FIRST)
         ),
-        _OUTSIDE,
+        _with((3, 2), [0, 3]).but(
+            differs="MXNet reads before the array for a length of 0; remx gives zeros."
+        ),
     ],
-    refused=[*_REFUSED, sample((0, 2))],
+    refused=[*_REFUSED, *_PAST_THE_END, sample((0, 2))],
     dtypes=ALL,
 )

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from mxnet import image, nd
 from remx.core.errors import MXNetError, require
-from remx.formats import images, recordio
+from remx.formats import images, listings, recordio
 from remx.formats.files import reading, replacing
 
 Line = tuple[int, list[float], str]  # index, labels, and path from the root
@@ -59,7 +59,7 @@ def pack(path: Path, recipe: Recipe, threads: int) -> tuple[int, list[dict[str, 
         not (recipe.pass_through and (recipe.resize or recipe.center_crop)),
         "--pass-through cannot go with --resize or --center-crop",
     )
-    lines = recordio.read_list(path)
+    lines = listings.read_list(path)
     uses = Counter(index for index, _, _ in lines)
     for index, labels, name in lines:
         require(labels, f"{path}: {name} has no label")

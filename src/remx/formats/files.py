@@ -33,7 +33,8 @@ def file_name(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def _reporting(action: str, name: str) -> Iterator[None]:
+def reporting(action: str, name: str) -> Iterator[None]:
+    """Turn the system's errors into `FileError`s that say "cannot `action` `name`"."""
     try:
         yield
     except MXNetError:
@@ -49,7 +50,7 @@ def _reporting(action: str, name: str) -> Iterator[None]:
 def reading(path: Path) -> Iterator[BinaryIO]:
     """Open `path` for binary reading. Failures to open or read are `MXNetError`s that name it."""
     name = file_name(path)
-    with _reporting("read", name), open(name, "rb") as file:
+    with reporting("read", name), open(name, "rb") as file:
         yield file
 
 
@@ -60,7 +61,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     The old file stays whole until then. Its permissions carry over, and a symbolic link is followed.
     """
     name = file_name(path)
-    with _reporting("write", name):
+    with reporting("write", name):
         try:
             old: os.stat_result | None = os.stat(name)
         except FileNotFoundError:
@@ -78,7 +79,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         try:
             with open(temporary, "xb") as file:
                 if old is not None:
-                    os.chmod(temporary, stat.S_IMODE(old.st_mode))
+                    _inherit(temporary, old)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -87,6 +88,26 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             with contextlib.suppress(OSError):
                 os.unlink(temporary)
             raise
+        _flush_folder(os.path.dirname(target))
+
+
+def _inherit(name: str, old: os.stat_result) -> None:
+    """Give the file the old one's permissions, and its group and owner as far as this user may."""
+    if hasattr(os, "chown"):
+        with contextlib.suppress(OSError):
+            os.chown(name, -1, old.st_gid)
+            os.chown(name, old.st_uid, -1)
+    os.chmod(name, stat.S_IMODE(old.st_mode))
+
+
+def _flush_folder(name: str) -> None:
+    """Make a rename outlast a power cut, on the systems that let a folder be flushed."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(name, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def describe_foreign(head: bytes) -> str | None:
@@ -96,7 +117,7 @@ def describe_foreign(head: bytes) -> str | None:
         return "the file is empty"
     if text.startswith((b"<!doctype", b"<html", b"<head", b"<?xml", b"<error")):
         return "it is an HTML or XML page, as a failed download leaves; download it again"
-    if text.startswith(b"version https://git-lfs"):
+    if text.startswith((b"version https://git-lfs", b"version git-lfs")):
         return "it is a Git LFS pointer; run `git lfs pull` to get the real file"
     if head.startswith(b"\x1f\x8b"):
         return "it is compressed with gzip; unpack it first"

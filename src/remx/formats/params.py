@@ -30,27 +30,34 @@ _V1, _V2, _V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 _DENSE, _ROW_SPARSE, _CSR = range(3)
 _DEVICE_TYPES = (1, 2, 3, 5)
 
+# Arrays and their names. A list has no names, and the lone array of a .npy file has None.
+Contents = tuple[list[Stored], list[str] | None]
+
 
 def save(path: files.Path, entries: Sequence[Stored], names: Sequence[str], np_shape: bool) -> None:
     """Write `entries` to `path`, with one name each or no names. A failure leaves the old file whole."""
     require(len(names) in (0, len(entries)), f"cannot save {len(entries)} arrays under {len(names)} names")
+    try:
+        encoded = [name.encode() for name in names]
+    except UnicodeEncodeError as error:
+        raise MXNetError(
+            f"cannot save {files.file_name(path)}: the name {error.object!r} is not text"
+        ) from None
     with files.replacing(path) as file:
         file.write(struct.pack("<QQQ", _LIST_MAGIC, 0, len(entries)))
         for entry in entries:
             _write_array(file, entry, np_shape)
         file.write(struct.pack("<Q", len(names)))
-        for name in names:
-            encoded = name.encode("utf-8", "surrogateescape")
-            file.write(struct.pack("<Q", len(encoded)) + encoded)
+        file.writelines(struct.pack("<Q", len(name)) + name for name in encoded)
 
 
-def load(path: files.Path) -> tuple[list[Stored], list[str]]:
-    """The arrays in the file at `path`, and their names (none if they were saved as a list)."""
+def load(path: files.Path) -> Contents:
+    """The arrays in the file at `path`, and their names."""
     with files.reading(path) as file:
         return _read_file(file if file.seekable() else io.BytesIO(file.read()), files.file_name(path))
 
 
-def loads(data: bytes | bytearray | memoryview) -> tuple[list[Stored], list[str]]:
+def loads(data: bytes | bytearray | memoryview) -> Contents:
     """`load` for the contents of a file."""
     return _read_file(io.BytesIO(data), "the buffer")
 
@@ -94,14 +101,14 @@ def _write_array(file: IO[bytes], entry: Stored, np_shape: bool) -> None:
         file.write(raw_bytes(part.detach().cpu().contiguous()))
 
 
-def _read_file(stream: IO[bytes], source: str) -> tuple[list[Stored], list[str]]:
+def _read_file(stream: IO[bytes], source: str) -> Contents:
     head = stream.read(256)
     reader = Reader(stream, stream.seek(0, io.SEEK_END), source)
     stream.seek(0)
     if head.startswith(npy.ZIP_MAGICS):
         return npy.read_zip(stream, reader.size, source)
     if head.startswith(npy.NPY_MAGIC):
-        return [Stored(npy.read_npy(reader))], []
+        return [Stored(npy.read_npy(reader))], None
     if not head or not struct.pack("<Q", _LIST_MAGIC).startswith(head[:8]):
         raise MXNetError(f"cannot load {source}: not an MXNet array file: {_describe(head)}")
     _, _, count = reader.unpack("QQQ", "the header")
@@ -117,7 +124,11 @@ def _read_file(stream: IO[bytes], source: str) -> tuple[list[Stored], list[str]]
     names = []
     for number in range(name_count):
         (length,) = reader.unpack("Q", f"the length of name {number}")
-        names.append(reader.take(length, f"name {number}").decode("utf-8", "surrogateescape"))
+        encoded = reader.take(length, f"name {number}")
+        try:
+            names.append(encoded.decode())
+        except UnicodeDecodeError:
+            raise reader.error(f"name {number}, {bytes(encoded[:40])!r}, is not UTF-8") from None
     return entries, names
 
 

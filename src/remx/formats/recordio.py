@@ -7,13 +7,13 @@ of 4`. It is cut wherever it holds the magic number at an aligned offset, and th
 import os
 import struct
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from remx.core.errors import InvalidTypeError, InvalidValueError, MXNetError
-from remx.formats.files import Path, _reporting, describe_foreign, file_name, reading
+from remx.formats.files import Path, describe_foreign, file_name, reporting
 
 _MAGIC = struct.pack("<I", 0xCED7230A)
 _PIECE = struct.Struct("<4sI")
@@ -52,10 +52,11 @@ class Reader:
 
     def __init__(self, path: Path) -> None:
         self.name = file_name(path)
-        with _reporting("read", self.name):
+        with reporting("read", self.name):
             self._file = open(self.name, "rb", buffering=0)  # noqa: SIM115
         self._absolute = os.path.abspath(self.name)
         self._lock = threading.Lock()
+        self._size = 0  # when last looked at; a file may grow while it is read
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Reader, (self._absolute,)
@@ -68,7 +69,18 @@ class Reader:
 
     def read(self, offset: int) -> tuple[bytes | None, int]:
         """The record at `offset`, or None at the end of the file, and the offset of the next one."""
-        with _reporting("read", self.name):
+        # Nearly every record is one piece inside the file. The rest, and every fault, take the long way.
+        try:
+            descriptor = self._file.fileno()
+            magic, length = _PIECE.unpack(os.pread(descriptor, 8, offset))
+            end = offset + 8 + length + -length % 4
+            if magic == _MAGIC and not length >> _LENGTH_BITS and end <= self._size:
+                payload = os.pread(descriptor, length, offset + 8)
+                if len(payload) == length:
+                    return payload, end
+        except (AttributeError, OSError, OverflowError, struct.error):  # Windows has no pread
+            pass
+        with reporting("read", self.name):
             spans, end = self._spans(offset)
             return (_MAGIC.join([self._bytes(*span) for span in spans]) if spans else None), end
 
@@ -84,7 +96,7 @@ class Reader:
     def offsets(self) -> Iterator[int]:
         """Where each record starts."""
         offset = 0
-        with _reporting("read", self.name):
+        with reporting("read", self.name):
             while (end := self._spans(offset)[1]) > offset:
                 yield offset
                 offset = end
@@ -98,11 +110,11 @@ class Reader:
 
     def _spans(self, start: int) -> tuple[list[tuple[int, int]], int]:
         """The offset and length of each piece of a record, and where it ends."""
-        size = os.fstat(self._file.fileno()).st_size
+        size = self._size = os.fstat(self._file.fileno()).st_size
         spans: list[tuple[int, int]] = []
         offset = start
         while offset != size or spans:
-            if offset + _PIECE.size > size:
+            if not 0 <= offset <= size - _PIECE.size:
                 raise self._damaged(start, f"the file is cut short at {size} bytes")
             magic, word = _PIECE.unpack(self._bytes(offset, _PIECE.size))
             if magic != _MAGIC:
@@ -121,43 +133,6 @@ class Reader:
 
     def _damaged(self, offset: int, cause: str) -> MXNetError:
         return MXNetError(f"{self.name}: cannot read a record at byte {offset}: {cause}")
-
-
-def _parsed_lines(path: Path, parse: Callable[[str], Any], layout: str) -> list[Any]:
-    with reading(path) as file:
-        lines = file.read().decode("utf-8-sig", "surrogateescape").split("\n")
-    entries = []
-    for number, line in enumerate(lines, 1):
-        try:
-            if line.strip():
-                entries.append(parse(line.strip()))
-        except ValueError:
-            raise InvalidValueError(
-                f"{file_name(path)}, line {number}: expected '{layout}', got {line[:80]!r}"
-            ) from None
-    return entries
-
-
-def read_index(path: Path, key_type: Callable[[str], Any] = int) -> list[tuple[Any, int]]:
-    """The keys and offsets in an .idx file, in its order."""
-
-    def parse(line: str) -> tuple[Any, int]:
-        key, offset = line.split("\t")[:2] if "\t" in line else line.split()
-        if int(offset) < 0:
-            raise ValueError(offset)
-        return key_type(key), int(offset)
-
-    return _parsed_lines(path, parse, "key TAB offset")
-
-
-def read_list(path: Path) -> list[tuple[int, list[float], str]]:
-    """The index, labels and image path on each line of an .lst file."""
-
-    def parse(line: str) -> tuple[int, list[float], str]:
-        index, *labels, image = line.split("\t")
-        return int(index), [float(label) for label in labels], image
-
-    return _parsed_lines(path, parse, "index TAB label ... TAB path")
 
 
 class IRHeader(NamedTuple):
@@ -187,12 +162,14 @@ def pack(header: Any, s: bytes) -> bytes:
 def unpack(s: bytes) -> tuple[IRHeader, bytes]:
     """The header of a record, and the bytes after it."""
     record = as_bytes(s, "recordio.unpack")
-    start = _IMAGE_HEADER.size + 4 * int.from_bytes(record[:4], "little")
+    start = _IMAGE_HEADER.size
+    if len(record) >= start:
+        flag, label, first, second = _IMAGE_HEADER.unpack_from(record)
+        start += 4 * flag
     if len(record) < start:
         raise InvalidValueError(
             f"recordio.unpack: the record has {len(record)} bytes, but its header and labels need {start}"
         )
-    flag, label, first, second = _IMAGE_HEADER.unpack_from(record)
     if flag:
         label = np.frombuffer(record, "<f4", flag, _IMAGE_HEADER.size).copy()
     return IRHeader(flag, label, first, second), record[start:]

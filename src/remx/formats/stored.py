@@ -5,6 +5,7 @@ import struct
 from dataclasses import dataclass
 from typing import IO, Any
 
+import numpy as np
 import torch
 
 from remx.core.errors import MXNetError
@@ -12,6 +13,7 @@ from remx.core.sparse import SparseTensor
 
 CPU = (1, 0)
 MAX_AXES = 64
+MAX_EMPTY_ROWS = 2**31
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +75,14 @@ class Reader:
 
     def tensor(self, shape: tuple[int, ...], dtype: torch.dtype, what: str) -> torch.Tensor:
         self.need(math.prod(self.check_shape(shape)) * dtype.itemsize, f"{what} of shape {shape}")
-        tensor = torch.empty(shape, dtype=dtype, device="cpu")
+        try:
+            tensor = torch.empty(shape, dtype=dtype, device="cpu")
+        except RuntimeError:
+            raise self.error(f"not enough memory for {what} of shape {shape}") from None
         self._fill(raw_bytes(tensor), what)
-        # Any non-zero byte is true in a file, but kernels assume exactly 1.
-        return tensor.view(torch.uint8) != 0 if dtype is torch.bool else tensor
+        if dtype is torch.bool:  # any non-zero byte is true in a file, but kernels assume exactly 1
+            tensor.view(torch.uint8).clamp_(max=1)
+        return tensor
 
     def sparse(
         self, shape: tuple[int, ...], values: torch.Tensor, indices: torch.Tensor, indptr: torch.Tensor | None
@@ -110,6 +116,15 @@ class Reader:
                 raise self.error("a row of a row_sparse array is stored twice")
         return SparseTensor("row_sparse", shape, values.reshape(expected), rows, None)
 
+    def _empty_indptr(self, rows: int) -> torch.Tensor:
+        """What MXNet leaves out for an all-zero matrix, so the file's size does not bound it."""
+        if rows > MAX_EMPTY_ROWS:
+            raise self.error(f"an empty csr array has {rows} rows, and the limit is {MAX_EMPTY_ROWS}")
+        try:
+            return torch.from_numpy(np.zeros(rows + 1, np.int64))  # NumPy's take no memory until written to
+        except MemoryError:
+            raise self.error(f"not enough memory for a csr array of {rows} rows") from None
+
     def _csr(
         self, shape: tuple[int, ...], values: torch.Tensor, columns: torch.Tensor, indptr: torch.Tensor
     ) -> SparseTensor:
@@ -119,11 +134,7 @@ class Reader:
                 f"cannot have values of shape {tuple(values.shape)}"
             )
         if not len(indptr) and not len(columns):
-            # MXNet leaves out the indptr of an all-zero matrix.
-            try:
-                return SparseTensor("csr", shape, values, columns, indptr.new_zeros(shape[0] + 1))
-            except RuntimeError:
-                raise self.error(f"not enough memory for a csr array of shape {shape}") from None
+            return SparseTensor("csr", shape, values, columns, self._empty_indptr(shape[0]))
         if len(indptr) != shape[0] + 1:
             raise self.error(f"indptr has {len(indptr)} entries for {shape[0]} rows")
         if indptr[0] != 0 or indptr[-1] != len(columns) or (indptr[1:] < indptr[:-1]).any():

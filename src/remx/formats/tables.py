@@ -1,34 +1,19 @@
-"""Data sets in CSV, LibSVM and IDX files.
+"""Data sets in CSV, LibSVM and IDX files."""
 
-Text may have a byte order mark, any line ending and blank lines. What is not a number is an error that
-names the file and the line.
-"""
-
-import codecs
-import gzip
 import math
 import os
+import re
 import struct
-import zlib
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from remx.core.errors import MXNetError
-from remx.formats import files
-
-
-def _contents(name: str) -> bytes:
-    with files.reading(name) as file:
-        data = file.read()
-    if not data.startswith(b"\x1f\x8b"):
-        return data
-    try:
-        return gzip.decompress(data)
-    except (OSError, EOFError, zlib.error) as error:
-        raise MXNetError(f"{name}: the gzip data is damaged: {error}") from error
+from remx.core.errors import MXNetError, require
+from remx.formats import files, text
+from remx.formats.text import Line
 
 
 def _members(path: files.Path) -> list[str]:
@@ -43,54 +28,63 @@ def _members(path: files.Path) -> list[str]:
     return names
 
 
-def lines(path: files.Path) -> Iterator[tuple[str, int, str]]:
-    """The file name, number and stripped text of each line that is not blank."""
+def _parts(path: files.Path, separators: str) -> Iterator[tuple[list[Line], str]]:
+    """The rows and the separator of each file that has rows. There is at least one."""
+    found = False
     for name in _members(path):
-        data = _contents(name)
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-        for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-            if line := line.strip():
-                yield name, number, line
+        lines, separator = text.rows(name, text.read(name), separators)
+        if lines:
+            found = True
+            yield lines, separator
+    require(found, f"{files.file_name(path)}: there are no rows")
 
 
-def _numbers(rows: list[str], dtype: Any) -> np.ndarray:
-    return np.loadtxt(rows, dtype, comments=None, delimiter=",", quotechar='"', ndmin=2)
-
-
-def _csv_fault(row: str, width: int, dtype: Any) -> str | None:
+def _quick_table(lines: list[Line], separator: str, width: int, dtype: np.dtype) -> np.ndarray | None:
+    """The table by NumPy's parser, or None if it takes `_careful_table` to read it or to name the fault."""
+    rows = [line.text for line in lines]
+    # NumPy 1 cuts the fraction off what should be an integer.
+    if dtype.kind != "f" and any(map(re.compile(r"[^-+0-9,;\t ]").search, rows)):
+        return None
     try:
-        count = _numbers([row], dtype).size
-    except (ValueError, OverflowError) as error:
-        for column, field in enumerate(row.split(","), 1):
-            if not field.strip():
-                return f"column {column} is empty"
-            try:
-                _numbers([field], dtype)
-            except (ValueError, OverflowError):
-                return (
-                    f"{field[:40]!r} in column {column} is not a number of type {np.dtype(dtype)}; "
-                    "the file must hold only numbers between commas, with no header"
-                )
-        return str(error)
-    return None if count == width else f"there are {count} values, but the shape asks for {width}"
-
-
-def read_csv(path: files.Path, width: int, dtype: Any) -> np.ndarray:
-    """The rows of comma-separated text, which has `width` numbers on each line."""
-    found = [(name, number, row) for name, number, line in lines(path) if (row := line.rstrip(", \t"))]
-    if not found:
-        raise MXNetError(f"{files.file_name(path)}: there are no rows")
-    try:
-        table = _numbers([row for _, _, row in found], dtype)
-        if table.shape == (len(found), width):
-            return table
+        delimiter = None if separator == text.SPACES else separator
+        table = np.loadtxt(rows, dtype, comments=None, delimiter=delimiter, ndmin=2)
     except (ValueError, OverflowError):
-        pass  # NumPy does not know the line's number, so the lines are tried one at a time
-    for name, number, row in found:
-        if fault := _csv_fault(row, width, dtype):
-            raise MXNetError(f"{name}, line {number}: {fault}")
-    raise MXNetError(f"{files.file_name(path)}: a quotation mark is not closed on its line")
+        return None
+    return table if table.shape == (len(rows), width) else None
+
+
+def _careful_table(lines: list[Line], separator: str, width: int, dtype: np.dtype) -> np.ndarray:
+    # Only quotes let a comma into a number of a file that has no other separator.
+    table = [
+        (line, text.fields(line, "," if separator == text.SPACES and "," in line.text else separator))
+        for line in lines
+    ]
+    commas = text.has_decimal_commas(table)
+    bounds = None if dtype.kind == "f" else np.iinfo(dtype)
+
+    def number(line: Line, field: str, place: str) -> float:
+        if bounds is None:
+            return text.real(line, field, place, commas)
+        return text.whole(line, field, place, bounds.min, bounds.max, commas)
+
+    rows = []
+    for line, fields in table:
+        row = [number(line, field, f"column {at}") for at, field in enumerate(fields, 1)]
+        if len(row) != width:
+            raise line.error(f"there are {len(row)} values, but the shape asks for {width}")
+        rows.append(np.array(row, dtype))
+    return np.stack(rows)
+
+
+@np.errstate(over="ignore")
+def read_csv(path: files.Path, width: int, dtype: Any) -> np.ndarray:
+    """The rows of text that has `width` numbers on each line, between commas, semicolons, tabs or spaces."""
+    dtype, tables = np.dtype(dtype), []
+    require(dtype.kind in "fiu", f"{files.file_name(path)}: cannot read numbers of type {dtype}")
+    for lines, separator in _parts(path, ";\t,"):
+        table = _quick_table(lines, separator, width, dtype)
+        tables.append(_careful_table(lines, separator, width, dtype) if table is None else table)
+    return tables[0] if len(tables) == 1 else np.concatenate(tables)
 
 
 @dataclass(frozen=True)
@@ -103,39 +97,53 @@ class SparseRows:
     indptr: np.ndarray
 
 
-def _feature(token: str, width: int) -> tuple[int, float]:
-    index, colon, value = token.partition(":")
-    try:
-        column, number = int(index), float(value) if colon else 1.0
-    except ValueError:
-        raise ValueError(f"{token[:40]!r} is not a pair of numbers, index:value") from None
-    if not 0 <= column < width:
-        raise ValueError(f"the index {column} is outside 0 to {width - 1}; indices count from 0")
-    return column, number
+def _tokens(line: Line) -> list[str]:
+    """The label and the features. A row holds only numbers, so quotes and semicolons only part them."""
+    uncommented = line.text[0] + line.text[1:].partition("#")[0]
+    tokens = uncommented.replace('"', " ").replace(";", " ").split()
+    if not tokens:
+        raise line.error("the label is empty")
+    return tokens[:1] + [token for token in tokens[1:] if not token.startswith("qid:")]
 
 
+def _features(line: Line, tokens: list[str], width: int, commas: bool) -> list[tuple[int, float]]:
+    row = {}
+    for token in tokens:
+        index, colon, value = token.partition(":")
+        if not (index.isdecimal() and len(index) < 19):
+            raise line.error(f"{token[:40]!r} is not a pair of numbers, index:value")
+        if (column := int(index)) >= width:
+            raise line.error(f"the index {column} is outside 0 to {width - 1}; indices count from 0")
+        if column in row:
+            raise line.error(f"the index {column} occurs twice")
+        row[column] = text.real(line, value, f"the value of {token[:40]!r}", commas) if colon else 1.0
+    return sorted(row.items())
+
+
+@np.errstate(over="ignore")
 def read_libsvm(path: files.Path, width: int) -> SparseRows:
     """The rows of text in the form `label[:weight] [qid:n] index:value ... [# comment]`."""
     labels, values, indices, indptr = [], [], [], [0]
-    for name, number, line in lines(path):
-        if not (tokens := line.partition("#")[0].split()):
-            continue
-        try:
-            labels.append(float(tokens[0].partition(":")[0]))
-        except ValueError:
-            raise MXNetError(f"{name}, line {number}: the label {tokens[0][:40]!r} is not a number") from None
-        try:
-            pairs = [_feature(token, width) for token in tokens[1:] if not token.startswith("qid:")]
-        except ValueError as error:
-            raise MXNetError(f"{name}, line {number}: {error}") from None
-        row = dict(sorted(pairs))
-        if len(row) < len(pairs):
-            raise MXNetError(f"{name}, line {number}: an index occurs twice")
-        indices += list(row)
-        values += list(row.values())
-        indptr.append(len(indices))
-    if not labels:
-        raise MXNetError(f"{files.file_name(path)}: there are no rows")
+    weighted = None
+    for lines, _ in _parts(path, ""):
+        # A comma in a label may part several classes, so only the values can show that it is decimal.
+        commas = any("," in line.text for line in lines) and text.has_decimal_commas(
+            (line, [token.partition(":")[2] for token in _tokens(line)[1:]]) for line in lines
+        )
+        for line in lines:
+            first, *tokens = _tokens(line)
+            label, colon, weight = first.partition(":")
+            labels.append(text.real(line, label, "the label", commas))
+            if colon:
+                text.real(line, weight, "the label's weight", commas)
+                weighted = weighted or line
+            for column, value in _features(line, tokens, width, commas):
+                indices.append(column)
+                values.append(value)
+            indptr.append(len(indices))
+    if weighted:
+        doubt = "the first pair is read as label:weight, not as a feature, and the weight is not used."
+        warnings.warn(str(weighted.error(doubt)), stacklevel=2)
     return SparseRows(
         np.array(labels, np.float32),
         np.array(values, np.float32),
@@ -147,11 +155,12 @@ def read_libsvm(path: files.Path, width: int) -> SparseRows:
 def read_idx(path: files.Path, ndim: int) -> np.ndarray:
     """The bytes of an IDX file with `ndim` axes, the format of MNIST."""
     name = files.file_name(path)
-    data, start = _contents(name), 4 + 4 * ndim
+    data, start = text.contents(name), 4 + 4 * ndim
     if len(data) < start or data[:4] != bytes([0, 0, 8, ndim]):
         cause = files.describe_foreign(data[:64]) or f"it is not an IDX file of bytes with {ndim} axes"
         raise MXNetError(f"cannot load {name}: {cause}")
     shape = struct.unpack_from(f">{ndim}I", data, 4)
+    require(all(shape), f"cannot load {name}: it is empty, with the shape {shape}")
     if len(data) - start < math.prod(shape):
         raise MXNetError(f"cannot load {name}: it is cut short, with {len(data) - start} bytes for {shape}")
     return np.frombuffer(data, np.uint8, math.prod(shape), start).reshape(shape)

@@ -1,10 +1,10 @@
 """Batches of sequences that are padded to one length.
 
-Time runs along `axis`, which is 0 or 1, and the batch along the other of these two. A length is rounded down,
-and counts as 0 or as the whole axis if it lies outside it.
+Time runs along `axis`, which is 0 or 1, and the batch along the other of these two. A length is rounded down.
+One outside the axis is an error, except in a mask, where it covers all steps or none.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -21,10 +21,12 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def _grid(data: Tensor, lengths: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+def _grid(data: Tensor, lengths: Tensor, axis: int, mode: Literal["clip", "raise"]) -> tuple[Tensor, Tensor]:
     """Time steps and lengths, which broadcast to the first two axes of `data`."""
     steps = torch.arange(data.shape[axis], device=data.device)
-    return steps.unsqueeze(1 - axis), positions(lengths, len(steps) + 1).unsqueeze(axis)
+    return steps.unsqueeze(1 - axis), positions(lengths, len(steps) + 1, mode, "sequence_length").unsqueeze(
+        axis
+    )
 
 
 def _at_steps(data: Tensor, steps: Tensor, axis: int) -> Tensor:
@@ -59,7 +61,7 @@ def sequence_mask(
     """
     if sequence_length is None:
         return data
-    steps, lengths = _grid(data, sequence_length, axis)
+    steps, lengths = _grid(data, sequence_length, axis, "clip")
     return _blanked(data, steps >= lengths, value)
 
 
@@ -73,7 +75,7 @@ def sequence_reverse(
     """
     if sequence_length is None:
         return data.flip(axis)
-    steps, lengths = _grid(data, sequence_length, axis)
+    steps, lengths = _grid(data, sequence_length, axis, "raise")
     return _at_steps(data, torch.where(steps < lengths, lengths - 1 - steps, steps), axis)
 
 
@@ -87,7 +89,7 @@ def sequence_last(
     """
     if sequence_length is None:
         return data.select(axis, -1)
-    lengths = positions(sequence_length, data.shape[axis] + 1)
+    lengths = positions(sequence_length, data.shape[axis] + 1, "raise", "sequence_length")
     last = _at_steps(data, (lengths - 1).clamp_(min=0).unsqueeze(axis), axis).squeeze(axis)
     return _blanked(last, lengths == 0, 0)
 

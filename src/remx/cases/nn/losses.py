@@ -58,7 +58,7 @@ case(
         sample((3, 4), _labels(3, below=4), normalization="batch", grad_scale=2, smooth_alpha=0.25),
         sample((4, 3), constant([1, 2, 0, 1]), normalization="valid", use_ignore=True, ignore_label=1),
         sample((2, 3), constant([-1, -1]), normalization="valid", use_ignore=True),
-        sample((2, 3), constant([-1, 3])),
+        sample((2, 3), constant([-1, 3]), ignore_label=3),
         sample((2, 2, 3), _labels(2, 2, below=3), preserve_shape=True, normalization="batch"),
         sample((2, 3, 2, 2), _labels(2, 4, below=3), multi_output=True),
         sample((2, 3, 2, 2), _labels(2, 2, 2, below=3), multi_output=True, normalization="batch"),

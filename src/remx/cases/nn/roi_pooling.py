@@ -41,15 +41,14 @@ case(
         ),
         sample(
             (1, 1, 4, 4),
-            constant(
-                [[0, -3, -1.5, 1, 2], [0, 3, 3, 60000, 9], [0, 3, 3, 1, 1], [-1, 0, 0, 2, 2], [1, 0, 0, 2, 2]]
-            ),
+            constant([[0, -3, -1.5, 1, 2], [0, 3, 3, 60000, 9], [0, 3, 3, 1, 1], [-1, 0, 0, 2, 2]]),
             pooled_size=(2, 2),
             spatial_scale=1,
         ),
         sample((1, 2, 2, 2), constant(np.zeros((0, 5))), pooled_size=(1, 2), spatial_scale=1),
     ],
     refused=[
+        sample((1, 1, 3, 3), constant([[1, 0, 0, 2, 2]]), pooled_size=(2, 2), spatial_scale=1),
         sample((1, 1, 3, 3), (1, 4), pooled_size=(2, 2), spatial_scale=1),
         sample((1, 1, 3, 3), (1, 5), pooled_size=(2, 0), spatial_scale=1),
         sample((1, 3, 3), (1, 5), pooled_size=(2, 2), spatial_scale=1),

@@ -79,12 +79,13 @@ def _(grad: Tensor, data: Tensor, label: Tensor, out: Tensor, attrs: Attrs) -> t
     samples, classes, positions = probabilities.shape
     # Without preserve_shape, data of three or more axes has spare labels; the first ones count.
     labels = label.flatten()[: samples * positions].reshape(samples, 1, positions).long()
+    ignored = labels == int(attrs.ignore_label)
+    require(not ((labels >= classes) & ~ignored).any(), f"a label is beyond the {classes} classes")
     spread = attrs.smooth_alpha / max(classes - 1, 1)
     result = probabilities - spread
     if classes:
         present = ((labels >= 0) & (labels < classes)).to(out.dtype)
         result.scatter_add_(1, labels.clamp(0, classes - 1), present * (attrs.smooth_alpha + spread - 1))
-    ignored = labels == int(attrs.ignore_label)
     if attrs.use_ignore:
         result.masked_fill_(ignored, 0)
     if attrs.normalization == "valid":

@@ -23,18 +23,19 @@ def roi_pooling(data: Tensor, rois: Tensor, *, pooled_size: Ints, spatial_scale:
 
     The output is (regions, channels, *pooled_size).
     A row of `rois` is (image, left, top, right, bottom), inclusive. Its corners are multiplied by
-    `spatial_scale` and rounded to pixels. A bin outside the image, or of an image that is not there, gives 0.
+    `spatial_scale` and rounded to pixels. A bin outside the image, or of a negative image number, gives 0.
     """
     images, channels, height, width = data.shape
     shape = (len(rois), *pooled_size, channels)
     if not data.numel() or not len(rois):
         return data.new_zeros(shape).movedim(3, 1)
     rois = rois.detach()
+    require(not (rois[:, 0] >= images).any(), f"rois names an image beyond the batch of {images}")
     corners = (rois[:, 1:] * spatial_scale).nan_to_num(_FAR).clamp(-_FAR, _FAR)
     left, top, right, bottom = (corners.sign() * (corners.abs() + 0.5).floor()).unbind(1)
     rows, heights = _bins(top, bottom, pooled_size[0], height)
     columns, widths = _bins(left, right, pooled_size[1], width)
-    present = (rois[:, 0] > -1) & (rois[:, 0] < images)
+    present = rois[:, 0] > -1
     image = rois[:, 0].where(present, 0).long()
 
     # Each bin is a bag of pixels, so the cost follows the bins' true areas.

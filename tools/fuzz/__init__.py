@@ -1,0 +1,1 @@
+"""Coverage-guided fuzzing of the file parsers, with atheris: `python -m tools.fuzz --help`."""

@@ -1,0 +1,160 @@
+"""The parsers in five groups. Each target reads one file, and may fail only with an error that names it."""
+
+import contextlib
+import io
+import pickle
+import struct
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from remx.core.errors import MXNetError
+
+_SAMPLES = Path(__file__).resolve().parents[2] / "tests" / "formats" / "data"
+
+
+@dataclass(frozen=True)
+class Target:
+    read: Callable[[Path], None]
+    seeds: Callable[[], list[bytes]]
+
+
+@contextlib.contextmanager
+def _may_refuse(subject: object) -> Iterator[None]:
+    try:
+        yield
+    except MXNetError as error:
+        assert str(subject) in str(error), f"the error does not name {subject}: {error}"
+
+
+def _samples(*patterns: str) -> list[bytes]:
+    paths = sorted(path for pattern in patterns for path in _SAMPLES.glob(pattern))
+    return [path.read_bytes() for path in paths if ".expected" not in path.name]
+
+
+def _arrays(path: Path) -> None:
+    from remx.formats import params
+
+    entries = []
+    with _may_refuse(path):
+        entries, _ = params.load(path)
+    for entry in entries:
+        if entry.tensor is not None and max(entry.tensor.shape, default=0) < 1 << 20:
+            saved = params.dump_array(entry, np_shape=True)
+            assert params.dump_array(params.parse_array(saved), np_shape=True) == saved
+
+
+def _array_seeds() -> list[bytes]:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a.npy", _samples("*.npy")[0])
+    return [*_samples("*.params", "*.np[yz]"), packed.getvalue()]
+
+
+def _symbol(path: Path) -> None:
+    from remx.formats import symbol_json
+
+    heads = None
+    with _may_refuse(path):
+        heads = symbol_json.load(path, np_shape=path.stat().st_size % 2 == 1)
+    if heads is not None:
+        saved = symbol_json.dumps(heads, np_shape=False).encode()
+        assert len(symbol_json.loads(saved)) == len(heads)
+
+
+def _symbol_seeds() -> list[bytes]:
+    """The samples, and a node of every operator."""
+    import json
+
+    from remx.registry import OPERATORS
+
+    def lone(name: str) -> dict:
+        schema = OPERATORS[name].schema
+        attrs = dict.fromkeys(schema.required, "1")
+        call = {"op": name, "name": "y", "attrs": attrs, "inputs": [[0, 0]] * len(schema.inputs)}
+        return {"nodes": [{"op": "null", "name": "x"}, call], "heads": [[1, 0]]}
+
+    graphs = [*map(json.loads, _samples("*.json")), *map(lone, sorted(OPERATORS))]
+    return [json.dumps(graph, separators=(",", ":")).encode() for graph in graphs]
+
+
+def _records(path: Path) -> None:
+    from remx.formats import images, recordio
+
+    images.pillow().Image.MAX_IMAGE_PIXELS = 1 << 18  # large images are slow, and take the same path
+    reader, payloads = recordio.Reader(path), []
+    with _may_refuse(path):
+        payloads.extend(reader.record(offset)[0] for offset in reader.offsets())
+    with _may_refuse(path):
+        reader.read(path.stat().st_size // 8 * 4)
+    reader.close()
+    for payload in payloads:
+        with _may_refuse("unpack"):
+            header, body = recordio.unpack(payload)
+            images.decode(body, header.id % 3 - 1, "unpack_img")
+
+
+def _record_seeds() -> list[bytes]:
+    from remx.formats import images, recordio
+
+    pixels = np.arange(48, dtype="uint8").reshape(4, 4, 3)
+    records = (
+        recordio.pack((0, 1, number, 0), images.encode(pixels, extension, 5))
+        for number, extension in enumerate((".jpg", ".png", ".bmp"))
+    )
+    return [*_samples("*.rec"), *(recordio.frame(record, "seed") for record in records)]
+
+
+def _text(path: Path) -> None:
+    from remx.formats import listings, tables
+
+    with _may_refuse(path):
+        assert tables.read_csv(path, 2, "float32").shape[1:] == (2,)
+    with _may_refuse(path):
+        assert tables.read_csv(path, 1, "int8").shape[1:] == (1,)
+    with _may_refuse(path):
+        rows = tables.read_libsvm(path, 9)
+        assert len(rows.indptr) == len(rows.labels) + 1 and set(rows.indices) <= set(range(9))
+    with _may_refuse(path):
+        assert tables.read_idx(path, 3).ndim == 3
+    with _may_refuse(path):
+        keys, offsets = listings.read_index(path)
+        assert len(keys) == len(offsets) and all(0 <= offset < 2**63 for offset in offsets)
+    with _may_refuse(path):
+        assert all(labels and image for _, labels, image in listings.read_list(path))
+
+
+def _text_seeds() -> list[bytes]:
+    texts = (
+        "1,2\n3.5,-4e2\n",
+        '\ufeffa;b\r\n"1,5";2\r\n;\r\n',
+        "# note\nlabel\n1\n-2.0\n",
+        "1 0:1 3:2.5 # note\n-1:2 qid:1 8:1\n",
+        '0\t1.0\t2\ta b.png\n1\t0,5\t"c.png"\n',
+        "0\t0\n1\t24\n",
+    )
+    images = struct.pack(">4I", 2051, 1, 2, 2) + bytes(4)
+    return [*(text.encode() for text in texts), texts[0].encode("utf-16"), images]
+
+
+def _states(path: Path) -> None:
+    from mxnet import optimizer
+
+    with _may_refuse(path):
+        optimizer.Updater(optimizer.SGD())._load(path)
+
+
+def _state_seeds() -> list[bytes]:
+    data = {0: (np.arange(3.0), np.float32(1), np.str_("a"), {1}, range(2), bytearray(b"x"), 1j)}
+    return [*_samples("*.states", "*.pkl"), *(pickle.dumps(data, protocol) for protocol in (0, 2, 5))]
+
+
+TARGETS = {
+    "arrays": Target(_arrays, _array_seeds),
+    "symbol": Target(_symbol, _symbol_seeds),
+    "records": Target(_records, _record_seeds),
+    "text": Target(_text, _text_seeds),
+    "states": Target(_states, _state_seeds),
+}
