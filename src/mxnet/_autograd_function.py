@@ -46,6 +46,10 @@ class Function:
             raise AssertionError(
                 f"{type(self).__name__}: an instance can be called only once; make a new one"
             )
+        if state.trace is not None:
+            raise MXNetError(
+                f"{type(self).__name__}: a Function cannot be traced, which would lose its backward"
+            )
         self._used = True
         with switched(recording=False):
             result = self.forward(*inputs)

@@ -13,6 +13,7 @@ import numpy as np
 from mxnet import ndarray as nd
 from mxnet import registry
 from mxnet._expect import expect
+from mxnet._rnn_layout import Layout
 from mxnet.ndarray import NDArray
 from remx.core.errors import InvalidValueError
 
@@ -436,3 +437,56 @@ class FusedRNN(Initializer):
                 init(InitDesc(piece_name, global_init=model_init), piece)
             pieces.append(piece.asnumpy().ravel())
         _fill(arr, np.concatenate(pieces).reshape(arr.shape))
+
+
+@register
+class RNNFused(Initializer):
+    """Fills the one vector of a recurrent layer part by part, each as a matrix or a vector of its own.
+
+    A weight without an initializer here gets that of the whole model, and such a bias gets 0.
+    """
+
+    def __init__(
+        self,
+        mode: str,
+        num_layers: int,
+        state_size: int,
+        bidirectional: bool = False,
+        projection_size: int | None = None,
+        i2h_weight_initializer: Any = None,
+        h2h_weight_initializer: Any = None,
+        i2h_bias_initializer: Any = None,
+        h2h_bias_initializer: Any = None,
+        h2r_weight_initializer: Any = None,
+    ) -> None:
+        _require_choice(self, "mode", mode, *_GATES)
+        self._parts = {
+            "i2h_weight": i2h_weight_initializer,
+            "h2h_weight": h2h_weight_initializer,
+            "i2h_bias": i2h_bias_initializer,
+            "h2h_bias": h2h_bias_initializer,
+            "h2r_weight": h2r_weight_initializer,
+        }
+        super().__init__(
+            mode=mode,
+            num_layers=num_layers,
+            state_size=state_size,
+            bidirectional=bidirectional,
+            projection_size=projection_size,
+            **{
+                f"{part}_initializer": init.dumps() if isinstance(init, Initializer) else init
+                for part, init in self._parts.items()
+            },
+        )
+        self._layout = Layout(mode, num_layers, 0, state_size, bidirectional, projection_size)
+
+    def set_initializer(self, init: Any) -> None:
+        """Use `init` for the weights that have no initializer yet."""
+        self._parts |= {part: init for part, own in self._parts.items() if own is None and "weight" in part}
+
+    def _init_weight(self, name: str, arr: NDArray) -> None:
+        model_wide = getattr(name, "global_init", None)
+        fallback = Uniform() if model_wide is None or isinstance(model_wide, RNNFused) else model_wide
+        for key, view in self._layout.of_size(arr.size).split(arr).items():
+            init = self._parts[key.partition("_")[2]] or ("zeros" if key.endswith("bias") else fallback)
+            create(init)._init_weight(InitDesc(key), view)

@@ -2,6 +2,7 @@
 
 import numbers
 
+from mxnet._keywords import takes_device
 from mxnet.ndarray.random import (
     exponential,
     gamma,
@@ -24,6 +25,7 @@ __all__ = [
 ]  # fmt: skip
 
 
+@takes_device
 def seed(seed_state: int, ctx: Context | str = "all") -> None:
     """Seed every device's generator, each differently, or that of `ctx` alone. NumPy's is not touched."""
     if not isinstance(seed_state, numbers.Integral):

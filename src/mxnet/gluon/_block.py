@@ -5,15 +5,19 @@ from __future__ import annotations
 import re
 import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
+from remx.core import api
+
 from .._expect import expect
+from .._keywords import takes_device
+from ..ndarray import NDArray
 from ..util import is_np_array
 from ._architecture import load_architecture, save_architecture
 from ._name_scope import _BlockScope
 from ._parameter import DEFAULT_INITIALIZER, Contexts, Parameter
-from ._parameter_dict import ParameterDict
+from ._parameter_dict import ParameterDict, ParametersByPath
 from ._parameter_files import EXPORT_TAGS, Path, assign_arrays, read_arrays, untagged, write_parameters
 from ._summary import print_summary
 from ._tensors import require_numpy_outputs
@@ -42,6 +46,10 @@ class Block:
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         self._empty_prefix = prefix == ""
         self._prefix, self._params = _BlockScope.create(prefix, params, self._alias())
+        if api.PARAMETERS_BY_PATH:
+            if params is not None:
+                raise TypeError("Under REMX_API=2 a block takes no `params`: call its share_parameters.")
+            self._params = ParametersByPath()
         self._name = self._prefix.removesuffix("_")
         self._scope = _BlockScope(self)
         self._children: OrderedDict[str, Any] = OrderedDict()
@@ -65,25 +73,40 @@ class Block:
             self.register_child(value, name)
         elif isinstance(value, Parameter):
             expect(
-                name not in self._reg_params,
+                api.PARAMETERS_BY_PATH or name not in self._reg_params,
                 f"Parameter attribute '{name}' cannot be replaced. "
-                "To share parameters, pass `params` when creating the block.",
+                "To share parameters, pass `params` when creating the block." + api.HINT,
             )
-            self._reg_params[name] = value
+            self._register_parameter(name, value)
         super().__setattr__(name, value)
+
+    def _register_parameter(self, attribute: str, parameter: Parameter) -> None:
+        """Make `parameter` that of `attribute`, in place of any other."""
+        replaced, own = self._reg_params.get(attribute), self._params._params
+        self._reg_params[attribute] = parameter
+        if api.PARAMETERS_BY_PATH:
+            if parameter.name not in self._reg_params and own.get(parameter.name) is parameter:
+                del own[parameter.name]  # `params.get` entered it before its attribute was known
+            own[attribute] = parameter
+        elif replaced is not None:
+            own.pop(replaced.name, None)
+            own[parameter.name] = parameter
 
     def __call__(self, *args: Any) -> Any:
         """Run `forward`, with the hooks before and after it."""
         if self._forward_pre_hooks:
             for hook in tuple(self._forward_pre_hooks.values()):
                 hook(self, args)
-        outputs = self.forward(*args)
+        outputs = self._forward_or_graph(*args) if api.TRACES_FORWARD else self.forward(*args)
         if self._forward_hooks:
             for hook in tuple(self._forward_hooks.values()):
                 hook(self, args, outputs)
         if is_np_array():
             require_numpy_outputs(outputs)
         return outputs
+
+    def _forward_or_graph(self, *args: Any) -> Any:
+        return self.forward(*args)
 
     forward: Callable[..., Any]
 
@@ -144,10 +167,14 @@ class Block:
         return self
 
     def collect_params(self, select: str | None = None) -> ParameterDict:
-        """The parameters of this block and its descendants.
+        """The parameters of this block and its descendants: by name, or under `REMX_API=2` by path.
 
         `select` is a regular expression that the start of a name must match, such as ".*weight|.*bias".
         """
+        if api.PARAMETERS_BY_PATH:
+            self.apply(Block._check_container_with_block)
+            by_path = self._collect_params_with_prefix().items()
+            return ParametersByPath({path: item for path, item in by_path if re.match(select or "", path)})
         self._check_container_with_block()
         collected = ParameterDict(self._params.prefix)
         collected.update({name: item for name, item in self.params.items() if re.match(select or "", name)})
@@ -174,6 +201,7 @@ class Block:
             by_path |= child._collect_params_with_prefix(stem + attribute)
         return by_path
 
+    @takes_device
     def initialize(
         self,
         init: Any = DEFAULT_INITIALIZER,
@@ -182,7 +210,54 @@ class Block:
         force_reinit: bool = False,
     ) -> None:
         """Initialize all parameters on `ctx`. `init` serves those without an initializer of their own."""
-        self.collect_params().initialize(init, ctx, verbose, force_reinit)
+        self._distinct_params().initialize(init, ctx, verbose, force_reinit)
+
+    def _distinct_params(self) -> ParameterDict:
+        """`collect_params`, with each shared parameter under one of its paths only."""
+        return ParametersByPath(
+            {key: item for item, key in {v: k for k, v in self.collect_params().items()}.items()}
+        )
+
+    def zero_grad(self) -> None:
+        """Set the gradients of all parameters to 0."""
+        self.collect_params().zero_grad()
+
+    def setattr(self, name: str, value: Any) -> None:
+        """Set one attribute on all parameters: `setattr("grad_req", "null")` freezes them."""
+        self.collect_params().setattr(name, value)
+
+    def reset_ctx(self, ctx: Contexts) -> None:
+        """Move all parameters to `ctx`."""
+        self._distinct_params().reset_ctx(ctx)
+
+    def reset_device(self, device: Contexts) -> None:
+        """`reset_ctx`, under MXNet 2.0's name."""
+        self.reset_ctx(device)
+
+    def share_parameters(self, shared: Mapping[str, Parameter] | None) -> Self:
+        """Use the parameters of `shared` in place of those with the same attribute paths. Returns this block.
+
+        >>> decoder = nn.Dense(20).share_parameters({"weight": encoder.weight})
+        """
+        if shared is None:
+            return self
+        if not isinstance(shared, Mapping):
+            raise ValueError(
+                f"share_parameters needs a dict of parameters by path, got {type(shared).__name__}.{api.HINT}"
+            )
+        for path in shared.keys() - self._adopt(shared, ""):
+            warnings.warn(f"{type(self).__name__} has no parameter '{path}' to share.", stacklevel=2)
+        return self
+
+    def _adopt(self, shared: Mapping[str, Parameter], stem: str) -> set[str]:
+        """Take the parameters of `shared` whose paths lead here or below. Returns those paths."""
+        taken = {stem + attribute for attribute in self._reg_params} & shared.keys()
+        for path in taken:
+            self._register_parameter(path.removeprefix(stem), shared[path])
+            vars(self)[path.removeprefix(stem)] = shared[path]
+        for attribute, child in self._children.items():
+            taken |= child._adopt(shared, f"{stem}{attribute}.")
+        return taken
 
     def hybridize(self, active: bool = True, **kwargs: Any) -> None:
         """Turn compilation on or off for all HybridBlocks among the descendants."""
@@ -209,6 +284,7 @@ class Block:
             by_path = {path: parameter for parameter, path in last_paths.items()}
         write_parameters(filename, by_path)
 
+    @takes_device
     def load_parameters(
         self,
         filename: Path,
@@ -223,17 +299,39 @@ class Block:
         With `cast_dtype`, a differing type is converted: the file's to the parameter's if `dtype_source`
         is "current", and the other way round if it is "saved".
         """
-        arrays = read_arrays(filename)
+        options = {"allow_missing": allow_missing, "ignore_extra": ignore_extra}
+        self._load(
+            read_arrays(filename), filename, ctx, **options, cast_dtype=cast_dtype, dtype_source=dtype_source
+        )
+
+    @takes_device
+    def load_dict(
+        self,
+        param_dict: Mapping[str, NDArray],
+        ctx: Contexts = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+        cast_dtype: bool = False,
+        dtype_source: str = "current",
+    ) -> None:
+        """`load_parameters` for arrays that are in memory."""
+        options = {"allow_missing": allow_missing, "ignore_extra": ignore_extra}
+        self._load(param_dict, None, ctx, **options, cast_dtype=cast_dtype, dtype_source=dtype_source)
+
+    def _to_own_layout(self, arrays: dict[str, NDArray], stem: str) -> None:
+        """Rewrite the arrays of a file, by path, where the other API lays the same values out differently."""
+        for attribute, child in self._children.items():
+            child._to_own_layout(arrays, f"{stem}{attribute}.")
+
+    def _load(
+        self, arrays: Mapping[str, NDArray], filename: Path | None, ctx: Contexts, **options: Any
+    ) -> None:
         by_path = self._collect_params_with_prefix()
-        options: dict[str, Any] = {
-            "allow_missing": allow_missing,
-            "ignore_extra": ignore_extra,
-            "cast_dtype": cast_dtype,
-            "dtype_source": dtype_source,
-        }
+        plain = {untagged(key): array for key, array in arrays.items()}
+        self._to_own_layout(plain, "")
         has_paths = any("." in key and not key.startswith(EXPORT_TAGS) for key in arrays)
-        if has_paths or arrays.keys() <= by_path.keys():
-            assign_arrays(by_path, arrays, filename, ctx, **options)
+        if api.PARAMETERS_BY_PATH or has_paths or plain.keys() <= by_path.keys():
+            assign_arrays(by_path, plain, filename, ctx, **options)
             return
         by_name = self.collect_params()
         names = [untagged(key) for key in arrays]

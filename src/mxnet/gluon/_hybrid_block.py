@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+from remx.core import api
+from remx.core.state import state, switched
 
 from .. import ndarray, symbol
 from .._expect import ExpectationError
@@ -20,8 +23,9 @@ from ._nesting import TENSOR, _flatten, _regroup, leaves_of, regroup_present, sa
 from ._parameter import DeferredInitializationError, Parameter
 from ._parameter_dict import ParameterDict
 from ._parameter_files import Path, write_parameters
+from ._recording import recorded_outputs
 from ._tensors import Namespace, Tensor, group, numpy_tensor_types
-from .utils import _brief_print_list
+from .utils import _brief_print_list, shape_is_known
 
 # Every graph is optimized for its device, so these names ask for nothing more.
 _CPU_BACKENDS = ("MKLDNN", "MKLDNN_QUANTIZE", "ONEDNN", "ONEDNN_QUANTIZE")
@@ -40,11 +44,15 @@ class HybridBlock(Block):
     ...         self.factor = self.params.get("factor", shape=(1,), init="ones")
     ...     def hybrid_forward(self, F, x, factor):
     ...         return F.broadcast_mul(x, factor)
+
+    Under `REMX_API=2` a subclass may define `forward(x, ...)` on arrays instead, which is traced by running
+    it once. If its parameters have unknown lengths, it also defines `infer_shape(x, ...)` to set them.
     """
 
     __module__ = "mxnet.gluon.block"
     # Also a class attribute, because pickles written by MXNet lack it.
     _cached_op_binding: Binding | None = None
+    _shapes_inferred = False
 
     def __init__(self, prefix: str | None = None, params: ParameterDict | None = None) -> None:
         super().__init__(prefix=prefix, params=params)
@@ -72,6 +80,15 @@ class HybridBlock(Block):
             )
         super().register_child(block, name)
         self._clear_cached_op()
+
+    def _register_parameter(self, attribute: str, parameter: Parameter) -> None:
+        if attribute in self._reg_params:
+            self._clear_cached_op()
+        super()._register_parameter(attribute, parameter)
+
+    def _adopt(self, shared: Mapping[str, Parameter], stem: str) -> set[str]:
+        self._clear_cached_op()
+        return super()._adopt(shared, stem)
 
     def register_op_hook(self, callback: Callable[..., Any], monitor_all: bool = False) -> None:
         self._callback, self._monitor_all = callback, monitor_all
@@ -108,6 +125,10 @@ class HybridBlock(Block):
         Graphs are always fused and their memory planned, so a CPU `backend` such as "MKLDNN" and the
         tuning arguments are accepted and change nothing.
         """
+        kwargs.pop("partition_if_dynamic", None)
+        if api.TRACES_FORWARD and isinstance(backend, bool):
+            # By position, 2.0 has partition_if_dynamic and static_alloc where 1.9 has backend and clear.
+            backend, clear = None, True
         if backend is not None and backend not in _CPU_BACKENDS:
             raise MXNetError(
                 f"Unknown backend {backend!r}. hybridize() needs none, and accepts {_CPU_BACKENDS}."
@@ -127,7 +148,7 @@ class HybridBlock(Block):
             if active and (child._forward_hooks or child._forward_pre_hooks):
                 warnings.warn(
                     f"The forward hooks of '{child.name}' will run only while '{self.name}' is traced, "
-                    "and will see symbols.",
+                    f"and will see {api.either('symbols', 'the values of that one call')}.",
                     stacklevel=2,
                 )
         super().hybridize(active, **dict(self._flags))
@@ -152,29 +173,43 @@ class HybridBlock(Block):
             raise ValueError("optimize_for needs arrays as inputs, not symbols.")
         self._build_cache(x, *args)
 
-    def export(self, path: Path, epoch: int = 0, remove_amp_cast: bool = True) -> None:
+    def export(self, path: Path | None, epoch: int = 0, remove_amp_cast: bool = True) -> tuple[Any, Any]:
         """Write `path-symbol.json` and `path-0000.params`, for `SymbolBlock.imports` or any MXNet binding.
 
-        The inputs are named `data`, or `data0`, `data1`, ... if there are several.
+        The inputs are named `data`, or `data0`, `data1`, ... if there are several. Returns the two file
+        names. With None for `path` it writes nothing, and returns the symbol and the arrays.
         """
         if not self._cached_graph:
-            raise RuntimeError("Before export, call hybridize() and run the block at least once.")
+            raise RuntimeError("Before export, call hybridize() and run the block at least once." + api.HINT)
         graph = self._graph_to_export()
         tags = dict.fromkeys(graph.list_arguments(), "arg") | dict.fromkeys(
             graph.list_auxiliary_states(), "aux"
         )
         parameters = self.collect_params()
-        if unused := [name for name in parameters if name not in tags]:
+        exported = {item for name, item in parameters.items() if name in tags}
+        if unused := [name for name, item in parameters.items() if item not in exported]:
             warnings.warn(f"Not in the graph, and not exported: {_brief_print_list(unused)}.", stacklevel=2)
         tagged = {f"{tags[name]}:{name}": item for name, item in parameters.items() if name in tags}
-        write_parameters(f"{path}-{epoch:04d}.params", tagged)
-        graph.save(f"{path}-symbol.json", remove_amp_cast=remove_amp_cast)
+        if path is None:
+            kept = type(graph)(symbol.load_json(graph.tojson(remove_amp_cast))._heads)
+            return kept, {key: item._reduce() for key, item in tagged.items()}
+        symbol_file, parameter_file = f"{path}-symbol.json", f"{path}-{epoch:04d}.params"
+        write_parameters(parameter_file, tagged)
+        graph.save(symbol_file, remove_amp_cast=remove_amp_cast)
+        return symbol_file, parameter_file
 
     def _graph_to_export(self) -> Symbol:
         return self._cached_graph[1]
 
     def infer_shape(self, *args: Any) -> None:
         """Fill in the unknown lengths in the parameters' shapes, from these example inputs."""
+        if api.TRACES_FORWARD and not self._traces_on_symbols():
+            if unknown := [key for key, item in self._reg_params.items() if not shape_is_known(item.shape)]:
+                raise RuntimeError(
+                    f"The shapes of {_brief_print_list(unknown)} in {type(self).__name__} are unknown. "
+                    "Give them to the parameters, or set them in an infer_shape(self, *inputs) method."
+                )
+            return
         for parameter, shape in self._infer_from_inputs("shape", args):
             if shape:
                 parameter.shape = shape
@@ -185,8 +220,22 @@ class HybridBlock(Block):
             if dtype is not None:
                 parameter.dtype = dtype
 
+    def _traces_on_symbols(self) -> bool:
+        """Whether this block and all its descendants define `hybrid_forward`."""
+        own = type(self).hybrid_forward is not HybridBlock.hybrid_forward
+        return own and all(child._traces_on_symbols() for child in self._children.values())
+
+    def _graph_for_inference(self, args: tuple[Any, ...]) -> tuple[Any, Symbol, Mapping[str, Parameter]]:
+        """The input variables, the graph, and the parameters by their names in it."""
+        if not (api.TRACES_FORWARD and self._traces_on_symbols()):
+            variables, graph = self._get_graph(*args)
+            return variables, graph, dict(self.collect_params().items())
+        # Running `forward` on arrays would need the very shapes that are sought.
+        variables, graph, _, _ = self._trace(args, on_arrays=False)
+        return variables, graph, {str(item.var().name): item for item in self.collect_params().values()}
+
     def _infer_from_inputs(self, attribute: str, args: tuple[Any, ...]) -> list[tuple[Parameter, Any]]:
-        variables, graph = self._get_graph(*args)
+        variables, graph, parameters = self._graph_for_inference(args)
         used = set(graph.list_inputs())
         arrays = [leaf for leaf in leaves_of(args) if leaf is not None]
         known = {
@@ -199,15 +248,18 @@ class HybridBlock(Block):
         arguments, _, states = infer(**known)
         inferred = dict(zip(graph.list_arguments(), arguments or ()))
         inferred.update(zip(graph.list_auxiliary_states(), states or ()))
-        return [(item, inferred[name]) for name, item in self.collect_params().items() if name in inferred]
+        return [(item, inferred[name]) for name, item in parameters.items() if name in inferred]
 
     def _deferred_infer_shape(self, *args: Any) -> None:
         try:
-            self.infer_shape(*args)
+            self._infer_own_shapes(*args)
         except Exception as error:
             raise ValueError(
                 f"Deferred initialization of '{self.name}' failed, because shapes cannot be inferred: {error}"
             ) from error
+
+    def _infer_own_shapes(self, *args: Any) -> None:
+        self.infer_shape(*args)
 
     def _initialize_deferred(self, parameters: Iterable[Parameter], args: tuple[Any, ...]) -> None:
         with _first_call.lock:
@@ -222,19 +274,27 @@ class HybridBlock(Block):
         self._cached_op_args = []
 
     def _get_graph(self, *args: Any) -> tuple[Any, ...]:
-        """The input variables and the output symbol, traced from `hybrid_forward` on first use."""
+        """The input variables and the output symbol, traced on first use."""
         with _first_call.lock:
             if not self._cached_graph:
-                leaves, in_format = _flatten(args, "input")
-                stand_ins = _variables_for(leaves)
-                outputs = self._trace_hybrid_forward(_regroup(stand_ins, in_format))
-                results, out_format = _flatten(outputs, "output")
-                symbols = [result for result in results if result is not None]
-                if not symbols or not all(isinstance(result, Symbol) for result in symbols):
-                    raise TypeError(f"When traced, hybrid_forward of '{self.name}' must return symbols.")
-                self._in_format, self._out_format = in_format, out_format
-                self._cached_graph = [item for item in stand_ins if item is not None], group(symbols)
+                variables, graph, self._in_format, self._out_format = self._trace(args, api.TRACES_FORWARD)
+                self._cached_graph = variables, graph
             return self._cached_graph
+
+    def _trace(self, args: tuple[Any, ...], on_arrays: bool) -> tuple[list[Symbol], Symbol, Any, Any]:
+        """The input variables, the output symbol, and how the inputs and the outputs are nested."""
+        leaves, in_format = _flatten(args, "input")
+        stand_ins = _variables_for(leaves)
+        if on_arrays:
+            self._prepare_parameters(args)
+            outputs = recorded_outputs(self, args, stand_ins)
+        else:
+            outputs = self._trace_hybrid_forward(_regroup(stand_ins, in_format))
+        results, out_format = _flatten(outputs, "output")
+        symbols = [result for result in results if result is not None]
+        if not symbols or not all(isinstance(result, Symbol) for result in symbols):
+            raise TypeError(f"When traced, hybrid_forward of '{self.name}' must return symbols.{api.HINT}")
+        return [item for item in stand_ins if item is not None], group(symbols), in_format, out_format
 
     def _trace_hybrid_forward(self, args: Iterable[Any]) -> Any:
         variables = {attribute: parameter.var() for attribute, parameter in self._reg_params.items()}
@@ -263,8 +323,10 @@ class HybridBlock(Block):
                 f"The graph of '{self.name}' reads {_brief_print_list(unknown)}, which it has neither as "
                 "inputs nor as parameters. Is a block that it calls not registered as a child?"
             )
-        for kind, candidates in (("inputs", positions), ("parameters", parameters)):
-            if unused := sorted(candidates.keys() - names):
+        read = {parameters.get(name) for name in names}  # a shared parameter may have several keys
+        idle = {name for name, item in parameters.items() if item not in read}
+        for kind, candidates in (("inputs", positions.keys() - names), ("parameters", idle)):
+            if unused := sorted(candidates):
                 warnings.warn(
                     f"'{self.name}' does not use the {kind} {_brief_print_list(unused)}.",
                     stacklevel=6,
@@ -294,12 +356,38 @@ class HybridBlock(Block):
             outputs = [outputs]
         return regroup_present(outputs, self._out_format)
 
+    def _prepare_parameters(self, args: tuple[Any, ...]) -> None:
+        """For a block that defines `forward`: call `infer_shape` once, and initialize what waited for it."""
+        if type(self).hybrid_forward is not HybridBlock.hybrid_forward:
+            waiting = [item for item in self._reg_params.values() if item._deferred_init]
+            self._initialize_deferred(waiting, args)
+            return
+        with _first_call.lock, switched(trace=None):
+            if not self._shapes_inferred:
+                self._infer_own_shapes(*args)
+            for parameter in self._reg_params.values():
+                parameter._finish_deferred_init()
+            self._shapes_inferred = True
+
+    def _forward_or_graph(self, *args: Any) -> Any:
+        """Under `REMX_API=2`, what a call runs between its hooks."""
+        context = context_of_call(self, args)
+        if context is None:
+            return self.forward(*args)
+        if any(item._deferred_init for item in self._reg_params.values()) or not self._shapes_inferred:
+            self._prepare_parameters(args)
+            self._shapes_inferred = True
+        with context:
+            return (
+                self._call_cached_op(*args) if self._active and state.trace is None else self.forward(*args)
+            )
+
     def forward(self, x: Tensor, *args: Any) -> Any:
         """Run the compiled graph if hybridized, and `hybrid_forward` if not. Symbols extend a graph."""
         context = x.ctx if isinstance(x, NDArray) and not args else context_of_call(self, (x, *args))
         if context is None:
             return self._trace_hybrid_forward((x, *args))
-        run = self._call_cached_op if self._active else self._call_hybrid_forward
+        run = self._call_cached_op if self._active and not api.TRACES_FORWARD else self._call_hybrid_forward
         if context == current_context():
             return run(x, *args)
         # Arrays that the block creates belong where its inputs are.

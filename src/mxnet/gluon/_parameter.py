@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 import warnings
 from collections.abc import Sequence
 from numbers import Integral
@@ -9,9 +10,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from remx.core import api
+from remx.core.state import switched
+
 from .. import autograd, initializer, ndarray, symbol
 from .. import numpy as mx_np
 from .._expect import ExpectationError, expect
+from .._keywords import takes_device
 from ..base import MXNetError
 from ..context import Context, cpu, current_context
 from ..ndarray import NDArray
@@ -52,7 +57,7 @@ class Parameter:
 
     def __init__(
         self,
-        name: str,
+        name: str = "weight",
         grad_req: str = "write",
         shape: int | Sequence[int] | None = None,
         dtype: Any = np.float32,
@@ -88,7 +93,11 @@ class Parameter:
         self.grad_req = grad_req
 
     def __repr__(self) -> str:
-        return f"Parameter {self.name} (shape={self.shape}, dtype={self.dtype})"
+        return self._describe("Parameter")
+
+    def _describe(self, kind: str) -> str:
+        title = kind if api.PARAMETERS_BY_PATH else f"{kind} {self.name}"
+        return f"{title} (shape={self.shape}, dtype={self.dtype})"
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_trainer": None, "_var": None}
@@ -143,6 +152,7 @@ class Parameter:
             )
         return tuple(a if a > 0 else b for a, b in zip(known, given))
 
+    @takes_device
     def initialize(
         self,
         init: Any = None,
@@ -171,7 +181,7 @@ class Parameter:
             self._finish_deferred_init()
 
     def _finish_deferred_init(self) -> None:
-        with _first_call.lock, autograd.pause():
+        with _first_call.lock, autograd.pause(), switched(trace=None):
             if not self._deferred_init:
                 return
             init, contexts, default_init, values = self._deferred_init
@@ -281,6 +291,10 @@ class Parameter:
         else:
             raise ValueError(f"Parameter '{self.name}' must be initialized before reset_ctx.")
 
+    def reset_device(self, device: Contexts) -> None:
+        """`reset_ctx`, under MXNet 2.0's name."""
+        self.reset_ctx(device)
+
     def cast(self, dtype: Any) -> None:
         """Convert the values and the gradient to `dtype`."""
         with autograd.pause():
@@ -340,13 +354,14 @@ class Parameter:
         return RuntimeError(
             f"Parameter '{self.name}' has not been initialized. Call initialize() or load_parameters() on "
             "the network. Its collect_params() includes the parameters of child blocks; its params does not."
+            + api.HINT
         )
 
-    def data(self, ctx: Context | None = None) -> NDArray:
+    def data(self, ctx: Context | None = None, *, device: Context | None = None) -> NDArray:
         """The array on `ctx`. With copies on several contexts the default is the current one."""
         if self._stype != "default":
             raise self._storage_error("row_sparse_data()")
-        return self._check_and_get(self._data, ctx)
+        return self._check_and_get(self._data, ctx or device)
 
     def list_data(self) -> list[NDArray]:
         """The arrays on all contexts, in the order of `list_ctx`."""
@@ -386,9 +401,9 @@ class Parameter:
             )
         self._trainer = trainer
 
-    def grad(self, ctx: Context | None = None) -> NDArray:
+    def grad(self, ctx: Context | None = None, *, device: Context | None = None) -> NDArray:
         """The gradient on `ctx`."""
-        return self._check_and_get(self.list_grad(), ctx)
+        return self._check_and_get(self.list_grad(), ctx or device)
 
     def list_grad(self) -> list[NDArray]:
         """The gradients on all contexts, in the order of `list_ctx`."""
@@ -404,6 +419,10 @@ class Parameter:
             return self._deferred_init[1]
         raise self._uninitialized_error()
 
+    def list_device(self) -> list[Context]:
+        """`list_ctx`, under MXNet 2.0's name."""
+        return self.list_ctx()
+
     def zero_grad(self) -> None:
         """Set the gradient to 0 on all contexts."""
         with autograd.pause():
@@ -417,31 +436,43 @@ class Parameter:
         """The variable that stands for this parameter in graphs."""
         with _first_call.lock:
             if self._var is None:
-                self._var = symbol.var(
-                    self.name,
-                    shape=self.shape,
-                    dtype=self.dtype,
-                    stype=self._stype,
-                    lr_mult=self.lr_mult,
-                    wd_mult=self.wd_mult,
-                    init=None if isinstance(self.init, _FixedValue) else self.init,
-                )
+                # Without prefixes, many parameters of one graph have the same name.
+                unique = f"{uuid.uuid4().hex}_" if api.PARAMETERS_BY_PATH else ""
+                self._var = self._variable(unique + self.name)
             return in_current_mode(self._var.as_nd_ndarray())
+
+    def _variable(self, name: str) -> Symbol:
+        return symbol.var(
+            name,
+            shape=self.shape,
+            dtype=self.dtype,
+            stype=self._stype,
+            lr_mult=self.lr_mult,
+            wd_mult=self.wd_mult,
+            init=None if isinstance(self.init, _FixedValue) else self.init,
+        )
 
 
 class Constant(Parameter):
-    """A parameter that holds `value`, has no gradient, and is saved and exported with the block."""
+    """A parameter that holds `value`, has no gradient, and is saved and exported with the block.
+
+    `Constant(name, value)` is MXNet 1.9's form, and `Constant(value)` is 2.0's.
+    """
 
     __module__ = "mxnet.gluon.parameter"
 
-    def __init__(self, name: str, value: Any) -> None:
+    def __init__(self, name: Any = "const", value: Any = None) -> None:
+        if value is None:
+            if isinstance(name, str):
+                raise TypeError(f"Constant '{name}' needs a value.")
+            name, value = "const", name
         if not isinstance(value, NDArray):
             value = mx_np.array(value) if is_np_array() else ndarray.array(value)
         self.value = value
         super().__init__(name, "null", value.shape, value.dtype, init=_FixedValue(value))
 
     def __repr__(self) -> str:
-        return f"Constant {self.name} (shape={self.shape}, dtype={self.dtype})"
+        return self._describe("Constant")
 
     @property
     def grad_req(self) -> str:
@@ -481,7 +512,7 @@ def _as_list(ctx: Contexts) -> list[Context]:
 def _zeros(shape: Shape, dtype: Any, context: Context, stype: str) -> NDArray:
     if stype == "default":
         return in_current_mode(ndarray.zeros(shape, ctx=context, dtype=dtype))
-    if is_np_array():
+    if is_np_array() and not api.NUMPY_MODE:
         raise ValueError(f"NumPy mode has no {stype} arrays.")
     return ndarray.zeros(shape, ctx=context, dtype=dtype, stype=stype)
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._expect import ExpectationError, expect
+from .._keywords import takes_device
 from ..context import Context
 from ..ndarray import NDArray
 from ._parameter import DEFAULT_INITIALIZER, Constant, Contexts, Parameter
@@ -102,6 +103,7 @@ class ParameterDict:
                 raise ExpectationError(f"Two different parameters are both named '{name}'.")
         self._params.update(other.items())
 
+    @takes_device
     def initialize(
         self,
         init: Any = DEFAULT_INITIALIZER,
@@ -136,14 +138,15 @@ class ParameterDict:
 
     def save(self, filename: Path, strip_prefix: str = "") -> None:
         """Write the values under the parameters' names, less `strip_prefix`."""
-        for parameter in self.values():
-            if not parameter.name.startswith(strip_prefix):
+        for name in self.keys():
+            if not name.startswith(strip_prefix):
                 raise ValueError(
-                    f"Cannot strip the prefix '{strip_prefix}' from Parameter '{parameter.name}'. "
+                    f"Cannot strip the prefix '{strip_prefix}' from Parameter '{name}'. "
                     "Create child blocks inside `with self.name_scope():`, or use save_parameters."
                 )
-        write_parameters(filename, {item.name.removeprefix(strip_prefix): item for item in self.values()})
+        write_parameters(filename, {name.removeprefix(strip_prefix): item for name, item in self.items()})
 
+    @takes_device
     def load(
         self,
         filename: Path,
@@ -160,6 +163,7 @@ class ParameterDict:
             arrays, ctx, allow_missing, ignore_extra, restore_prefix, filename, cast_dtype, dtype_source
         )
 
+    @takes_device
     def load_dict(
         self,
         param_dict: Mapping[str, NDArray],
@@ -189,3 +193,17 @@ class ParameterDict:
             cast_dtype=cast_dtype,
             dtype_source=dtype_source,
         )
+
+
+class ParametersByPath(dict[str, Parameter], ParameterDict):  # type: ignore[misc]
+    """MXNet 2.0's plain dictionary from attribute paths to parameters, with ParameterDict's methods too."""
+
+    _prefix, _shared = "", None
+
+    @property
+    def _params(self) -> dict[str, Parameter]:  # type: ignore[override]
+        return self
+
+    def get(self, name: str, default: Any = None, **kwargs: Any) -> Any:  # type: ignore[override]
+        """As `dict.get`, or with the keywords of a Parameter as `ParameterDict.get`."""
+        return ParameterDict.get(self, name, **kwargs) if kwargs else dict.get(self, name, default)

@@ -6,10 +6,13 @@ import os
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from remx.core import api
+
 from .. import ndarray
 from .._expect import ExpectationError
 from ..base import MXNetError
 from ..ndarray import NDArray
+from ..numpy_extension.utils import savez
 from ._parameter import Contexts, Parameter
 from ._tensors import in_current_mode
 from .utils import _brief_print_list
@@ -21,7 +24,10 @@ EXPORT_TAGS = ("arg:", "aux:")
 def write_parameters(filename: Path, parameters: Mapping[str, Parameter]) -> None:
     """Save the values of `parameters` under their keys."""
     arrays = {key: parameter._reduce().as_nd_ndarray() for key, parameter in parameters.items()}
-    ndarray.save(os.fspath(filename), arrays)
+    if api.SAVES_NPZ:
+        savez(os.fspath(filename), **arrays)
+    else:
+        ndarray.save(os.fspath(filename), arrays)
 
 
 def read_arrays(filename: Path) -> dict[str, NDArray]:

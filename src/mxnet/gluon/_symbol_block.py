@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from remx.core import api
+
 from .. import symbol
 from .._expect import expect
+from .._keywords import takes_device
 from ..base import MXNetError
 from ..symbol import Symbol
 from ._hybrid_block import HybridBlock, context_of_call
 from ._nesting import _flatten, regroup_present, same_arguments
-from ._parameter import Contexts
-from ._parameter_dict import ParameterDict
+from ._parameter import Contexts, Parameter
+from ._parameter_dict import ParameterDict, ParametersByPath
 from ._parameter_files import Path
 from ._tensors import Tensor, group, in_current_mode, numpy_tensor_types, substitute
 
@@ -36,6 +39,7 @@ class SymbolBlock(HybridBlock):
     __module__ = "mxnet.gluon.block"
 
     @staticmethod
+    @takes_device
     def imports(
         symbol_file: Path,
         input_names: str | Sequence[str],
@@ -59,7 +63,7 @@ class SymbolBlock(HybridBlock):
 
     def __init__(self, outputs: Any, inputs: Any, params: ParameterDict | None = None) -> None:
         super().__init__(prefix=None, params=None)
-        self._prefix, self._params = "", ParameterDict("", shared=params)
+        self._prefix, self._params = "", ParameterDict("", shared=_by_variable_name(params))
         if isinstance(inputs, Symbol):
             inputs = [inputs] if len(inputs.list_outputs()) == 1 else list(inputs)
         if isinstance(outputs, list | tuple) and len(outputs) == 1:
@@ -76,6 +80,8 @@ class SymbolBlock(HybridBlock):
         self._cached_graph = variables, graph
         self._create_graph_parameters(variables, graph.as_nd_ndarray())
         shared_start = len(os.path.commonprefix(list(self._params)))  # noqa: RUF071 (names, not paths)
+        if api.PARAMETERS_BY_PATH:
+            shared_start, self._params = 0, ParametersByPath(self._params.items())
         self._reg_params = {name[shared_start:]: parameter for name, parameter in self._params.items()}
 
     def _create_graph_parameters(self, inputs: list[Symbol], graph: Symbol) -> None:
@@ -106,6 +112,12 @@ class SymbolBlock(HybridBlock):
         super()._clear_cached_op()
         self._cached_graph = graph
 
+    def _traces_on_symbols(self) -> bool:
+        return True
+
+    def _graph_for_inference(self, args: tuple[Any, ...]) -> tuple[Any, Symbol, Mapping[str, Parameter]]:
+        return *self._cached_graph, dict(self.params.items())
+
     def _graph_with(self, inputs: dict[str, Symbol]) -> Symbol:
         # With the parameters' own variables, two uses of this block in one graph share their weights.
         variables = {name: parameter.var() for name, parameter in self.params.items()}
@@ -135,11 +147,15 @@ class SymbolBlock(HybridBlock):
             parameter.cast(np.float32 if name in wide else dtype)
         for child in self._children.values():
             child.cast(dtype)
-        self._cached_graph = self._cached_graph[0], self._graph_with({})
+        retyped = {name: parameter._variable(name) for name, parameter in self.params.items()}
+        self._cached_graph = self._cached_graph[0], substitute(self._cached_graph[1], retyped)
 
-    def reset_ctx(self, ctx: Contexts) -> None:
-        """Move all parameters to `ctx`."""
-        self.collect_params().reset_ctx(ctx)
+
+def _by_variable_name(params: ParameterDict | Mapping[str, Parameter] | None) -> ParameterDict | None:
+    """`params`, under their keys and under the names that `var()` gives them in a graph."""
+    if params is None or (isinstance(params, ParameterDict) and not api.PARAMETERS_BY_PATH):
+        return params
+    return ParametersByPath({str(item.var().name): item for item in params.values()} | dict(params.items()))
 
 
 def _variable_types(inputs: list[Tensor], graph: Symbol) -> dict[str, Any]:

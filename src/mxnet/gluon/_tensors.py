@@ -27,7 +27,8 @@ def namespace_of(tensor: Tensor) -> Namespace:
 
 def in_current_mode(tensor: Tensor) -> Tensor:
     """`tensor` as a NumPy-style tensor in NumPy mode, and unchanged otherwise."""
-    return tensor.as_np_ndarray() if is_np_array() else tensor
+    is_sparse = isinstance(tensor, NDArray) and tensor._sparse  # `mx.np` has no such arrays
+    return tensor.as_np_ndarray() if is_np_array() and not is_sparse else tensor
 
 
 def operators(F: Namespace) -> Namespace:

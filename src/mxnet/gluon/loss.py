@@ -10,6 +10,9 @@ import math
 from numbers import Real
 from typing import Any
 
+from remx.core import api
+from remx.core.state import state
+
 from .._expect import expect
 from ..ndarray import NDArray
 from ..util import is_np_array
@@ -55,7 +58,11 @@ def _times(F: Namespace, left: Tensor, right: Tensor) -> Tensor:
 
 def _reshape_like(F: Namespace, x: Tensor, y: Tensor) -> Tensor:
     """`x` in the shape of `y`."""
-    return x.reshape(y.shape) if isinstance(x, NDArray) else operators(F).reshape_like(x, y)
+    return (
+        x.reshape(y.shape)
+        if isinstance(x, NDArray) and state.trace is None
+        else operators(F).reshape_like(x, y)
+    )
 
 
 def _logistic(F: Namespace, score: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
@@ -220,7 +227,7 @@ SoftmaxCELoss = SoftmaxCrossEntropyLoss
 
 
 class KLDivLoss(Loss):
-    """The sum, for each sample, of `label * (log(label) - pred)`.
+    """The sum, for each sample, of `label * (log(label) - pred)`. Under `REMX_API=2`, the mean.
 
     `pred` holds log-probabilities, or without `from_logits` scores that a log-softmax along `axis` makes so.
     """
@@ -242,7 +249,8 @@ class KLDivLoss(Loss):
         F = operators(F)
         logs = pred if self._from_logits else F.log_softmax(pred, axis=self._axis)
         terms = _apply_weighting(F, label * (F.log(label + _TINY) - logs), self._weight, sample_weight)
-        return F.sum(terms, axis=self._batch_axis, exclude=True)
+        reduce = F.mean if api.KL_DIVERGENCE_IS_MEAN else F.sum
+        return reduce(terms, axis=self._batch_axis, exclude=True)
 
 
 class CTCLoss(Loss):
@@ -315,15 +323,17 @@ class SquaredHingeLoss(_MarginLoss):
 class TripletLoss(_MarginLoss):
     """`max(0, |positive - pred| ** 2 - |negative - pred| ** 2 + margin)`, with each sample's 2-norms."""
 
-    def hybrid_forward(self, F: Namespace, pred: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+    def hybrid_forward(
+        self, F: Namespace, pred: Tensor, positive: Tensor, negative: Tensor, sample_weight: Tensor = None
+    ) -> Tensor:
         F = operators(F)
         near, far = (F.square(_reshape_like(F, other, pred) - pred) for other in (positive, negative))
         gap = F.sum(near - far, axis=self._batch_axis, exclude=True)
-        return _apply_weighting(F, F.relu(gap + self._margin), self._weight)
+        return _apply_weighting(F, F.relu(gap + self._margin), self._weight, sample_weight)
 
 
 class PoissonNLLLoss(Loss):
-    """`rate - target * log(rate)`, averaged over the whole batch to one value.
+    """`rate - target * log(rate)`, averaged over the whole batch to one value (per sample in 2.0).
 
     `pred` is the logarithm of the rate, or without `from_logits` the rate. `compute_full` adds Stirling's
     approximation of `log(target!)` where the target is above 1.
@@ -351,11 +361,13 @@ class PoissonNLLLoss(Loss):
             safe = F.where(counts > 1, counts, F.ones_like(counts))
             stirling = (safe + 0.5) * F.log(safe) - safe + math.log(2 * math.pi) / 2
             terms = F.where(counts > 1, terms + stirling, terms)
+        if api.LOSSES_ARE_VECTORS:
+            return self._weighted_sample_means(F, terms, sample_weight)
         return F.mean(_apply_weighting(F, terms, self._weight, sample_weight))
 
 
 class CosineEmbeddingLoss(Loss):
-    """`1 - cos` where `label` is 1 and `max(0, cos - margin)` where it is -1, in shape (N, 1).
+    """`1 - cos` where `label` is 1 and `max(0, cos - margin)` where it is -1: (N, 1), or in 2.0 (N,).
 
     `cos` is the cosine of the angle between the two inputs, along their last axis.
     """
@@ -373,7 +385,10 @@ class CosineEmbeddingLoss(Loss):
         cosine = self._cosine_similarity(F, _reshape_like(F, input1, input2), input2)
         kind = F.reshape(label, shape=(-1, 1))
         unlike = F.where(kind == -1, F.relu(cosine - self._margin), F.zeros_like(cosine))
-        return _apply_weighting(F, F.where(kind == 1, 1 - cosine, unlike), self._weight, sample_weight)
+        terms = F.where(kind == 1, 1 - cosine, unlike)
+        if api.LOSSES_ARE_VECTORS:
+            return self._weighted_sample_means(F, terms, sample_weight)
+        return _apply_weighting(F, terms, self._weight, sample_weight)
 
     def _cosine_similarity(self, F: Namespace, x: Tensor, y: Tensor, axis: int = -1) -> Tensor:
         F = operators(F)
@@ -394,7 +409,6 @@ class SDMLLoss(Loss):
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
         self.smoothing_parameter = smoothing_parameter
-        self.kl_loss = KLDivLoss(from_logits=True)
 
     def hybrid_forward(self, F: Namespace, x1: Tensor, x2: Tensor) -> Tensor:
         F, smoothing = operators(F), self.smoothing_parameter
@@ -404,4 +418,5 @@ class SDMLLoss(Loss):
         others = 1 - matching
         spread = F.broadcast_div(others, F.sum(others, axis=1, keepdims=True))
         target = matching * (1 - smoothing) + spread * smoothing
-        return _apply_weighting(F, self.kl_loss(F.log_softmax(-distances, axis=1), target), self._weight)
+        terms = target * (F.log(target + _TINY) - F.log_softmax(-distances, axis=1))
+        return _apply_weighting(F, F.sum(terms, axis=1), self._weight)

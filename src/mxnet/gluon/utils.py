@@ -15,6 +15,7 @@ import numpy as np
 from .. import autograd, ndarray
 from .. import numpy as mx_np
 from .._expect import expect
+from .._rnn_layout import Layout
 from ..context import Context
 from ..ndarray import NDArray
 from ..util import is_np_array, is_np_shape, np_shape
@@ -23,7 +24,15 @@ from ._download import _get_repo_url as _get_repo_url
 from ._download import check_sha1, download
 from ._tensors import in_current_mode
 
-__all__ = ["check_sha1", "clip_global_norm", "download", "replace_file", "split_and_load", "split_data"]
+__all__ = [
+    "check_sha1",
+    "clip_global_norm",
+    "download",
+    "replace_file",
+    "split_and_load",
+    "split_data",
+    "split_rnn_params",
+]
 
 
 def split_data(data: NDArray, num_slice: int, batch_axis: int = 0, even_split: bool = True) -> list[NDArray]:
@@ -88,6 +97,19 @@ def clip_global_norm(arrays: Sequence[NDArray], max_norm: float, check_isfinite:
     if check_isfinite:
         return norms[0].dtype(total)
     return in_current_mode(ndarray.full((1,), total, ctx=norms[0].ctx, dtype=norms[0].dtype))
+
+
+def split_rnn_params(
+    param: NDArray,
+    mode: str,
+    num_layers: int,
+    input_size: int,
+    hidden_size: int,
+    bidirectional: bool = False,
+    projection_size: int | None = None,
+) -> dict[str, NDArray]:
+    """The parts of a recurrent layer's `rnn_param`, under names such as `l0_i2h_weight`."""
+    return Layout(mode, num_layers, input_size, hidden_size, bidirectional, projection_size).split(param)
 
 
 def replace_file(src: str | os.PathLike[str], dst: str | os.PathLike[str]) -> None:

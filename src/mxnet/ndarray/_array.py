@@ -12,15 +12,15 @@ import numpy as np
 from mxnet._functions import mixed_kinds
 from mxnet.base import MXNetError, NDArrayHandle, numeric_types
 from mxnet.ndarray.register import run_as
+from remx.core import api, dtypes, sparse
 from remx.core import context as contexts
-from remx.core import dtypes, sparse
 from remx.core.context import Context
 from remx.core.errors import InvalidValueError
 from remx.core.state import state, switched
 from remx.formats import params
 from remx.formats.stored import Stored
 from remx.registry import Attrs, lookup
-from remx.runtime import conversion, indexing, tape
+from remx.runtime import conversion, indexing, retention, tape
 from remx.runtime.array import Array, store, wrap
 from remx.runtime.invoke import assign, copy_to, invoke, invoke_into
 
@@ -212,6 +212,7 @@ class NDArray(Array):
             raise mixed_kinds("copyto", self._numpy)
         if state.recording:
             tape.require_writable(other)
+        if state.recording or state.trace is not None:
             assign(other, copy_to(self, other._context, Array, other._tensor.dtype))
         else:
             store(other, self._tensor)
@@ -285,7 +286,16 @@ class NDArray(Array):
         return run_as(type(self), lookup(name), (self, *others), attrs | {"out": self})
 
     def __getitem__(self, key: Any) -> Self:
+        if state.trace is not None and not self._numpy and state.trace.find(self) is not None:
+            return self._traced_item(key)
         return indexing.read(self, key)
+
+    def _traced_item(self, key: Any) -> Any:
+        """Only `mx.np` indexes through operators, which a trace can see."""
+        items = key if isinstance(key, tuple) else (key,)
+        items = tuple(x.astype("int64").as_np_ndarray() if isinstance(x, NDArray) else x for x in items)
+        picked = self.as_np_ndarray()[items]
+        return (picked if picked.ndim or state.np_shape else picked.reshape(1)).as_nd_ndarray()
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if isinstance(value, Array) and value._numpy is not self._numpy:
@@ -295,14 +305,25 @@ class NDArray(Array):
     # Autograd
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
-        """Make this array a variable, with a zero gradient buffer in `grad`."""
-        self._source = tape.Variable(conversion.zeros_like(self, stype), grad_req)
+        """Make this array a variable, with a zero gradient buffer in `grad`.
+
+        That cuts a recorded result off from its history, except under `REMX_API=2`.
+        """
+        variable = tape.Variable(conversion.zeros_like(self, stype), grad_req)
+        if api.KEEPS_INTERMEDIATES:
+            retention.keep(self, variable)
+        else:
+            self._source = variable
+
+    def drop_grad(self) -> None:
+        """Free the gradient buffer. Backward writes none for this array any more."""
+        retention.drop(self)
 
     @property
     def grad(self) -> Any:
         """The gradient buffer, or None if there is none."""
-        source = self._source
-        if not isinstance(source, tape.Variable) or source.request == "null":
+        source = retention.variable_of(self)
+        if source is None or source.request == "null":
             return None
         gradient: Any = source.gradient
         if gradient is None or gradient._numpy is self._numpy or gradient._sparse:
@@ -320,6 +341,8 @@ class NDArray(Array):
 
     def detach(self) -> Self:
         """A view that is a constant to autograd."""
+        if state.trace is not None and state.trace.find(self) is not None:
+            return self._view("BlockGrad")
         return wrap(type(self), self._tensor, self._context)
 
     def backward(

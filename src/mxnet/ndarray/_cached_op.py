@@ -1,9 +1,11 @@
 """`CachedOp`: a symbol as a function of arrays."""
 
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from typing import Any
 
 from mxnet.ndarray.ndarray import NDArray
+from remx.core.state import state
 from remx.runtime.array import Array, wrap
 from remx.runtime.interpreter import named_values
 from remx.runtime.invoke import assign
@@ -22,7 +24,11 @@ class CachedOp:
         self._kind: type[Array] = sym._array_class or NDArray
 
     def __call__(self, *args: Array, out: Any = None) -> Any:
-        outputs = self.program(args, self._kind)
+        if state.trace is None:
+            outputs = self.program(args, self._kind)
+        else:
+            graph, run = self.program.interpreter, partial(self.program, args, self._kind)
+            outputs = state.trace.call_graph(graph.heads, graph.variables, args, run)
         if out is None:
             return outputs[0] if len(outputs) == 1 else outputs
         for target, value in zip([out] if isinstance(out, Array) else out, outputs, strict=True):

@@ -6,9 +6,16 @@ from typing import Any
 from mxnet._structure import iteration_limit, leaves, require_count, shaped_like, step_result
 from mxnet.base import _as_list
 from mxnet.ndarray._array import NDArray
+from remx.core.state import state
 from remx.runtime.control import steps
 
 __all__ = ["cond", "foreach", "while_loop"]
+
+
+def _traced() -> Any:
+    from mxnet import _traced_control_flow  # it needs symbols, which need this module
+
+    return _traced_control_flow
 
 
 def _stacked(name: str, results: Sequence[Any], length: int) -> Any:
@@ -31,6 +38,8 @@ def foreach(body: Callable[[Any, Any], Any], data: Any, init_states: Any) -> tup
     >>> sums.asnumpy().ravel()
     array([1., 3., 6.], dtype=float32)
     """
+    if state.trace is not None:
+        return _traced().foreach(body, data, init_states)
     sequences = leaves(data, NDArray, "foreach: data")
     leaves(init_states, NDArray, "foreach: init_states")
     length = steps.step_count("foreach", sequences)
@@ -50,6 +59,8 @@ def while_loop(
     If no step is taken the outputs are `[]`.
     """
     limit = iteration_limit(max_iterations)
+    if state.trace is not None:
+        return _traced().while_loop(cond, func, loop_vars, limit)
     count = len(leaves(loop_vars, NDArray, "while_loop: loop_vars"))
     if not count:
         raise ValueError("while_loop: loop_vars must hold at least one array")
@@ -65,4 +76,6 @@ def while_loop(
 
 def cond(pred: Any, then_func: Callable[[], Any], else_func: Callable[[], Any]) -> Any:
     """`then_func()` if the one element of `pred` is not zero, and otherwise `else_func()`."""
+    if state.trace is not None and isinstance(pred, NDArray):
+        return _traced().cond(pred, then_func, else_func)
     return then_func() if steps.truth("cond", pred) else else_func()

@@ -43,6 +43,8 @@ def _filled(
             key: getattr(out, key) if item is None and key != "shape" else item for key, item in given.items()
         }
     attrs = lookup("_full").parse({**given, "value": 0})
+    if state.trace is not None and stype in (None, "default"):
+        return _call("_full", **given, value=value, out=out)
     made = conversion.filled(NDArray, attrs.shape or (), value, attrs.dtype, attrs.ctx, stype or "default")
     return made if out is None else made.copyto(out)
 

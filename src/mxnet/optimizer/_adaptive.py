@@ -5,8 +5,10 @@ import os
 from typing import Any
 
 from mxnet import ndarray as nd
+from mxnet._keywords import Alias, also_named, in_api_2
 from mxnet.ndarray import NDArray
-from mxnet.optimizer._base import Optimizer, as_lists, register, zeros_like
+from mxnet.optimizer._base import EPSILON_PLACE, Optimizer, as_lists, register, zeros_like
+from remx.core import api
 
 Arrays = tuple[NDArray, ...]
 
@@ -33,6 +35,9 @@ class Adam(Optimizer):
     a row_sparse gradient changes only the rows that it stores.
     """
 
+    @in_api_2(
+        "learning_rate beta1 beta2 epsilon lazy_update use_fused_step", lazy_update=False, use_fused_step=True
+    )
     def __init__(
         self,
         learning_rate: float = 0.001,
@@ -48,39 +53,95 @@ class Adam(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> Arrays:
         return _buffers(2, weight, sparse=self.lazy_update)
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
         lr, wd, step = self._begin_step(index)
         lr *= math.sqrt(1 - self.beta2**step) / (1 - self.beta1**step)
-        options = self._operator_options("beta1", "beta2", "epsilon", "lazy_update")
-        nd.adam_update(weight, grad, state[0], state[1], out=weight, lr=lr, wd=wd, **options)
+        grad, options = self._with_decay(weight, grad, wd, "beta1", "beta2", "epsilon", "lazy_update")
+        nd.adam_update(weight, grad, state[0], state[1], out=weight, lr=lr, **options)
+
+
+class _AdamVariant(Optimizer):
+    _operator: str
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        correct_bias: bool = True,
+        use_fused_step: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(learning_rate=learning_rate, use_fused_step=use_fused_step, **kwargs)
+        self.beta1, self.beta2, self.epsilon, self.correct_bias = beta1, beta2, epsilon, correct_bias
+
+    def create_state(self, index: Any, weight: NDArray) -> Arrays:
+        return _buffers(2, weight)
+
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+        lr, wd, step = self._begin_step(index)
+        if self.correct_bias:
+            lr *= math.sqrt(1 - self.beta2**step) / (1 - self.beta1**step)
+        options = self._operator_options("beta1", "beta2", "epsilon")
+        scale = nd.full(1, options.pop("rescale_grad"), weight.context)
+        getattr(nd._internal, self._operator)(
+            weight, grad, *state, scale, out=weight, lr=1, eta=lr, wd=wd, **options
+        )
+
+
+@register
+class AdamW(_AdamVariant):
+    """`Adam` whose decay stays out of the averages: each step also subtracts `rate * wd * weight`.
+
+    The rate includes Adam's correction, unless `correct_bias` is off.
+    """
+
+    _operator = "_adamw_update"
+
+
+@register
+class AdaBelief(_AdamVariant):
+    """`Adam` that averages the square of the gradient's distance from its mean, in place of its square."""
+
+    _operator = "_adabelief_update"
 
 
 @register
 class Adamax(Optimizer):
     """`Adam` with the decaying maximum of the gradient's size in place of the root of its mean square."""
 
+    epsilon = 0.0
+
+    @in_api_2("learning_rate beta1 beta2 epsilon use_fused_step", epsilon=1e-8)
     def __init__(
-        self, learning_rate: float = 0.002, beta1: float = 0.9, beta2: float = 0.999, **kwargs: Any
+        self,
+        learning_rate: float = 0.002,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
-        self.beta1, self.beta2 = beta1, beta2
+        self.beta1, self.beta2, self.epsilon = beta1, beta2, epsilon
 
     def create_state(self, index: Any, weight: NDArray) -> Arrays:
         return _buffers(2, weight)
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
         lr, wd, step = self._begin_step(index)
         slope, (mean, peak) = self._prepare_gradient(grad, wd * weight), state
         _blend(mean, self.beta1, slope)
         nd.broadcast_maximum(peak * self.beta2, slope.abs(), out=peak)
         # An element that has had no gradient yet stays put, where 0 / 0 would make it NaN.
-        _move(weight, mean / (peak + (peak == 0)), lr / (1 - self.beta1**step))
+        _move(weight, mean / (peak + (self.epsilon or peak == 0)), lr / (1 - self.beta1**step))
 
 
 @register
 class Nadam(Optimizer):
     """`Adam` with Nesterov's look-ahead, and a momentum that warms up at the pace `schedule_decay`."""
 
+    @in_api_2("learning_rate beta1 beta2 epsilon schedule_decay use_fused_step")
     def __init__(
         self,
         learning_rate: float = 0.001,
@@ -97,7 +158,7 @@ class Nadam(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> Arrays:
         return _buffers(2, weight)
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
         lr, wd, step = self._begin_step(index)
         slope, (mean, variance) = self._prepare_gradient(grad, wd * weight), state
         _blend(mean, self.beta1, slope)
@@ -115,6 +176,14 @@ class Nadam(Optimizer):
 class LAMB(Optimizer):
     """`Adam` with each layer's step scaled to the norm of its weight, kept within the two bounds."""
 
+    _rule = "lamb"
+    _settings: tuple[str, ...] = ("beta1", "beta2", "epsilon", "bias_correction")
+
+    @in_api_2(
+        "learning_rate beta1 beta2 epsilon lower_bound upper_bound bias_correction "
+        "aggregate_num use_fused_step",
+        use_fused_step=True,
+    )
     def __init__(
         self,
         learning_rate: float = 0.001,
@@ -129,13 +198,12 @@ class LAMB(Optimizer):
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.beta1, self.beta2, self.epsilon, self.bias_correction = beta1, beta2, epsilon, bias_correction
         self.lower_bound, self.upper_bound = lower_bound, upper_bound
-        self.aggregate_num = min(max(int(os.environ.get("MXNET_OPTIMIZER_AGGREGATION_SIZE", "45")), 1), 45)
+
+    def _usual_aggregate_num(self) -> int:
+        return min(max(int(os.environ.get("MXNET_OPTIMIZER_AGGREGATION_SIZE", "45")), 1), 45)
 
     def create_state(self, index: Any, weight: NDArray) -> Arrays:
         return _buffers(2, weight, sparse=True)
-
-    def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
-        self._update_impl(index, weight, grad, state)
 
     def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         first = weight[0] if isinstance(weight, list | tuple) else weight
@@ -147,7 +215,7 @@ class LAMB(Optimizer):
         indices, weights, grads, states = as_lists(index, weight, grad, state)
         self._update_count(indices)
         rests = [(*moments, master) for master, moments in states] if multi_precision else states
-        step = nd._internal._multi_mp_lamb_update if multi_precision else nd._internal._multi_lamb_update
+        step = getattr(nd._internal, f"_multi_{'mp_' * multi_precision}{self._rule}_update")
         step(
             *(array for each, slope, rest in zip(weights, grads, rests) for array in (each, slope, *rest)),
             out=weights,
@@ -157,8 +225,30 @@ class LAMB(Optimizer):
             step_count=[self._index_update_count[each] for each in indices],
             lower_bound=self.lower_bound or -1,
             upper_bound=self.upper_bound or -1,
-            **self._operator_options("beta1", "beta2", "epsilon", "bias_correction"),
+            **self._operator_options(*self._settings),
         )
+
+
+@register
+class LANS(LAMB):
+    """`LAMB` on each layer's gradient divided by its norm, with Nesterov's look-ahead."""
+
+    _rule, _settings = "lans", ("beta1", "beta2", "epsilon")
+
+    def __init__(
+        self,
+        learning_rate: float = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        epsilon: float = 1e-6,
+        lower_bound: float | None = None,
+        upper_bound: float | None = None,
+        aggregate_num: int = 4,
+        use_fused_step: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        kwargs |= {"aggregate_num": aggregate_num, "use_fused_step": use_fused_step}
+        super().__init__(learning_rate, beta1, beta2, epsilon, lower_bound, upper_bound, **kwargs)
 
 
 @register
@@ -168,6 +258,11 @@ class AdaGrad(Optimizer):
     A row_sparse gradient changes only the rows that it stores.
     """
 
+    epsilon = Alias("float_stable_eps")
+
+    @also_named(eps="epsilon")
+    @in_api_2("learning_rate epsilon use_fused_step", learning_rate=0.01, epsilon=1e-6, use_fused_step=True)
+    @also_named(epsilon="eps")
     def __init__(self, eps: float = 1e-7, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.float_stable_eps = eps
@@ -175,10 +270,11 @@ class AdaGrad(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> NDArray:
         return zeros_like(weight, sparse=True)
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray) -> None:
         lr, wd, _ = self._begin_step(index)
-        options = {"epsilon": self.float_stable_eps, **self._operator_options()}
-        nd._internal._sparse_adagrad_update(weight, grad, state, out=weight, lr=lr, wd=wd, **options)
+        grad, options = self._with_decay(weight, grad, wd, always=True)
+        options |= {"epsilon": 0, EPSILON_PLACE: self.float_stable_eps}
+        nd._internal._sparse_adagrad_update(weight, grad, state, out=weight, lr=lr, **options)
 
 
 @register
@@ -189,6 +285,10 @@ class RMSProp(Optimizer):
     Weights are kept within `clip_weights` of zero.
     """
 
+    rho, momentum = Alias("gamma1"), Alias("gamma2")
+
+    @in_api_2("learning_rate rho momentum epsilon centered clip_weights use_fused_step", use_fused_step=True)
+    @also_named(rho="gamma1", momentum="gamma2")
     def __init__(
         self,
         learning_rate: float = 0.001,
@@ -206,20 +306,22 @@ class RMSProp(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> Arrays:
         return _buffers(3 if self.centered else 1, weight, sparse=True)
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
         lr, wd, _ = self._begin_step(index)
         step: Any = nd.rmspropalex_update if self.centered else nd.rmsprop_update
-        options = self._operator_options("gamma1", "epsilon", *(["gamma2"] if self.centered else []))
-        step(weight, grad, *state, out=weight, lr=lr, wd=wd, clip_weights=self.clip_weights or -1, **options)
+        grad, options = self._with_decay(weight, grad, wd, "gamma1", *(["gamma2"] if self.centered else []))
+        options |= {"epsilon": 0, "epsilon" if self.centered else EPSILON_PLACE: self.epsilon}
+        step(weight, grad, *state, out=weight, lr=lr, clip_weights=self.clip_weights or -1, **options)
 
 
 @register
 class AdaDelta(Optimizer):
     """Scales the gradient by the ratio of recent steps to recent gradients, so it uses no learning rate.
 
-    Both are root mean squares with decay `rho`.
+    Both are root mean squares with decay `rho`. Under `REMX_API=2` the step is multiplied by the rate.
     """
 
+    @in_api_2("learning_rate rho epsilon use_fused_step", learning_rate=1.0, epsilon=1e-6)
     def __init__(self, rho: float = 0.9, epsilon: float = 1e-5, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.rho, self.epsilon = rho, epsilon
@@ -227,13 +329,13 @@ class AdaDelta(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> Arrays:
         return _buffers(2, weight)
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
-        _, wd, _ = self._begin_step(index)
-        slope, (slopes, steps) = self._prepare_gradient(grad), state
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+        lr, wd, _ = self._begin_step(index)
+        slope, (slopes, steps) = self._prepare_gradient(grad, wd * weight if api.RATE_FIRST else None), state
         _blend(slopes, self.rho, slope.square())
         step = slope * (steps + self.epsilon).sqrt() / (slopes + self.epsilon).sqrt()
         _blend(steps, self.rho, step.square())
-        _move(weight, step, 1, wd)
+        _move(weight, step, *api.either((1.0, wd), (lr, 0.0)))
 
 
 @register
@@ -243,17 +345,18 @@ class Ftrl(Optimizer):
     An element's rate is `lr / (beta + sqrt(sum of its squared gradients))`.
     """
 
+    @in_api_2("learning_rate lamda1 beta use_fused_step", use_fused_step=True)
     def __init__(
         self, lamda1: float = 0.01, learning_rate: float = 0.1, beta: float = 1, **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
-        # As in MXNet, this rate leaves a scheduler's base_lr alone.
+        super().__init__(learning_rate=api.either(None, learning_rate), **kwargs)
+        # As in MXNet 1.9, this rate leaves a scheduler's base_lr alone.
         self.lamda1, self.beta, self.lr = lamda1, beta, learning_rate
 
     def create_state(self, index: Any, weight: NDArray) -> Arrays:
         return _buffers(2, weight, sparse=True)
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
         lr, wd, _ = self._begin_step(index)
         nd.ftrl_update(
             weight,
@@ -271,6 +374,7 @@ class Ftrl(Optimizer):
 class FTML(Optimizer):
     """Follow the moving leader: `Ftrl` with old gradients forgotten at the rates `beta1` and `beta2`."""
 
+    @in_api_2("learning_rate beta1 beta2 epsilon use_fused_step", learning_rate=0.0025, use_fused_step=True)
     def __init__(
         self, beta1: float = 0.6, beta2: float = 0.999, epsilon: float = 1e-8, **kwargs: Any
     ) -> None:
@@ -280,10 +384,8 @@ class FTML(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> Arrays:
         return _buffers(3, weight)
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
         lr, wd, step = self._begin_step(index)
-        options = self._operator_options("beta1", "beta2", "epsilon")
-        options["clip_grad"] = options.pop("clip_gradient")
-        nd.ftml_update(
-            weight, grad, state[0], state[1], state[2], out=weight, lr=lr, wd=wd, t=step, **options
-        )
+        grad, options = self._with_decay(weight, grad, wd, "beta1", "beta2", "epsilon")
+        options["clip_grad"] = options.pop("clip_gradient", -1)
+        nd.ftml_update(weight, grad, state[0], state[1], state[2], out=weight, lr=lr, t=step, **options)

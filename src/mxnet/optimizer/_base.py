@@ -9,9 +9,14 @@ import numpy as np
 from mxnet import ndarray as nd
 from mxnet import registry
 from mxnet._expect import expect
+from mxnet._keywords import Alias
 from mxnet.ndarray import NDArray
 from mxnet.util import is_np_array
+from remx.core import api
 from remx.core.errors import InvalidValueError
+
+# The attribute that takes the epsilon of AdaGrad and RMSProp: MXNet 2.0 adds it after the root.
+EPSILON_PLACE = api.either("epsilon", "outer_epsilon")
 
 
 def zeros_like(weight: NDArray, sparse: bool = False, shape: tuple[int, ...] | None = None) -> NDArray:
@@ -27,7 +32,7 @@ def as_lists(index: Any, weight: Any, grad: Any, state: Any) -> tuple[list[Any],
 
 
 class Optimizer:
-    """Turns gradients into changes of weights. A subclass defines `update` and, if needed, `create_state`.
+    """Turns gradients into changes of weights. A subclass defines `update` or `step`, and `create_state`.
 
     Each weight is known by an `index`. Its gradient is multiplied by `rescale_grad` and clipped to
     `clip_gradient`; `wd` is the weight decay. The rate is `learning_rate` (0.01 unless the subclass has its
@@ -40,8 +45,8 @@ class Optimizer:
     opt_registry: dict[str, type] = {}
     # How many weights `Updater` may pass to one call, as lists; 0 for one at a time.
     aggregate_num = 0
-    allow_np_array = False
-    _decayed_endings: tuple[str, ...] = ("_weight", "_gamma")
+    allow_np_array = use_fused_step = False
+    _decayed_endings: tuple[str, ...] = api.either(("_weight", "_gamma"), ("",))
 
     def __init__(
         self,
@@ -55,6 +60,8 @@ class Optimizer:
         begin_num_update: int = 0,
         multi_precision: bool = False,
         param_dict: Mapping[Any, Any] | None = None,
+        aggregate_num: int | None = None,
+        use_fused_step: bool | None = None,
     ) -> None:
         # The names of these attributes are part of the `.states` format.
         expect(isinstance(param_idx2name, Mapping | None), "param_idx2name must be a dict from index to name")
@@ -68,7 +75,9 @@ class Optimizer:
                 warnings.warn(message, stacklevel=3)
             lr_scheduler.base_lr = learning_rate
         self.rescale_grad, self.clip_gradient, self.wd = rescale_grad, clip_gradient, wd
-        self.multi_precision, self.allow_np_array, self.aggregate_num = multi_precision, is_np_array(), 0
+        self.multi_precision, self.allow_np_array = multi_precision, is_np_array()
+        self.aggregate_num = self._usual_aggregate_num() if aggregate_num is None else aggregate_num
+        self.use_fused_step = bool(use_fused_step)
         self.num_update = self.begin_num_update = begin_num_update
         self._index_update_count: dict[Any, int] = {}
         self._all_index_update_counts = {0: self._index_update_count}
@@ -76,6 +85,9 @@ class Optimizer:
         self.sym_info: Any = () if sym is None else (sym.attr_dict(), sym.list_arguments())
         self.set_lr_mult({})
         self.set_wd_mult({})
+
+    def _usual_aggregate_num(self) -> int:
+        return int(api.UPDATES_LISTS)
 
     @staticmethod
     def register(klass: Any) -> Any:
@@ -97,8 +109,24 @@ class Optimizer:
         """What `update` remembers about one weight between steps, such as its momentum; None by default."""
 
     def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
-        """Change `weight` and `state` in place, by one step along `grad`."""
-        raise NotImplementedError(f"{type(self).__name__} must define update(index, weight, grad, state)")
+        """Change `weight` and `state` in place, by one step along `grad`. Each may be a list of them."""
+        (self.fused_step if self.use_fused_step else self.step)(*as_lists(index, weight, grad, state))
+
+    def step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        """`update` for lists, which a subclass may define in its place."""
+        self._update_impl(indices, weights, grads, states)
+
+    def fused_step(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        """What replaces `step` under `use_fused_step`. The built-in optimizers have one form for both."""
+        self._update_impl(indices, weights, grads, states)
+
+    def _update_impl(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
+        for row in zip(indices, weights, grads, states, strict=True):
+            self._update_one(*row)
+
+    def _update_one(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+        wanted = "fused_step" if self.use_fused_step else "update or step"
+        raise NotImplementedError(f"{type(self).__name__} must define {wanted}(index, weight, grad, state)")
 
     def _has_master(self, weight: NDArray) -> bool:
         return self.multi_precision and weight.dtype == np.float16
@@ -114,12 +142,15 @@ class Optimizer:
 
     def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         """`update` with a state from `create_state_multi_precision`."""
-        if self._has_master(weight):
-            master, inner = state
-            self.update(index, master, grad.astype(np.float32), inner)
-            master.astype(weight.dtype).copyto(weight)
-        else:
+        indices, weights, grads, states = as_lists(index, weight, grad, state)
+        if not any(map(self._has_master, weights)):
             self.update(index, weight, grad, state)
+            return
+        for key, array, slope, own in zip(indices, weights, grads, states):
+            master, inner = own if self._has_master(array) else (array, own)
+            row = (key, master, slope.astype(master.dtype), inner)
+            self.update(*(as_lists(*row) if api.UPDATES_LISTS else row))
+            master.astype(array.dtype).copyto(array)
 
     @property
     def learning_rate(self) -> float:
@@ -190,7 +221,9 @@ class Optimizer:
         return {"rescale_grad": self.rescale_grad, "clip_gradient": self.clip_gradient or -1, **settings}
 
     def _prepare_gradient(self, grad: NDArray, decay: Any = None) -> NDArray:
-        """A dense copy of `grad`: rescaled, with `decay` added, then clipped."""
+        """A dense copy of `grad`: rescaled, with `decay` added, then clipped. 2.0 clips first."""
+        if api.RATE_FIRST and decay is not None:
+            return self._prepare_gradient(grad) + decay
         prepared = (grad if grad.stype == "default" else grad.tostype("default")) * self.rescale_grad
         if decay is not None:
             prepared += decay
@@ -198,11 +231,28 @@ class Optimizer:
             prepared if self.clip_gradient is None else prepared.clip(-self.clip_gradient, self.clip_gradient)
         )
 
+    def _with_decay(
+        self, weight: NDArray, grad: NDArray, wd: float, *own: str, always: bool = False
+    ) -> tuple[NDArray, dict[str, Any]]:
+        """The gradient and the attributes for an operator that clips the sum of gradient and decay.
+
+        MXNet 2.0 adds the decay after clipping, so then it is added here. `always` is for an operator that
+        would not add it to the gradient at all.
+        """
+        if not (api.RATE_FIRST and wd and (always or self.clip_gradient)):
+            return grad, {"wd": wd, **self._operator_options(*own)}
+        slope = self._prepare_gradient(grad, wd * weight.tostype("default"))
+        if grad.stype == "row_sparse" and getattr(self, "lazy_update", True):
+            slope = slope.tostype("row_sparse").retain(grad.indices)
+        return slope, {name: getattr(self, name) for name in own}
+
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "param_dict"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, param_dict={})
+        for name in [name for name in state if isinstance(getattr(type(self), name, None), Alias)]:
+            setattr(self, name, vars(self).pop(name))
         if "_all_index_update_counts" not in state:  # MXNet 1.3 counted for one device only
             self._all_index_update_counts = {0: self._index_update_count}
 

@@ -5,13 +5,11 @@ import os
 from typing import Any
 
 from mxnet import ndarray as nd
+from mxnet._keywords import Alias, also_named, in_api_2
 from mxnet.ndarray import NDArray
 from mxnet.optimizer._base import Optimizer, as_lists, register, zeros_like
+from remx.core import api
 from remx.core.errors import InvalidValueError
-
-
-def _group_size() -> int:
-    return int(os.environ.get("MXNET_OPTIMIZER_AGGREGATION_SIZE", "4"))
 
 
 def _norm(array: NDArray) -> float:
@@ -19,29 +17,37 @@ def _norm(array: NDArray) -> float:
 
 
 class _Momentum(Optimizer):
-    """Optimizers whose operators handle the float32 master weight: the state is (momentum, master)."""
+    """Optimizers whose operators handle the float32 master weight: the state is (momentum, master).
+
+    MXNet 2.0 has the two the other way round, as all other optimizers do.
+    """
 
     momentum: float
     lazy_update = False
+
+    def _usual_aggregate_num(self) -> int:
+        return int(os.environ.get("MXNET_OPTIMIZER_AGGREGATION_SIZE", "4"))
 
     def create_state(self, index: Any, weight: NDArray) -> NDArray | None:
         return zeros_like(weight, sparse=self.lazy_update) if self.momentum else None
 
     def create_state_multi_precision(self, index: Any, weight: NDArray) -> Any:
         state = super().create_state_multi_precision(index, weight)
-        return state[::-1] if self._has_master(weight) else state
-
-    def update(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
-        self._update_impl(index, weight, grad, state)
+        return state[::-1] if self._has_master(weight) and not api.UPDATES_LISTS else state
 
     def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
         first = weight[0] if isinstance(weight, list | tuple) else weight
-        self._update_impl(index, weight, grad, state, self._has_master(first))
+        if api.UPDATES_LISTS and not self._has_master(first):
+            self.update(index, weight, grad, state)  # a subclass may have its own `step`
+        else:
+            self._update_impl(index, weight, grad, state, self._has_master(first))
 
     def _update_impl(
         self, indices: Any, weights: Any, grads: Any, states: Any, multi_precision: bool = False
     ) -> None:
         indices, weights, grads, states = as_lists(indices, weights, grads, states)
+        if multi_precision and api.UPDATES_LISTS:
+            states = [state[::-1] for state in states]
         self._update_count(indices)
         # One row per weight, holding the operator's inputs in order.
         rows = [
@@ -81,9 +87,15 @@ class SGD(_Momentum):
     With `lazy_update`, a row_sparse gradient moves and decays only the rows that it stores.
     """
 
+    @in_api_2(
+        "learning_rate momentum lazy_update multi_precision use_fused_step aggregate_num",
+        learning_rate=0.1,
+        lazy_update=False,
+        use_fused_step=True,
+    )
     def __init__(self, momentum: float = 0.0, lazy_update: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.momentum, self.lazy_update, self.aggregate_num = momentum, lazy_update, _group_size()
+        self.momentum, self.lazy_update = momentum, lazy_update
 
 
 @register
@@ -95,9 +107,18 @@ class ccSGD(SGD):
 class NAG(_Momentum):
     """Nesterov's momentum: `SGD`, but the weight moves by `momentum * mom - lr * (grad + wd * weight)`."""
 
+    @in_api_2(
+        "learning_rate momentum multi_precision use_fused_step",
+        learning_rate=0.1,
+        momentum=0.9,
+        use_fused_step=True,
+    )
     def __init__(self, momentum: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.momentum = momentum
+
+    def _usual_aggregate_num(self) -> int:
+        return Optimizer._usual_aggregate_num(self)  # its operators take one weight
 
     def _descend(
         self, indices: list[Any], rows: list[Any], lrs: list[float], wds: list[float], master: bool
@@ -118,9 +139,21 @@ class LARS(_Momentum):
     rescales the accumulated momentum by the same factor.
     """
 
-    _decayed_endings = ("_weight",)
+    _decayed_endings = api.either(("_weight",), ("",))
     _rated_update: int | None = None
 
+    epsilon = Alias("eps")
+
+    @also_named(eps="epsilon")
+    @in_api_2(
+        "learning_rate momentum eta epsilon lazy_update use_fused_step aggregate_num",
+        learning_rate=0.1,
+        epsilon=1e-8,
+        lazy_update=False,
+        momentum_correction=False,
+        use_fused_step=True,
+    )
+    @also_named(epsilon="eps")
     def __init__(
         self,
         momentum: float = 0.0,
@@ -131,7 +164,7 @@ class LARS(_Momentum):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.momentum, self.lazy_update, self.aggregate_num = momentum, lazy_update, _group_size()
+        self.momentum, self.lazy_update = momentum, lazy_update
         self.eta, self.eps, self.momentum_correction, self.skip = eta, eps, momentum_correction, 0
         self.last_lr: Any = None
         self.cur_lr: Any = None
@@ -197,7 +230,7 @@ class LBSGD(Optimizer):
         progress = seen / span if seen < span else 1
         return 1 + (self.batch_scale - 1) * progress ** _WARMUP_POWERS[self.warmup_strategy]
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray | None) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray | None) -> None:
         # Unlike the other optimizers, MXNet's reads the schedule before it counts the update.
         lr, wd = self._get_lr(index), self._get_wd(index)
         self._update_count(index)
@@ -222,6 +255,7 @@ class Signum(Optimizer):
     `wd` enters the momentum; `wd_lh` shrinks the weight directly.
     """
 
+    @in_api_2("learning_rate momentum wd_lh use_fused_step", use_fused_step=True)
     def __init__(
         self, learning_rate: float = 0.01, momentum: float = 0.9, wd_lh: float = 0.0, **kwargs: Any
     ) -> None:
@@ -231,7 +265,7 @@ class Signum(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> NDArray | None:
         return zeros_like(weight, sparse=True) if self.momentum else None
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray | None) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray | None) -> None:
         lr, wd, _ = self._begin_step(index)
         options = {"out": weight, "lr": lr, **self._operator_options()}
         if state is None:
@@ -244,6 +278,7 @@ class Signum(Optimizer):
 class DCASGD(Optimizer):
     """`SGD` for delayed gradients, corrected by `lamda * grad**2 * (weight - previous weight)`."""
 
+    @in_api_2("learning_rate momentum lamda use_fused_step", learning_rate=0.1)
     def __init__(self, momentum: float = 0.0, lamda: float = 0.04, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.momentum, self.lamda = momentum, lamda
@@ -252,12 +287,14 @@ class DCASGD(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> tuple[NDArray | None, NDArray]:
         return zeros_like(weight) if self.momentum else None, weight.copy()
 
-    def update(
+    def _update_one(
         self, index: Any, weight: NDArray, grad: NDArray, state: tuple[NDArray | None, NDArray]
     ) -> None:
         lr, wd, _ = self._begin_step(index)
         velocity, previous = state
         slope = self._prepare_gradient(grad)
+        if api.RATE_FIRST:  # the decay then takes part in the correction
+            slope, wd = slope + wd * weight, 0
         slope += self.lamda * slope.square() * (weight - previous)
         weight.copyto(previous)
         if velocity is None:
@@ -270,10 +307,11 @@ class DCASGD(Optimizer):
 class SGLD(Optimizer):
     """Langevin dynamics, which samples weights: half a step of `SGD`, plus normal noise of variance `lr`."""
 
+    @in_api_2("learning_rate use_fused_step", learning_rate=0.1)
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: None) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: None) -> None:
         lr, wd, _ = self._begin_step(index)
         nd.sgd_update(
             weight, grad, out=weight, lr=lr / 2, wd=wd, lazy_update=False, **self._operator_options()
@@ -294,6 +332,6 @@ class Test(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> NDArray:
         return zeros_like(weight)
 
-    def update(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray) -> None:
         (weight + grad * self.rescale_grad).copyto(weight)
         weight.copyto(state)

@@ -8,6 +8,7 @@ from mxnet.context import Context
 from mxnet.lr_scheduler import LRScheduler
 from mxnet.ndarray import NDArray
 from mxnet.optimizer._base import Optimizer
+from remx.core import api
 from remx.core.errors import MXNetError
 from remx.formats import files, safe_pickle
 
@@ -42,7 +43,7 @@ class Updater:
             return
         optimizer, synced = self.optimizer, self.states_synced
         optimizer._set_current_context(weight[0].context.device_id)
-        limit = optimizer.aggregate_num if self.aggregate_updates else 0
+        limit = optimizer.aggregate_num if self.aggregate_updates else int(api.UPDATES_LISTS)
         by_dtype = defaultdict(list)
         for key, array, gradient in zip(index, weight, grad, strict=True):
             key = key.decode() if isinstance(key, bytes) else key
@@ -54,8 +55,9 @@ class Updater:
             else:
                 optimizer.update_multi_precision(key, array, gradient, self.states[key])
         for rows in by_dtype.values():
-            for start in range(0, len(rows), limit):
-                optimizer.update_multi_precision(*map(list, zip(*rows[start : start + limit])))
+            size = min(limit, len(rows))  # the limit may be infinite
+            for start in range(0, len(rows), size):
+                optimizer.update_multi_precision(*map(list, zip(*rows[start : start + size])))
 
     def _prepare_state(self, key: Any, weight: NDArray) -> None:
         if key in self.states:

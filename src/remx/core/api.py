@@ -33,6 +33,8 @@ UPDATES_LISTS = either(False, True)  # `Optimizer.update` takes lists of weights
 GROUP_NORM_PER_CHANNEL = either(False, True)
 ONE_RNN_PARAMETER = either(False, True)  # `rnn_param`, not `l0_i2h_weight` and the rest
 KL_DIVERGENCE_IS_MEAN = either(False, True)
+LOSSES_ARE_VECTORS = either(False, True)  # the Poisson and cosine losses too have shape (N,)
+SEQUENTIAL_UNPACKS = either(False, True)  # several outputs become the next layer's several arguments
 MULTINOMIAL_COUNTS = either(False, True)  # `nd.random.multinomial` gives counts, not indices
 
 # Ends the message of an error that a 2.0 program is likely to have caused.

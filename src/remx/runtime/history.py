@@ -4,9 +4,9 @@ import itertools
 
 from remx.core.errors import MXNetError, require
 from remx.graph.symbolic import Node, Output
-from remx.registry.attributes import to_text
 from remx.runtime import tape
 from remx.runtime.array import Array
+from remx.runtime.tracer import attribute_text
 
 
 def graph_of(array: Array) -> Output:
@@ -40,7 +40,6 @@ def graph_of(array: Array) -> Output:
                 "a hybridized block or Python code"
             )
         op, attrs = entry.call
-        text = {key: to_text(value) for key, value in vars(attrs).items() if value != op.schema.defaults[key]}
-        node = Node(op, f"node_{number}", text, map(output, entry.parents))
+        node = Node(op, f"node_{number}", attribute_text(op, attrs), map(output, entry.parents))
         known.update(((entry, result.position), result) for result in node.outputs)
     return output(head)

@@ -1,6 +1,7 @@
 """The eager dispatcher: run one operator on arrays, record it, and write to `out`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -11,7 +12,7 @@ from remx.core.context import Context
 from remx.core.errors import MXNetError, blame
 from remx.core.sparse import SparseTensor, dense
 from remx.core.state import state, switched
-from remx.registry import Attrs, Op
+from remx.registry import Attrs, Op, lookup
 from remx.registry.pullback import Linear, record, trace
 from remx.registry.signature import FAILURES, Signature, signature_of
 from remx.runtime import tape
@@ -37,6 +38,9 @@ def invoke(
     """
     if INTERCEPTORS and passed < len(INTERCEPTORS):
         return _intercepted(op, inputs, attrs, kind, alias, in_place, in_graph, passed)
+    if state.trace is not None:
+        run = partial(invoke, op, inputs, attrs, kind, alias, passed=passed)
+        return state.trace.call(op, inputs, attrs, run)
     if op.on_arrays:
         with switched(np_shape=kind._numpy or state.np_shape):
             outputs = op.compute(*inputs, **vars(attrs))
@@ -115,6 +119,8 @@ def before_overwriting(targets: Sequence[Array], inputs: Sequence[Array]) -> lis
 
 def assign(target: Array, value: Array) -> None:
     """Give `target` the contents of `value` and, while recording, its history."""
+    if state.trace is not None:
+        state.trace.assign(target, value)
     store(target, value._tensor)
     if state.recording:
         target._source = value._source
@@ -155,4 +161,7 @@ def copy_to(array: Array, context: Context, kind: type[A], dtype: dtypes.DType |
     if state.recording and tape.source_of(array) is not None:
         origin = home.device, home.dtype
         tape.attach(Linear(lambda gradient: [gradient.to(*origin)]), [array], [copy])
+    if state.trace is not None and state.trace.find(array) is not None:
+        op, text = (lookup("_copy"), {}) if dtype is None else (lookup("Cast"), {"dtype": dtype})
+        return state.trace.call(op, [array], op.parse(text), lambda: [copy])[0]
     return copy

@@ -6,10 +6,15 @@ first input.
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
 
+from remx.core import api
+
+from ..._keywords import in_api_2
+from ...context import num_gpus
 from .._tensors import Namespace, Tensor, operators
 from ..block import HybridBlock
 from ..parameter import Parameter, ParameterDict
@@ -179,8 +184,12 @@ class LayerNorm(_Normalization):
 
 
 class GroupNorm(_Normalization):
-    """Normalizes each of `num_groups` groups of channels in each sample. Gamma and beta are per group."""
+    """Normalizes each of `num_groups` groups of channels in each sample.
 
+    Gamma and beta are per group. Under `REMX_API=2` they are per channel, of which there are `in_channels`.
+    """
+
+    @in_api_2("num_groups epsilon center scale beta_initializer gamma_initializer in_channels")
     def __init__(
         self,
         num_groups: int = 1,
@@ -191,15 +200,68 @@ class GroupNorm(_Normalization):
         gamma_initializer: Any = "ones",
         prefix: str | None = None,
         params: ParameterDict | None = None,
+        in_channels: int = 0,
     ) -> None:
         super().__init__(prefix, params)
+        if in_channels and not api.GROUP_NORM_PER_CHANNEL:
+            raise TypeError("GroupNorm takes no in_channels: its gamma and beta are per group." + api.HINT)
+        length = in_channels if api.GROUP_NORM_PER_CHANNEL else num_groups
         self._num_groups, self._epsilon, self._center, self._scale = num_groups, epsilon, center, scale
         self._kwargs = {"eps": epsilon, "num_groups": num_groups, "center": center, "scale": scale}
-        self.gamma = self._vector("gamma", num_groups, gamma_initializer, scale)
-        self.beta = self._vector("beta", num_groups, beta_initializer, center)
+        self.gamma = self._vector("gamma", length, gamma_initializer, scale)
+        self.beta = self._vector("beta", length, beta_initializer, center)
+
+    def infer_shape(self, *args: Any) -> None:
+        # The operator takes either length, so it cannot say which.
+        if api.GROUP_NORM_PER_CHANNEL:
+            self.gamma.shape = self.beta.shape = args[0].shape[1:2]
 
     def hybrid_forward(self, F: Namespace, data: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
         return operators(F).GroupNorm(data, gamma, beta, num_groups=self._num_groups, eps=self._epsilon)
 
     def __repr__(self) -> str:
-        return self._describe()
+        return self._describe(**{"in_channels": self.gamma.shape[0]} if api.GROUP_NORM_PER_CHANNEL else {})
+
+
+class SyncBatchNorm(BatchNorm):
+    """BatchNorm over axis 1 whose statistics span the parts of a batch on `num_devices` devices."""
+
+    def __init__(
+        self,
+        in_channels: int = 0,
+        num_devices: int | None = None,
+        momentum: float = 0.9,
+        epsilon: float = 1e-5,
+        center: bool = True,
+        scale: bool = True,
+        use_global_stats: bool = False,
+        beta_initializer: Any = "zeros",
+        gamma_initializer: Any = "ones",
+        running_mean_initializer: Any = "zeros",
+        running_variance_initializer: Any = "ones",
+        **kwargs: Any,
+    ) -> None:
+        affine = (beta_initializer, gamma_initializer)
+        running = (running_mean_initializer, running_variance_initializer)
+        super().__init__(
+            1, momentum, epsilon, center, scale, use_global_stats, *affine, *running, in_channels, **kwargs
+        )
+        del self._kwargs["axis"]
+        self._kwargs |= {
+            "ndev": self._get_num_devices() if num_devices is None else num_devices,
+            "key": self.prefix,
+        }
+
+    def _get_num_devices(self) -> int:
+        count = num_gpus()
+        if count > 1:
+            warnings.warn(
+                f"SyncBatchNorm expects all {count} GPUs. Pass num_devices to use fewer.", stacklevel=3
+            )
+        return max(count, 1)
+
+    def hybrid_forward(
+        self, F: Namespace, x: Tensor, gamma: Tensor, beta: Tensor, running_mean: Tensor, running_var: Tensor
+    ) -> Tensor:
+        normalize = operators(F).contrib.SyncBatchNorm
+        return normalize(x, gamma, beta, running_mean, running_var, name="fwd", **self._kwargs)

@@ -7,7 +7,7 @@ from ..._expect import expect
 from .._tensors import Namespace, Tensor, operators
 from ..block import HybridBlock
 
-__all__ = ["ELU", "GELU", "SELU", "Activation", "LeakyReLU", "PReLU", "Swish"]
+__all__ = ["ELU", "GELU", "SELU", "Activation", "LeakyReLU", "PReLU", "SiLU", "Swish"]
 
 _QUARTER = initializer.Constant(0.25)
 
@@ -95,6 +95,13 @@ class Swish(HybridBlock):
 
     def hybrid_forward(self, F: Namespace, x: Tensor) -> Tensor:
         return x * operators(F).sigmoid(self._beta * x, name="fwd")
+
+
+class SiLU(Swish):
+    """`x * sigmoid(x)`."""
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
 
 
 def optional_activation(owner: HybridBlock, activation: str | None) -> Activation | None:

@@ -7,32 +7,47 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ... import ndarray, symbol
+from remx.core import api
+
+from ... import ndarray, numpy, numpy_extension, symbol
 from ..._expect import expect
 from .._block import describe_children
 from .._tensors import Namespace, Tensor, operators
 from ..block import Block, HybridBlock
-from ._normalization import BatchNorm, BatchNormReLU, GroupNorm, InstanceNorm, LayerNorm, _BatchNorm
+from ..parameter import ParameterDict
+from ._normalization import (
+    BatchNorm,
+    BatchNormReLU,
+    GroupNorm,
+    InstanceNorm,
+    LayerNorm,
+    SyncBatchNorm,
+    _BatchNorm,
+)
 from .activations import Activation as Activation
 from .activations import optional_activation
 
 __all__ = [
     "BatchNorm",
     "BatchNormReLU",
+    "Concatenate",
     "Dense",
     "Dropout",
     "Embedding",
     "Flatten",
     "GroupNorm",
+    "HybridConcatenate",
     "HybridLambda",
     "HybridSequential",
+    "Identity",
     "InstanceNorm",
     "Lambda",
     "LayerNorm",
     "Sequential",
+    "SyncBatchNorm",
 ]
 
-for _layer in (_BatchNorm, BatchNorm, BatchNormReLU, GroupNorm, InstanceNorm, LayerNorm):
+for _layer in (_BatchNorm, BatchNorm, BatchNormReLU, GroupNorm, InstanceNorm, LayerNorm, SyncBatchNorm):
     _layer.__module__ = __name__
 
 
@@ -61,10 +76,12 @@ class _Chain(Block):
     def __repr__(self) -> str:
         return describe_children(self, self._children.items())
 
-    def _through_children(self, x: Any) -> Any:
+    def _through_children(self, *inputs: Any) -> Any:
         for child in self._children.values():
-            x = child(x)
-        return x
+            result = child(*inputs)
+            unpacks = api.SEQUENTIAL_UNPACKS and isinstance(result, list | tuple)
+            inputs = tuple(result) if unpacks else (result,)
+        return inputs[0] if len(inputs) == 1 else inputs
 
 
 class Sequential(_Chain):
@@ -74,8 +91,8 @@ class Sequential(_Chain):
     >>> net.add(Dense(64, activation="relu"), Dense(10))
     """
 
-    def forward(self, x: Any) -> Any:
-        return self._through_children(x)
+    def forward(self, x: Any, *args: Any) -> Any:
+        return self._through_children(x, *args)
 
     def hybridize(self, active: bool = True, **kwargs: Any) -> None:
         """Hybridize each child on its own. A HybridSequential would compile them as one graph."""
@@ -96,8 +113,8 @@ class HybridSequential(_Chain, HybridBlock):
     >>> net.hybridize()
     """
 
-    def hybrid_forward(self, F: Namespace, x: Any) -> Any:
-        return self._through_children(x)
+    def hybrid_forward(self, F: Namespace, x: Any, *args: Any) -> Any:
+        return self._through_children(x, *args)
 
 
 class Dense(HybridBlock):
@@ -229,6 +246,8 @@ class Lambda(Block):
 class HybridLambda(HybridBlock):
     """A function `(F, x, ...)` as a hybrid block. A string names an operator.
 
+    Under `REMX_API=2` the function takes no `F`.
+
     >>> HybridLambda(lambda F, x: F.clip(x, 0, 6))
     >>> HybridLambda("tanh")
     """
@@ -236,9 +255,15 @@ class HybridLambda(HybridBlock):
     def __init__(self, function: str | Callable[..., Any], prefix: str | None = None) -> None:
         super().__init__(prefix=prefix)
         self._func_name = _function_name(function)
-        if isinstance(function, str):
-            expect(hasattr(symbol, function), f"mxnet.symbol has no operator '{function}'.")
-        self._func = partial(_call_operator, function) if isinstance(function, str) else function
+        self._func: Callable[..., Any]
+        if not isinstance(function, str):
+            self._func = partial(_call_without_namespace, function) if api.TRACES_FORWARD else function
+            return
+        expect(
+            _numpy_function(function) or hasattr(symbol, function),
+            f"mxnet.symbol has no operator '{function}'.",
+        )
+        self._func = partial(_call_operator, function)
 
     def hybrid_forward(self, F: Namespace, x: Tensor, *args: Any) -> Any:
         return self._func(F, x, *args)
@@ -249,16 +274,61 @@ class HybridLambda(HybridBlock):
 
 def _function_name(function: object) -> str:
     if isinstance(function, str):
-        expect(hasattr(ndarray, function), f"mxnet.ndarray has no operator '{function}'.")
+        expect(
+            _numpy_function(function) or hasattr(ndarray, function),
+            f"mxnet.ndarray has no operator '{function}'.",
+        )
         return function
     if not callable(function):
         raise ValueError(f"Expected a function or an operator's name, got {function!r}.")
     return getattr(function, "__name__", repr(function))
 
 
+def _numpy_function(name: str) -> Any:
+    """Under `REMX_API=2` a name means a function of `np` or `npx`, if they have it."""
+    return (getattr(numpy, name, None) or getattr(numpy_extension, name, None)) if api.NUMPY_MODE else None
+
+
 def _call_operator(name: str, F: Namespace, *inputs: Any) -> Any:
-    return getattr(operators(F), name)(*inputs)
+    return (_numpy_function(name) or getattr(operators(F), name))(*inputs)
+
+
+def _call_without_namespace(function: Callable[..., Any], F: Namespace, *inputs: Any) -> Any:
+    return function(*inputs)
 
 
 def _call_eager_operator(name: str, *inputs: Any) -> Any:
     return _call_operator(name, ndarray, *inputs)
+
+
+class Concatenate(Sequential):
+    """Gives every child the same input, and joins their outputs along `axis`."""
+
+    def __init__(
+        self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None
+    ) -> None:
+        super().__init__(prefix, params)
+        self.axis = axis
+
+    def forward(self, x: Tensor) -> Tensor:
+        return operators(ndarray).concat(*(child(x) for child in self._children.values()), dim=self.axis)
+
+
+class HybridConcatenate(HybridSequential):
+    """Gives every child the same input, joins their outputs along `axis`, and compiles to one graph."""
+
+    def __init__(
+        self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None
+    ) -> None:
+        super().__init__(prefix, params)
+        self.axis = axis
+
+    def hybrid_forward(self, F: Namespace, x: Tensor) -> Tensor:
+        return operators(F).concat(*(child(x) for child in self._children.values()), dim=self.axis)
+
+
+class Identity(HybridBlock):
+    """Returns its input, as the shortcut branch of a HybridConcatenate does."""
+
+    def hybrid_forward(self, F: Namespace, x: Tensor) -> Tensor:
+        return x

@@ -9,6 +9,8 @@ from ..._expect import expect
 from .._tensors import Namespace, Tensor, operators
 from ..block import HybridBlock
 from ._convolution import Conv1D, Conv1DTranspose, Conv2D, Conv2DTranspose, Conv3D, Conv3DTranspose, _Conv
+from ._deformable import DeformableConvolution, ModulatedDeformableConvolution
+from ._pixel_shuffle import PixelShuffle1D, PixelShuffle2D, PixelShuffle3D
 from ._pooling import (
     AvgPool1D,
     AvgPool2D,
@@ -35,6 +37,7 @@ __all__ = [
     "Conv2DTranspose",
     "Conv3D",
     "Conv3DTranspose",
+    "DeformableConvolution",
     "GlobalAvgPool1D",
     "GlobalAvgPool2D",
     "GlobalAvgPool3D",
@@ -44,6 +47,10 @@ __all__ = [
     "MaxPool1D",
     "MaxPool2D",
     "MaxPool3D",
+    "ModulatedDeformableConvolution",
+    "PixelShuffle1D",
+    "PixelShuffle2D",
+    "PixelShuffle3D",
     "ReflectionPad2D",
 ]
 

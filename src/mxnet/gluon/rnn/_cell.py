@@ -5,11 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from remx.core import api
+
 from ... import ndarray
 from ..._expect import expect
+from ..._keywords import rename
 from .._tensors import Namespace, Tensor, in_current_mode, operators
 from ..block import Block, HybridBlock
 from ..parameter import ParameterDict
+from ..utils import shape_is_known
 from ._sequences import _format_sequence, _get_begin_state, _mask_sequence_variable_length, last_valid_states
 
 States = list[Tensor]
@@ -20,7 +24,13 @@ def create_state(
     func: Callable[..., Tensor], name: str, info: dict[str, Any] | None, options: dict[str, Any]
 ) -> Tensor:
     """One initial state. `info` describes it, and the caller's `options` take precedence."""
-    return in_current_mode(func(name=name, **(info or {}) | options))
+    given = (info or {}) | options
+    module = getattr(func, "__module__", None) or ""
+    if module.startswith("mxnet.numpy") or (api.NUMPY_MODE and not module.startswith("mxnet.")):
+        given.pop("__layout__", None)  # this and the name are for symbols
+        return in_current_mode(func(**given))
+    rename("begin_state", given, "device", "ctx")
+    return in_current_mode(func(name=name, **given))
 
 
 class RecurrentCell(Block):
@@ -57,6 +67,28 @@ class RecurrentCell(Block):
             self._init_counter += 1
             states.append(create_state(func, f"{self._prefix}begin_state_{self._init_counter}", info, kwargs))
         return states
+
+    def infer_shape(self, *args: Any) -> None:
+        """Fill in the parameters' unknown lengths, as the first step would.
+
+        It takes the arguments of a step, or MXNet 2.0's `(i, x, is_bidirect)`: this is layer `i` of a stack
+        whose input is `x`, and whose layers have two directions or one.
+        """
+        if not isinstance(args[0], int):
+            super().infer_shape(*args)  # type: ignore[misc]
+            return
+        layer, x, is_bidirectional = args
+        self._take_width(self._output_width() * (1 + is_bidirectional) if layer else x.shape[-1])
+
+    def _output_width(self) -> int:
+        """The length of the output's last axis, or 0 if that is not known."""
+        return 0
+
+    def _take_width(self, width: int) -> None:
+        """Learn the length of the input's last axis."""
+        for cell in self._children.values():
+            if isinstance(cell, RecurrentCell):
+                cell._take_width(width)
 
     def _expect_unwrapped(self) -> None:
         expect(not self._modified, f"'{self.name}' is wrapped in a modifier cell: use that one in its place.")
@@ -109,6 +141,12 @@ class RecurrentCell(Block):
 
 class HybridRecurrentCell(RecurrentCell, HybridBlock):
     """A cell that defines `hybrid_forward(F, inputs, states, **parameters)`, and can be hybridized."""
+
+    def _infer_own_shapes(self, *args: Any) -> None:
+        if type(self).hybrid_forward is not HybridBlock.hybrid_forward:
+            self.infer_shape(*args)
+        elif not all(shape_is_known(item.shape) for item in self._reg_params.values()):
+            self.infer_shape(0, args[0], False)
 
     def _step_name(self, part: str) -> str:
         return f"t{self._counter}_{part}"

@@ -52,6 +52,17 @@ class _CellStack(_CellGroup):
         """Put `cell` on top."""
         self.register_child(cell)
 
+    def _output_width(self) -> int:
+        widths = [
+            cell._output_width() for cell in self._children.values() if not isinstance(cell, DropoutCell)
+        ]
+        return widths[-1] if widths else 0
+
+    def _take_width(self, width: int) -> None:
+        for cell in self._children.values():
+            cell._take_width(width)
+            width = width if isinstance(cell, DropoutCell) else cell._output_width()
+
     def __len__(self) -> int:
         return len(self._children)
 
@@ -121,6 +132,10 @@ class HybridSequentialRNNCell(_CellStack, HybridRecurrentCell):
     def hybrid_forward(self, F: Namespace, inputs: Tensor, states: States) -> Step:
         return self._step_through(inputs, states)
 
+    def hybridize(self, active: bool = True, *args: Any, **kwargs: Any) -> None:
+        super().hybridize(active, *args, **kwargs)
+        self._active = active and not _remembers_between_steps(self)
+
 
 class BidirectionalCell(_CellGroup, HybridRecurrentCell):
     """Unrolls `l_cell` forwards and `r_cell` backwards, and joins their outputs along the channels."""
@@ -133,6 +148,10 @@ class BidirectionalCell(_CellGroup, HybridRecurrentCell):
 
     def __call__(self, inputs: Tensor, states: States) -> Step:
         raise NotImplementedError("A BidirectionalCell needs the whole sequence: use unroll.")
+
+    def _output_width(self) -> int:
+        widths = [cell._output_width() for cell in self._children.values()]
+        return sum(widths) if all(widths) else 0
 
     def __repr__(self) -> str:
         forward, backward = self._children.values()
@@ -235,6 +254,9 @@ class ModifierCell(HybridRecurrentCell):
 
     def state_info(self, batch_size: int = 0) -> StateInfo:
         return self.base_cell.state_info(batch_size)
+
+    def _output_width(self) -> int:
+        return self.base_cell._output_width()
 
     def begin_state(self, func: Callable[..., Tensor] = ndarray.zeros, **kwargs: Any) -> States:  # type: ignore[override]
         self._expect_unwrapped()

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from ..._keywords import in_api_2
 from .._tensors import Namespace, Tensor, operators
 from ..parameter import Parameter, ParameterDict
 from ._cell import HybridRecurrentCell, StateInfo, States
 
 Step = tuple[Tensor, States]
+
+_GATED_ORDER = """
+    hidden_size i2h_weight_initializer h2h_weight_initializer i2h_bias_initializer h2h_bias_initializer
+    input_size activation recurrent_activation
+"""
 
 
 class WeightedCell(HybridRecurrentCell):
@@ -50,18 +57,23 @@ class WeightedCell(HybridRecurrentCell):
         return F.elemwise_mul(gate(read, "o"), squash(memory, "activation0"), name=name(result)), memory
 
     def _gru_update(
-        self, F: Namespace, i2h: Tensor, h2h: Tensor, previous: Tensor, activation: Any, axis: int = 1
+        self,
+        F: Namespace,
+        i2h: Tensor,
+        h2h: Tensor,
+        previous: Tensor,
+        activation: Any,
+        axis: int = 1,
+        gate: Any = "sigmoid",
     ) -> Tensor:
         """The new state, from the scores of the reset, update and candidate gates."""
         name = self._step_name
         from_input = self._split_gates(F, i2h, 3, "i2h_slice", axis)
         from_state = self._split_gates(F, h2h, 3, "h2h_slice", axis)
+        # A name goes through Activation, as it does in MXNet's graphs.
+        opened = self._activator(F, partial(F.Activation, act_type=gate) if isinstance(gate, str) else gate)
         reset, keep = (
-            F.Activation(
-                F.elemwise_add(from_input[index], from_state[index], name=name(f"plus{index}")),
-                act_type="sigmoid",
-                name=name(part),
-            )
+            opened(F.elemwise_add(from_input[index], from_state[index], name=name(f"plus{index}")), part)
             for index, part in enumerate(("r_act", "z_act"))
         )
         recalled = F.elemwise_mul(reset, from_state[2], name=name("mul0"))
@@ -88,6 +100,13 @@ class DenseCell(WeightedCell):
             "h2h_bias": (rows,),
         }
         self._add_parameters(**{name: (shapes[name], init) for name, init in zip(shapes, initializers)})
+
+    def _output_width(self) -> int:
+        return self.h2h_weight.shape[1]
+
+    def _take_width(self, width: int) -> None:
+        if width:
+            self.i2h_weight.shape = (self.i2h_weight.shape[0], width)
 
     def _vector_states(self, batch_size: int, *widths: int) -> StateInfo:
         return [{"shape": (batch_size, width), "__layout__": "NC"} for width in widths]
@@ -169,6 +188,7 @@ class LSTMCell(DenseCell):
 
     _gate_count = 4
 
+    @in_api_2(_GATED_ORDER)
     def __init__(
         self,
         hidden_size: int,
@@ -214,11 +234,13 @@ class LSTMCell(DenseCell):
 class GRUCell(DenseCell):
     """The GRU step: `n = tanh(W x + b + r * (U h + c))` and `h = (1 - z) * n + z * h`.
 
-    The weights stack the gates as r, z, n. The one state is `h`.
+    The weights stack the gates as r, z, n. The one state is `h`. `activation` replaces tanh, and
+    `recurrent_activation` the sigmoid of r and z.
     """
 
     _gate_count = 3
 
+    @in_api_2(_GATED_ORDER)
     def __init__(
         self,
         hidden_size: int,
@@ -229,8 +251,11 @@ class GRUCell(DenseCell):
         input_size: int = 0,
         prefix: str | None = None,
         params: ParameterDict | None = None,
+        activation: Any = "tanh",
+        recurrent_activation: Any = "sigmoid",
     ) -> None:
         super().__init__(prefix, params)
+        self._activation, self._recurrent_activation = activation, recurrent_activation
         weights = (i2h_weight_initializer, h2h_weight_initializer)
         self._set_sizes(hidden_size, input_size, *weights, i2h_bias_initializer, h2h_bias_initializer)
 
@@ -252,5 +277,5 @@ class GRUCell(DenseCell):
     ) -> Step:
         F = operators(F)
         i2h, h2h = self._scores(F, inputs, states[0], i2h_weight, h2h_weight, i2h_bias, h2h_bias)
-        hidden = self._gru_update(F, i2h, h2h, states[0], "tanh")
+        hidden = self._gru_update(F, i2h, h2h, states[0], self._activation, gate=self._recurrent_activation)
         return hidden, [hidden]

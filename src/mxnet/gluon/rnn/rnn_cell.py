@@ -17,6 +17,7 @@ from ._sequences import _format_sequence as _format_sequence
 from ._sequences import _get_begin_state as _get_begin_state
 from ._sequences import _mask_sequence_variable_length as _mask_sequence_variable_length
 from ._sequences import _reverse_sequences as _reverse_sequences
+from ._special_cells import LSTMPCell, VariationalDropoutCell, dynamic_unroll
 
 __all__ = [
     "BidirectionalCell",
@@ -25,12 +26,15 @@ __all__ = [
     "HybridRecurrentCell",
     "HybridSequentialRNNCell",
     "LSTMCell",
+    "LSTMPCell",
     "ModifierCell",
     "RNNCell",
     "RecurrentCell",
     "ResidualCell",
     "SequentialRNNCell",
+    "VariationalDropoutCell",
     "ZoneoutCell",
+    "dynamic_unroll",
 ]
 
 for _name in __all__:

@@ -12,8 +12,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from ... import ndarray
+from remx.core import api
+from remx.core.state import state
+
+from ... import initializer, ndarray
 from ..._expect import expect
+from ..._rnn_layout import GATES, Layout
 from ...ndarray import NDArray
 from ...symbol import Symbol
 from .._checks import expect_one_of
@@ -26,12 +30,12 @@ from ._sequences import _format_sequence, _get_begin_state
 
 __all__ = ["GRU", "LSTM", "RNN"]
 
-# By the operator's mode: the number of gates, and the cell that takes the same step.
-_MODES: dict[str, tuple[int, Callable[..., rnn_cell.RecurrentCell]]] = {
-    "rnn_relu": (1, partial(rnn_cell.RNNCell, activation="relu")),
-    "rnn_tanh": (1, partial(rnn_cell.RNNCell, activation="tanh")),
-    "lstm": (4, rnn_cell.LSTMCell),
-    "gru": (3, rnn_cell.GRUCell),
+# By the operator's mode, the cell that takes the same step.
+_CELLS: dict[str, Callable[..., rnn_cell.RecurrentCell]] = {
+    "rnn_relu": partial(rnn_cell.RNNCell, activation="relu"),
+    "rnn_tanh": partial(rnn_cell.RNNCell, activation="tanh"),
+    "lstm": rnn_cell.LSTMCell,
+    "gru": rnn_cell.GRUCell,
 }
 _CELL_PARAMETERS = ("i2h_weight", "h2h_weight", "i2h_bias", "h2h_bias")
 
@@ -60,9 +64,9 @@ class _RNNLayer(HybridBlock):
         **kwargs: Any,
     ) -> None:
         expect_one_of("layout", layout, ("TNC", "NTC"))
-        expect_one_of("The mode of a recurrent layer", mode, tuple(_MODES))
+        expect_one_of("The mode of a recurrent layer", mode, tuple(_CELLS))
         super().__init__(**kwargs)
-        self._mode, self._gates = mode, _MODES[mode][0]
+        self._mode, self._gates = mode, GATES[mode]
         self._input_size, self._hidden_size = input_size, hidden_size
         self._projection_size = projection_size or None
         self._num_layers, self._dir = num_layers, 2 if bidirectional else 1
@@ -82,8 +86,15 @@ class _RNNLayer(HybridBlock):
         # Whether the latest call came without states. An export then has the outputs alone.
         self.skip_states: bool | None = None
 
+        if api.ONE_RNN_PARAMETER:
+            parts = [getattr(self, f"_{part}_initializer") for part in (*_CELL_PARAMETERS, "h2r_weight")]
+            fused = initializer.RNNFused(
+                mode, num_layers, hidden_size, bidirectional, projection_size, *parts
+            )
+            self._register_param("rnn_param", (self._parts.size if input_size > 0 else 0,), fused, dtype)
+            return
         for layer, side in self._cell_positions():
-            for part, shape in self._cell_shapes(layer).items():
+            for part, shape in self._parts.cell_shapes(layer).items():
                 self._register_param(
                     f"{side}{layer}_{part}", shape, getattr(self, f"_{part}_initializer"), dtype
                 )
@@ -98,18 +109,13 @@ class _RNNLayer(HybridBlock):
         """Each layer's number, with "l" for the forward direction and "r" for the backward one."""
         return ((layer, side) for layer in range(self._num_layers) for side in "lr"[: self._dir])
 
-    def _cell_shapes(self, layer: int) -> dict[str, tuple[int, ...]]:
-        rows, width = self._gates * self._hidden_size, self._projection_size or self._hidden_size
-        columns = self._dir * width if layer else self._input_size
-        shapes: dict[str, tuple[int, ...]] = dict(
-            zip(_CELL_PARAMETERS, [(rows, columns), (rows, width), (rows,), (rows,)])
-        )
-        if self._projection_size:
-            shapes["h2r_weight"] = (width, self._hidden_size)
-        return shapes
+    @property
+    def _parts(self) -> Layout:
+        sizes = (self._num_layers, self._input_size, self._hidden_size)
+        return Layout(self._mode, *sizes, self._dir == 2, self._projection_size)
 
     def __repr__(self) -> str:
-        columns = self._reg_params["l0_i2h_weight"].shape[1]
+        columns = self._input_size if api.ONE_RNN_PARAMETER else self._reg_params["l0_i2h_weight"].shape[1]
         parts = [f"{columns or None} -> {self._hidden_size}", self._layout]
         if self._num_layers != 1:
             parts.append(f"num_layers={self._num_layers}")
@@ -119,30 +125,47 @@ class _RNNLayer(HybridBlock):
             parts.append("bidirectional")
         return f"{type(self).__name__}({', '.join(parts)})"
 
-    def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
-        # Files name the parameters as those of a stack of cells.
-        by_path = {}
+    def _paths_as_cells(self, stem: str) -> dict[str, str]:
+        """The key of each part in MXNet 1.9's files, which name them as those of a stack of cells."""
+        paths = {}
         for layer, side in self._cell_positions():
-            cell = [prefix, "_unfused", str(layer), f"{side}_cell" if self._dir == 2 else ""]
-            for part in self._cell_shapes(layer):
-                by_path[".".join(filter(None, [*cell, part]))] = self._reg_params[f"{side}{layer}_{part}"]
-        return by_path
+            cell = f"{stem}_unfused.{layer}." + (f"{side}_cell." if self._dir == 2 else "")
+            paths |= {f"{side}{layer}_{part}": cell + part for part in self._parts.cell_shapes(layer)}
+        return paths
+
+    def _collect_params_with_prefix(self, prefix: str = "") -> dict[str, Parameter]:
+        if api.ONE_RNN_PARAMETER:
+            return super()._collect_params_with_prefix(prefix)
+        paths = self._paths_as_cells(prefix + "." if prefix else "")
+        return {path: self._reg_params[name] for name, path in paths.items()}
+
+    def _to_own_layout(self, arrays: dict[str, NDArray], stem: str) -> None:
+        paths, whole = self._paths_as_cells(stem), f"{stem}rnn_param"
+        if api.ONE_RNN_PARAMETER and arrays.keys() >= set(paths.values()):
+            parts = [arrays.pop(paths[name]).as_nd_ndarray().reshape(-1) for name in self._parts.shapes()]
+            arrays[whole] = ndarray.concat(*parts, dim=0)
+        elif not api.ONE_RNN_PARAMETER and whole in arrays:
+            vector = arrays.pop(whole)
+            arrays |= {
+                paths[name]: part for name, part in self._parts.of_size(vector.size).split(vector).items()
+            }
 
     def _unfuse(self) -> rnn_cell.HybridSequentialRNNCell:
         """A stack of cells that shares this layer's parameters and computes the same."""
+        expect(not api.ONE_RNN_PARAMETER, "Under REMX_API=2, use gluon.utils.split_rnn_params.")
         expect(not self._projection_size, "An LSTM with a projection has no stack of cells.")
         expect(
             self._lstm_state_clip_min is self._lstm_state_clip_max is None,
             "An LSTM that clips its state has no stack of cells.",
         )
         options = {f"{part}_initializer": getattr(self, f"_{part}_initializer") for part in _CELL_PARAMETERS}
-        create_cell = partial(_MODES[self._mode][1], self._hidden_size, **options)
+        create_cell = partial(_CELLS[self._mode], self._hidden_size, **options)
         stack = rnn_cell.HybridSequentialRNNCell(prefix=self.prefix, params=self.params)
         with stack.name_scope():
             for layer in range(self._num_layers):
                 if layer and self._dropout > 0:
                     stack.add(rnn_cell.DropoutCell(self._dropout))
-                columns = self._cell_shapes(layer)["i2h_weight"][1]
+                columns = self._parts.cell_shapes(layer)["i2h_weight"][1]
                 cells = [
                     create_cell(input_size=columns, prefix=f"{side}{layer}_") for side in "lr"[: self._dir]
                 ]
@@ -181,6 +204,11 @@ class _RNNLayer(HybridBlock):
             )
         self.skip_states = stateless = states is None
         _, _, F, batch_size = _format_sequence(None, inputs, self._layout, None)
+        if stateless and state.trace is not None and isinstance(inputs, NDArray):
+            # Stretched to the input's batch, so that the graph serves batches of any size.
+            axes = {"lhs_axes": 1, "rhs_axes": self._layout.index("N")}
+            rows = _get_begin_state(self, F, None, inputs, 1)
+            states = [operators(F).broadcast_like(row, inputs, **axes) for row in rows]
         states = _get_begin_state(self, F, states, inputs, batch_size)
         states = [states] if isinstance(states, tensor_types) else states
         self._check_states(states, batch_size)
@@ -209,14 +237,11 @@ class _RNNLayer(HybridBlock):
             return sequence if self._layout == "TNC" else F.swapaxes(sequence, dim1=0, dim2=1)
 
         time_first = swap_batch_and_time(inputs)
-        # The operator takes one vector: the weights of all cells, and then their biases.
-        names = [
-            f"{side}{layer}_{part}"
-            for layer, side in self._cell_positions()
-            for part in self._cell_shapes(layer)
-        ]
-        names.sort(key=lambda name: name.endswith("bias"))
-        packed = F._internal._rnn_param_concat(*(F.reshape(kwargs[name], shape=-1) for name in names), dim=0)
+        if api.ONE_RNN_PARAMETER:
+            packed = kwargs["rnn_param"]
+        else:
+            parts = (F.reshape(kwargs[name], shape=-1) for name in self._parts.shapes())
+            packed = F._internal._rnn_param_concat(*parts, dim=0)
         lengths = {} if sequence_length is None else {"sequence_length": sequence_length}
         outputs, *last_states = F.RNN(
             time_first,

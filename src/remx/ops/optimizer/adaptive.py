@@ -7,6 +7,11 @@ from remx.ops.optimizer.family import Rule, Step, average_square, declare, prepa
 from remx.registry import FLOATS, Attrs, Positive, ShapeSlot, equal, op, same
 
 
+def _root(squares: Tensor, inner: float, outer: float) -> Tensor:
+    root = (squares + inner).sqrt_()
+    return root.add_(outer) if outer else root
+
+
 def adagrad(
     weight: Tensor,
     grad: Tensor,
@@ -17,13 +22,14 @@ def adagrad(
     wd: float = 0,
     rescale_grad: float = 1,
     clip_gradient: float = -1,
+    outer_epsilon: float = 0,
 ) -> Step:
     """`weight - lr * (g / sqrt(history + epsilon) + wd * weight)`, after `history += g ** 2`.
 
-    g is the rescaled and clipped gradient.
+    g is the rescaled and clipped gradient. `outer_epsilon` is added to the root.
     """
     slope = prepared(grad, rescale_grad, clip_gradient, weight)
-    size = (history.addcmul_(slope, slope) + epsilon).sqrt_()
+    size = _root(history.addcmul_(slope, slope), epsilon, outer_epsilon)
     return torch.addcdiv(weight * (1 - lr * wd) if wd else weight, slope, size, value=-lr), history
 
 
@@ -37,14 +43,16 @@ def group_adagrad(
     rescale_grad: float = 1,
     clip_gradient: float = -1,
     epsilon: float = 1e-5,
+    outer_epsilon: float = 0,
 ) -> Step:
     """`weight - lr * g / sqrt(history + epsilon)`, after each row's mean of `g ** 2` is added to `history`.
 
     `weight` is a matrix, `history` has the shape (rows, 1), and g is the rescaled and clipped gradient.
+    `outer_epsilon` is added to the root.
     """
     slope = prepared(grad, rescale_grad, clip_gradient, weight)
     history.add_(slope.square().sum(1, keepdim=True), alpha=1 / max(slope.shape[1], 1))
-    return torch.addcdiv(weight, slope, (history + epsilon).sqrt_(), value=-lr), history
+    return torch.addcdiv(weight, slope, _root(history, epsilon, outer_epsilon), value=-lr), history
 
 
 @group_adagrad.shapes
@@ -70,13 +78,15 @@ def rmsprop(
     rescale_grad: float = 1,
     clip_gradient: float = -1,
     clip_weights: float = -1,
+    outer_epsilon: float = 0,
 ) -> Step:
     """`weight - lr * g / sqrt(n + epsilon)`, after `n = gamma1 * n + (1 - gamma1) * g ** 2`.
 
     g is `clip(rescale_grad * grad + wd * weight)`. The result is clipped to `clip_weights` unless negative.
+    `outer_epsilon` is added to the root.
     """
     slope = prepared(grad, rescale_grad, clip_gradient, weight, wd)
-    size = (average_square(n, slope, gamma1) + epsilon).sqrt_()
+    size = _root(average_square(n, slope, gamma1), epsilon, outer_epsilon)
     return _bounded(torch.addcdiv(weight, slope, size, value=-lr), clip_weights), n
 
 

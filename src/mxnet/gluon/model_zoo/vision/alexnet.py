@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ...._keywords import takes_device
 from ... import nn
 from ..._parameter import Contexts
 from ...block import HybridBlock
@@ -42,6 +43,7 @@ def _features() -> Iterator[HybridBlock]:
         yield nn.Dropout(0.5)
 
 
+@takes_device
 def alexnet(pretrained: bool = False, ctx: Contexts = CPU, root: Folder = None, **kwargs: Any) -> AlexNet:
     """AlexNet. See `get_model` for the arguments."""
     return with_weights(AlexNet(**kwargs), "alexnet", pretrained, ctx, root)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...._keywords import takes_device
 from ... import nn
 from ..._parameter import Contexts
 from ...block import HybridBlock
@@ -77,6 +78,7 @@ def _growing_layer(growth: int, widening: int, dropout: float) -> HybridBlock:
     return side_by_side([Identity(), chain([*layers, nn.Dropout(dropout)] if dropout else layers)])
 
 
+@takes_device
 def get_densenet(
     num_layers: int, pretrained: bool = False, ctx: Contexts = CPU, root: Folder = None, **kwargs: Any
 ) -> DenseNet:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ...._keywords import takes_device
 from ... import nn
 from ..._parameter import Contexts
 from ...block import HybridBlock
@@ -103,6 +104,7 @@ def make_aux(classes: int) -> nn.HybridSequential:
     )
 
 
+@takes_device
 def inception_v3(
     pretrained: bool = False, ctx: Contexts = CPU, root: Folder = None, **kwargs: Any
 ) -> Inception3:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ...._keywords import takes_device
 from ... import nn
 from ..._parameter import Contexts
 from ..._tensors import Namespace, Tensor, operators
@@ -109,6 +110,7 @@ def _v2_output(classes: int) -> Iterator[HybridBlock]:
     yield from (nn.Conv2D(classes, 1, use_bias=False, prefix="pred_"), nn.Flatten())
 
 
+@takes_device
 def get_mobilenet(
     multiplier: float, pretrained: bool = False, ctx: Contexts = CPU, root: Folder = None, **kwargs: Any
 ) -> MobileNet:
@@ -118,6 +120,7 @@ def get_mobilenet(
     )
 
 
+@takes_device
 def get_mobilenet_v2(
     multiplier: float, pretrained: bool = False, ctx: Contexts = CPU, root: Folder = None, **kwargs: Any
 ) -> MobileNetV2:

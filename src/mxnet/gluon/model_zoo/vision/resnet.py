@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from ...._expect import expect
+from ...._keywords import takes_device
 from ... import nn
 from ..._parameter import Contexts
 from ..._tensors import Namespace, Tensor, operators
@@ -220,6 +221,7 @@ resnet_block_versions: list[dict[str, BlockType]] = [
 ]
 
 
+@takes_device
 def get_resnet(
     version: int,
     num_layers: int,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ...._keywords import takes_device
 from ... import nn
 from ..._parameter import Contexts
 from ...block import HybridBlock
@@ -45,6 +46,7 @@ def _rectified(channels: int, kernel: int) -> list[HybridBlock]:
     return [nn.Conv2D(channels, kernel, padding=kernel // 2), nn.Activation("relu")]
 
 
+@takes_device
 def get_squeezenet(
     version: str, pretrained: bool = False, ctx: Contexts = CPU, root: Folder = None, **kwargs: Any
 ) -> SqueezeNet:

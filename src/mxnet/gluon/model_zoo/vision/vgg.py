@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...._expect import expect
+from ...._keywords import takes_device
 from ....initializer import Xavier
 from ... import nn
 from ..._parameter import Contexts
@@ -60,6 +61,7 @@ def _features(depths: Sequence[int], widths: Sequence[int], batch_norm: bool) ->
         yield from (nn.Dense(4096, activation="relu", weight_initializer="normal"), nn.Dropout(0.5))
 
 
+@takes_device
 def get_vgg(
     num_layers: int, pretrained: bool = False, ctx: Contexts = CPU, root: Folder = None, **kwargs: Any
 ) -> VGG:
