@@ -132,8 +132,8 @@ class KVStore(SingleWorker):
                 f"KVStore.row_sparse_pull: key {each!r} is {stored.stype} and out is {target.stype}; "
                 "both must be row_sparse",
             )
-            unique = nd.array(np.unique(rows.asnumpy().astype(np.int64)), stored.context, dtype=np.int64)
-            stored.retain(unique).copyto(target)
+            indices = nd.array(rows.asnumpy().ravel(), stored.context, dtype=np.int64)
+            stored.retain(indices).copyto(target)
 
     def set_gradient_compression(self, compression_params: Mapping[str, Any]) -> None:
         """With `{"type": "2bit", "threshold": t}`, round pushed elements to -t, 0 or t (0.5 by default).

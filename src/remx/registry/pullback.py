@@ -87,9 +87,16 @@ class Traced(Pullback):
         if not live or not wanted:
             return [None] * len(self.leaves)
         results, heads = zip(*live)
+        # `torch.autograd.grad` ends in this call, but first imports SymPy to compare shapes: half a second.
         found = iter(
-            torch.autograd.grad(
-                results, wanted, heads, retain_graph=True, create_graph=create_graph, allow_unused=True
+            torch.autograd.Variable._execution_engine.run_backward(
+                results,
+                heads,
+                True,
+                create_graph,
+                tuple(wanted),
+                allow_unreachable=True,
+                accumulate_grad=False,
             )
         )
         return [next(found) if leaf is not None and leaf.requires_grad else None for leaf in self.leaves]

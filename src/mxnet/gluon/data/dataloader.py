@@ -160,6 +160,7 @@ class DataLoader:
     `num_workers` processes, or threads with `thread_pool`, work up to `prefetch` batches ahead (by default
     two each) and have `timeout` seconds for each. Processes start by `multiprocessing`'s current method, and
     have random streams of their own. With `auto_reload`, the next pass is begun before it is asked for.
+    `try_nopython` chose MXNet 2.0's loader in C++, which gave the same batches; here it changes nothing.
 
     >>> for images, labels in DataLoader(dataset, batch_size=32, shuffle=True, num_workers=4): ...
     """
@@ -180,6 +181,7 @@ class DataLoader:
         thread_pool: bool = False,
         timeout: float | None = 120,
         auto_reload: bool = False,
+        try_nopython: bool | None = None,
     ) -> None:
         if timeout is not None and timeout <= 0:
             raise InvalidValueError(f"DataLoader: timeout must be positive, got {timeout}.")

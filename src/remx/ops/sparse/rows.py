@@ -16,7 +16,9 @@ from remx.registry.storage import CSR, DENSE, ROW_SPARSE, Call, gradient_storage
 
 
 def _distinct_rows(indices: Storage, count: int) -> Tensor:
-    return positions(dense(indices), count, "raise").reshape(-1).unique()
+    rows = positions(dense(indices), count, "raise").reshape(-1)
+    # They usually come from another sparse array, and so need no sorting.
+    return rows.clone() if bool((rows[1:] > rows[:-1]).all()) else rows.unique()
 
 
 @op("_sparse_retain", dtypes=same(ALL, free=["indices"]), widen=False, sparse_when=lambda attrs: True)
