@@ -130,6 +130,19 @@ class Samplers(Generic[T]):
         """Failures before the `k`-th success, each trial succeeding with probability `p`."""
         return self._draw("negative_binomial", (k, p), shape, dtype, ctx, out, kwargs)
 
+    def binomial(
+        self,
+        n: float | T = 1,
+        p: float | T = 0.5,
+        shape: Any = _Null,
+        dtype: Any = _Null,
+        ctx: Context | None = None,
+        out: T | None = None,
+        **kwargs: Any,
+    ) -> T:
+        """Successes in `n` trials, each succeeding with probability `p`."""
+        return self._draw("binomial", (n, p), shape, dtype, ctx, out, kwargs)
+
     def generalized_negative_binomial(
         self,
         mu: float | T = 1,

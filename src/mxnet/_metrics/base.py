@@ -230,9 +230,12 @@ class CustomMetric(EvalMetric):
             labels, preds = _listed(labels), _listed(preds)
             labels, preds = labels[: len(preds)], preds[: len(labels)]
         for label, pred in batches(labels, preds):
-            result = self._feval(label, pred)
+            result = self._evaluate(label, pred)
             total, count = result if isinstance(result, tuple) else (result, 1)
             self._add_to_totals(_on_host(total).item(), count)
+
+    def _evaluate(self, label: np.ndarray, pred: np.ndarray) -> Any:
+        return self._feval(label, pred)
 
     def get_config(self) -> dict[str, Any]:
         raise NotImplementedError(f"the metric {self.name} is a Python function, which has no configuration")

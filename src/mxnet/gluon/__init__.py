@@ -1,6 +1,6 @@
 """Gluon: build networks from blocks, run them eagerly, and compile them with `hybridize()`."""
 
-from . import block, contrib, data, loss, model_zoo, nn, parameter, rnn, trainer, utils
+from . import block, contrib, data, loss, metric, model_zoo, nn, parameter, rnn, trainer, utils
 from .block import Block, HybridBlock, SymbolBlock
 from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict, tensor_types
 from .trainer import Trainer
@@ -18,6 +18,7 @@ __all__ = [
     "contrib",
     "data",
     "loss",
+    "metric",
     "model_zoo",
     "nn",
     "parameter",

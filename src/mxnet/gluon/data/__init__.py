@@ -1,6 +1,6 @@
 """Data sets, samplers, and the loader that turns them into batches."""
 
-from . import dataloader, dataset, sampler, vision
+from . import batchify, dataloader, dataset, sampler, vision
 from .dataloader import *
 from .dataset import *
 from .sampler import *

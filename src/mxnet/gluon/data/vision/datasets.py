@@ -9,17 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from remx.core.errors import blame
+from remx.core.errors import InvalidValueError, blame
 
 from .... import ndarray as nd
 from .... import recordio
 from ....base import MXNetError, data_dir
 from ....image._functions import imdecode, imread
+from ....image._iterator import _listed
 from ..._tensors import in_current_mode
 from ..dataset import Dataset, RecordFileDataset
 from ._files import File, fetch
 
-__all__ = ["CIFAR10", "CIFAR100", "MNIST", "FashionMNIST", "ImageFolderDataset", "ImageRecordDataset"]
+__all__ = [
+    "CIFAR10",
+    "CIFAR100",
+    "MNIST",
+    "FashionMNIST",
+    "ImageFolderDataset",
+    "ImageListDataset",
+    "ImageRecordDataset",
+]
 
 Folder = str | os.PathLike[str]
 Transform = Callable[[Any, Any], Any] | None
@@ -186,6 +195,30 @@ class ImageFolderDataset(Dataset):
     def __getitem__(self, idx: Any) -> Any:
         path, label = self.items[idx]
         return _sample(self._transform, imread(path, self._flag), label)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+class ImageListDataset(Dataset):
+    """Images under `root`, each with a vector of labels: RGB, or grey if `flag` is 0.
+
+    `imglist` is a list of `[label or labels, path]`, or the name of a .lst file in `root`.
+    """
+
+    def __init__(self, root: Folder = ".", imglist: Any = None, flag: int = 1) -> None:
+        self._root, self._flag = os.path.expanduser(root), flag
+        in_file = isinstance(imglist, str | os.PathLike)
+        if not (in_file or isinstance(imglist, list | tuple)):
+            raise InvalidValueError(
+                f"ImageListDataset: imglist must be a list or a file's name, got {imglist!r}"
+            )
+        entries = _listed(in_file and os.path.join(self._root, imglist), imglist, "float32")
+        self.items = [(os.path.join(self._root, path), labels) for labels, path in entries.values()]
+
+    def __getitem__(self, idx: Any) -> Any:
+        path, labels = self.items[idx]
+        return imread(path, self._flag), in_current_mode(nd.array(labels))
 
     def __len__(self) -> int:
         return len(self.items)

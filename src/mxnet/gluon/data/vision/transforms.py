@@ -7,7 +7,7 @@ A size is (width, height), or one number for both.
 import itertools
 import numbers
 import random
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,14 @@ from ...nn import HybridSequential, Sequential
 
 def _pair(size: Any) -> Any:
     return (size, size) if isinstance(size, numbers.Real) else tuple(size)
+
+
+class _OfImage(Block):
+    """A transform of the image alone. Further arguments, such as the label, come back after it unchanged."""
+
+    def __call__(self, x: Tensor, *rest: Any) -> Any:  # type: ignore[override]
+        image = super().__call__(x)
+        return (image, *rest) if rest else image
 
 
 class Compose(Sequential):
@@ -50,11 +58,37 @@ class RandomApply(Sequential):
         self.transforms = Compose(transforms) if isinstance(transforms, list | tuple) else transforms
         self.p = p
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.transforms(x) if random.random() < self.p else x
+    def forward(self, x: Tensor, *args: Any) -> Any:
+        if random.random() < self.p:
+            return self.transforms(x, *args)
+        return (x, *args) if args else x
 
 
-class Cast(HybridBlock):
+class HybridCompose(HybridSequential):
+    """Applies `transforms` in order, all of which are HybridBlocks, so that they can be one graph."""
+
+    def __init__(self, transforms: Iterable[HybridBlock]) -> None:
+        super().__init__()
+        self.add(*transforms)
+
+
+class HybridRandomApply(_OfImage, HybridBlock):
+    """Applies the HybridBlock `transforms`, which must keep the shape and the dtype, with probability `p`."""
+
+    def __init__(self, transforms: Any, p: float = 0.5) -> None:
+        super().__init__()
+        self.transforms = HybridCompose(transforms) if isinstance(transforms, list | tuple) else transforms
+        self.p = p
+
+    def hybrid_forward(self, F: Namespace, x: Tensor) -> Tensor:
+        return _sometimes(F, self.p, lambda: self.transforms(x), x)
+
+
+def _sometimes(F: Namespace, p: float, change: Callable[[], Tensor], x: Tensor) -> Tensor:
+    return F.contrib.cond(operators(F).random.uniform(shape=1) < p, change, lambda: x)
+
+
+class Cast(_OfImage, HybridBlock):
     """Converts to `dtype`."""
 
     def __init__(self, dtype: Any = "float32") -> None:
@@ -65,7 +99,7 @@ class Cast(HybridBlock):
         return operators(F).cast(x, dtype=self._dtype)
 
 
-class _ImageOperator(HybridBlock):
+class _ImageOperator(_OfImage, HybridBlock):
     """One operator of `F.image`, with fixed attributes."""
 
     def __init__(self, operator: str, **attributes: Any) -> None:
@@ -113,7 +147,7 @@ class CropResize(_ImageOperator):
         return operators(F).image.resize(part, size=self._size, interp=self._interpolation)
 
 
-class CenterCrop(Block):
+class CenterCrop(_OfImage):
     """Cuts `size` from the middle. From too small an image it takes less, and enlarges that."""
 
     def __init__(self, size: Any, interpolation: int = 1) -> None:
@@ -124,7 +158,27 @@ class CenterCrop(Block):
         return image.center_crop(x, *self._args)[0]
 
 
-class RandomResizedCrop(Block):
+class RandomCrop(_ImageOperator):
+    """Cuts `size` from a random place, after adding `pad` pixels of `pad_value` all around.
+
+    `pad` may also be the eight widths before and after the batch, height, width and channel axes.
+    """
+
+    def __init__(self, size: Any, pad: Any = None, pad_value: float = 0, interpolation: int = 1) -> None:
+        width, height = _pair(size)
+        super().__init__("random_crop", width=width, height=height, interp=interpolation)
+        widths = (0, 0, *(pad,) * 4, 0, 0) if isinstance(pad, numbers.Integral) else tuple(pad or (0,) * 8)
+        if len(widths) != 8 or any(widths[:2] + widths[6:]):
+            raise InvalidValueError(f"RandomCrop: only height and width can be padded, but pad is {pad}.")
+        self._borders, self._pad_value = dict(zip(("top", "bot", "left", "right"), widths[2:6])), pad_value
+
+    def hybrid_forward(self, F: Namespace, x: Tensor) -> Tensor:
+        if any(self._borders.values()):
+            x = operators(F)._internal._cvcopyMakeBorder(x, **self._borders, values=(self._pad_value,) * 4)
+        return super().hybrid_forward(F, x)
+
+
+class RandomResizedCrop(_OfImage):
     """Resizes a random part to `size`. Its share of the area is in `scale`, and width / height in `ratio`."""
 
     def __init__(
@@ -137,7 +191,7 @@ class RandomResizedCrop(Block):
         return image.random_size_crop(x, *self._args)[0]
 
 
-class Rotate(Block):
+class Rotate(_OfImage):
     """Turns float32 images with channels first; see `mx.image.imrotate`."""
 
     def __init__(self, rotation_degrees: Any, zoom_in: bool = False, zoom_out: bool = False) -> None:
@@ -148,7 +202,7 @@ class Rotate(Block):
         return image.imrotate(x, *self._args)
 
 
-class RandomRotation(Block):
+class RandomRotation(_OfImage):
     """As `Rotate`, by an angle between `angle_limits`, and with probability `rotate_with_proba`."""
 
     def __init__(
@@ -169,17 +223,17 @@ class RandomRotation(Block):
 
 
 class RandomFlipLeftRight(_ImageOperator):
-    """Swaps left and right, half of the time."""
+    """Swaps left and right, with probability `p`."""
 
-    def __init__(self) -> None:
-        super().__init__("random_flip_left_right")
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__("random_flip_left_right", **{} if p == 0.5 else {"p": p})  # MXNet 1.9 reads no `p`
 
 
 class RandomFlipTopBottom(_ImageOperator):
-    """Swaps top and bottom, half of the time."""
+    """Swaps top and bottom, with probability `p`."""
 
-    def __init__(self) -> None:
-        super().__init__("random_flip_top_bottom")
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__("random_flip_top_bottom", **{} if p == 0.5 else {"p": p})  # MXNet 1.9 reads no `p`
 
 
 def _around_one(spread: float) -> dict[str, float]:
@@ -230,3 +284,21 @@ class RandomLighting(_ImageOperator):
 
     def __init__(self, alpha: float) -> None:
         super().__init__("random_lighting", alpha_std=alpha)
+
+
+class RandomGray(_OfImage, HybridBlock):
+    """Converts to float32, and with probability `p` sets all three channels to the pixel's luma."""
+
+    def __init__(self, p: float = 0.5) -> None:
+        super().__init__()
+        self.p = p
+
+    def hybrid_forward(self, F: Namespace, x: Tensor) -> Tensor:
+        ops = operators(F)
+        colours = ops.cast(x, dtype="float32")
+
+        def grey() -> Tensor:
+            red, green, blue = ops.split(colours, axis=-1, num_outputs=3)
+            return ops.repeat(red * 0.2989 + green * 0.587 + blue * 0.114, repeats=3, axis=-1)
+
+        return _sometimes(F, self.p, grey, colours)
