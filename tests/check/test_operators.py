@@ -6,7 +6,8 @@ import pytest
 
 from remx import cases
 from remx.check.checker import Selection, check
-from remx.registry import OPERATORS
+from remx.ops.numpy.promotion import EVERY
+from remx.registry import OPERATORS, PointwiseOp
 
 NAMES = sorted({op.name for op in OPERATORS.values()})
 
@@ -15,10 +16,16 @@ def test_operators_and_cases_match():
     assert sorted(cases.load()) == NAMES
 
 
+def takes_any_array(op):
+    one_array = isinstance(op, PointwiseOp) and len(op.schema.inputs) == 1 and not op.schema.attributes
+    return one_array and op.type_rule.allowed == EVERY
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_operator_agrees_with_its_reference(name):
     case = cases.load()[name]
-    assert case.samples and case.refused and OPERATORS[name].compute.__doc__
+    assert case.samples and OPERATORS[name].compute.__doc__
+    assert case.refused or takes_any_array(OPERATORS[name])
     main, *others = case.dtypes
     report = check(case, Selection(dtypes=[main, *random.sample(others, min(len(others), 1))]))
     assert report.comparisons

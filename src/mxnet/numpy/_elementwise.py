@@ -7,22 +7,115 @@ from typing import Any
 import numpy as np
 
 from mxnet.base import numeric_types
-from mxnet.numpy._dispatch import Tensor, call
-from remx.registry import lookup
+from mxnet.numpy._dispatch import Operand, Tensor, call
+from remx.core.state import state
+from remx.registry import Attrs, Op, lookup
+from remx.runtime.invoke import invoke
 
 __all__ = [
-    "abs", "absolute", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh",
-    "around", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor", "cbrt", "ceil", "clip", "copysign",
-    "cos", "cosh", "deg2rad", "degrees", "divide", "equal", "exp", "expm1", "fabs", "fix", "floor", "greater",
-    "greater_equal", "hypot", "invert", "isfinite", "isinf", "isnan", "isneginf", "isposinf", "lcm", "ldexp",
-    "less", "less_equal", "log", "log1p", "log2", "log10", "logical_not", "maximum", "minimum", "mod",
-    "multiply", "nan_to_num", "negative", "not_equal", "power", "rad2deg", "radians", "reciprocal",
-    "remainder", "rint", "round", "round_", "sign", "sin", "sinh", "sqrt", "square", "subtract", "tan",
-    "tanh", "true_divide", "trunc", "where",
+    "abs",
+    "absolute",
+    "acos",
+    "acosh",
+    "add",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
+    "around",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_left_shift",
+    "bitwise_not",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "cbrt",
+    "ceil",
+    "clip",
+    "copysign",
+    "cos",
+    "cosh",
+    "deg2rad",
+    "degrees",
+    "divide",
+    "equal",
+    "exp",
+    "expm1",
+    "fabs",
+    "fix",
+    "floor",
+    "floor_divide",
+    "fmax",
+    "fmin",
+    "fmod",
+    "gcd",
+    "greater",
+    "greater_equal",
+    "hypot",
+    "invert",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "isneginf",
+    "isposinf",
+    "lcm",
+    "ldexp",
+    "left_shift",
+    "less",
+    "less_equal",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "logaddexp",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "maximum",
+    "minimum",
+    "mod",
+    "multiply",
+    "nan_to_num",
+    "negative",
+    "not_equal",
+    "positive",
+    "pow",
+    "power",
+    "rad2deg",
+    "radians",
+    "reciprocal",
+    "remainder",
+    "right_shift",
+    "rint",
+    "round",
+    "round_",
+    "sign",
+    "sin",
+    "sinh",
+    "sqrt",
+    "square",
+    "subtract",
+    "tan",
+    "tanh",
+    "true_divide",
+    "trunc",
+    "where",
 ]  # fmt: skip
 
 # The keywords of NumPy's universal functions. Only these values of them are supported.
 _UFUNC_DEFAULTS = {"where": True, "casting": "same_kind", "order": "K", "dtype": None, "subok": True}
+_KINDS: dict[bool, Any] = Operand._by_tracing
+_NO_ATTRS = Attrs()
 
 
 def _check_keywords(name: str, kwargs: dict[str, Any]) -> None:
@@ -42,33 +135,46 @@ def _named(function: Callable[..., Tensor], name: str) -> Callable[..., Tensor]:
 
 
 def _unary(name: str) -> Callable[..., Tensor]:
+    operator = lookup(f"_npi_{name}")
+
     def function(x: Any, out: Any = None, **kwargs: Any) -> Tensor:
-        _check_keywords(name, kwargs)
+        if kwargs:
+            _check_keywords(name, kwargs)
+        if out is None and type(x) is _KINDS[False]:
+            return invoke(operator, (x,), _NO_ATTRS, type(x))[0]
         if isinstance(x, numeric_types):
             return getattr(np, name)(x, out=out)
-        return call(f"_npi_{name}", x, out=out)
+        return call(operator.name, x, out=out)
 
     return _named(function, name)
 
 
 def _binary(name: str, reflected: str | None = None) -> Callable[..., Tensor]:
     """`reflected` names the operator for a number on the left, where the order matters."""
+    of_arrays, scalar_right, scalar_left = (
+        lookup(f"_npi_{item}") for item in (name, f"{name}_scalar", f"{reflected or name}_scalar")
+    )
 
-    def with_number(operator: str, x: Any, number: Any, out: Any) -> Tensor:
-        is_int = isinstance(number, numbers.Integral | np.bool_)
-        return call(
-            f"_npi_{operator}_scalar", x, scalar=int(number) if is_int else number, is_int=is_int, out=out
-        )
+    def with_number(operator: Op, x: Any, number: Any, out: Any) -> Tensor:
+        is_int = type(number) is not float and isinstance(number, numbers.Integral | np.bool_)
+        scalar = int(number) if is_int else float(number)
+        if out is None and type(x) is _KINDS[False]:
+            return invoke(operator, (x,), Attrs(scalar=scalar, is_int=is_int), type(x))[0]
+        return call(operator.name, x, scalar=scalar, is_int=is_int, out=out)
 
     def function(x1: Any, x2: Any, out: Any = None, **kwargs: Any) -> Tensor:
-        _check_keywords(name, kwargs)
+        if kwargs:
+            _check_keywords(name, kwargs)
+        # Arithmetic on arrays is called so often that it skips the general handling of arguments.
+        if out is None and (kind := type(x1)) is type(x2) is _KINDS[False]:
+            return invoke(of_arrays, (x1, x2), _NO_ATTRS, kind)[0]
         if isinstance(x1, numeric_types):
             if isinstance(x2, numeric_types):
-                return getattr(np, name)(x1, x2, out=out)
-            return with_number(reflected or name, x2, x1, out)
+                return getattr(np, name.replace("bitwise_", "") if "shift" in name else name)(x1, x2, out=out)
+            return with_number(scalar_left, x2, x1, out)
         if isinstance(x2, numeric_types):
-            return with_number(name, x1, x2, out)
-        return call(f"_npi_{name}", x1, x2, out=out)
+            return with_number(scalar_right, x1, x2, out)
+        return call(of_arrays.name, x1, x2, out=out)
 
     return _named(function, name)
 
@@ -87,23 +193,47 @@ isnan, isinf, isfinite, isposinf, isneginf = map(
     _unary, ("isnan", "isinf", "isfinite", "isposinf", "isneginf")
 )
 logical_not = _unary("logical_not")
-bitwise_not = invert = _unary("bitwise_not")
+acos, acosh, asin, asinh, atan, atanh = arccos, arccosh, arcsin, arcsinh, arctan, arctanh
+bitwise_not = bitwise_invert = invert = _unary("bitwise_not")
 
 add, multiply, maximum, minimum = map(_binary, ("add", "multiply", "maximum", "minimum"))
 subtract = _binary("subtract", "rsubtract")
-divide = true_divide = _binary("true_divide", "rtrue_divide")
+_true_divide = _binary("true_divide", "rtrue_divide")
+floor_divide = _binary("floor_divide", "rfloor_divide")
+fmod = _binary("fmod", "rfmod")
 mod = remainder = _binary("mod", "rmod")
-power = _binary("power", "rpower")
+power = pow = _binary("power", "rpower")
 copysign = _binary("copysign", "rcopysign")
-arctan2 = _binary("arctan2", "rarctan2")
+arctan2 = atan2 = _binary("arctan2", "rarctan2")
 ldexp = _binary("ldexp", "rldexp")
-hypot, lcm = map(_binary, ("hypot", "lcm"))
+hypot, logaddexp, fmax, fmin, gcd, lcm = map(_binary, ("hypot", "logaddexp", "fmax", "fmin", "gcd", "lcm"))
+logical_and, logical_or, logical_xor = map(_binary, ("logical_and", "logical_or", "logical_xor"))
+bitwise_left_shift = left_shift = _binary("bitwise_left_shift", "rbitwise_left_shift")
+bitwise_right_shift = right_shift = _binary("bitwise_right_shift", "rbitwise_right_shift")
 bitwise_and, bitwise_or, bitwise_xor = map(_binary, ("bitwise_and", "bitwise_or", "bitwise_xor"))
 equal, not_equal = map(_binary, ("equal", "not_equal"))
 greater = _binary("greater", "less")
 greater_equal = _binary("greater_equal", "less_equal")
 less = _binary("less", "greater")
 less_equal = _binary("less_equal", "greater_equal")
+
+
+def true_divide(x1: Any, x2: Any, out: Any = None, **kwargs: Any) -> Tensor:
+    """x / y, always as a float: for integers, of the default float type."""
+    if state.np_default_dtype:
+        arrays = [item for item in (x1, x2) if type(item) is _KINDS[False]]
+        if all(item.dtype.kind != "f" for item in arrays):
+            x1, x2 = (item.astype("float64") if type(item) is _KINDS[False] else item for item in (x1, x2))
+    return _true_divide(x1, x2, out, **kwargs)
+
+
+divide = true_divide
+
+
+def positive(x: Any, out: Any = None, **kwargs: Any) -> Tensor:
+    """A copy of x."""
+    _check_keywords("positive", kwargs)
+    return np.positive(x, out=out) if isinstance(x, numeric_types) else call("_np_copy", x, out=out)
 
 
 def around(x: Any, decimals: int = 0, out: Any = None, **kwargs: Any) -> Tensor:
@@ -117,16 +247,18 @@ def around(x: Any, decimals: int = 0, out: Any = None, **kwargs: Any) -> Tensor:
 round = round_ = around
 
 
-def clip(a: Any, a_min: float | None, a_max: float | None, out: Any = None) -> Tensor:
-    """`a` held between two numbers, of which one may be None."""
+def clip(a: Any, a_min: Any, a_max: Any, out: Any = None) -> Tensor:
+    """`a` held between two numbers or arrays, of which one may be None."""
     if a_min is None and a_max is None:
         raise ValueError("clip: give a_min or a_max")
     if isinstance(a, numeric_types):
         return np.clip(a, a_min, a_max, out)
-    if a_min is None or a_max is None:
-        # An infinite bound would send a large integer through a float.
-        bound, limit = (a_max, "minimum") if a_min is None else (a_min, "maximum")
-        return call(f"_npi_{limit}_scalar", a, scalar=bound, out=out)
+    if a_max is None:  # an infinite bound would send a large integer through a float
+        return maximum(a, a_min, out)
+    if a_min is None:
+        return minimum(a, a_max, out)
+    if isinstance(a_min, Operand) or isinstance(a_max, Operand):
+        return minimum(maximum(a, a_min), a_max, out)
     return call("_npi_clip", a, a_min=a_min, a_max=a_max, out=out)
 
 

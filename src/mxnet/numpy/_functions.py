@@ -4,4 +4,5 @@
 from mxnet.numpy._creation import *
 from mxnet.numpy._elementwise import *
 from mxnet.numpy._manipulation import *
+from mxnet.numpy._products import *
 from mxnet.numpy._reduction import *

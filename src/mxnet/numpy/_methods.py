@@ -6,13 +6,14 @@ from typing import Any
 from mxnet._methods import FLUENT
 from mxnet.numpy import _elementwise as elementwise
 from mxnet.numpy import _manipulation as manipulation
+from mxnet.numpy import _products as products
 from mxnet.numpy import _reduction as reduction
 from mxnet.numpy._dispatch import Operand, Tensor, call, require_c_order
 from mxnet.numpy._reduction import Axes
 
 
 def _both_ways(function: Callable[..., Tensor]) -> tuple[Any, Any]:
-    return lambda self, other: function(self, other), lambda self, other: function(other, self)
+    return function, lambda self, other: function(other, self)
 
 
 def _one_or_many(arguments: tuple[Any, ...]) -> Any:
@@ -34,7 +35,7 @@ class NumpyMethods(Operand):
     __and__, __rand__ = _both_ways(elementwise.bitwise_and)
     __or__, __ror__ = _both_ways(elementwise.bitwise_or)
     __xor__, __rxor__ = _both_ways(elementwise.bitwise_xor)
-    __matmul__, __rmatmul__ = _both_ways(reduction.matmul)
+    __matmul__, __rmatmul__ = _both_ways(products.matmul)
     __lt__, __gt__ = _both_ways(elementwise.less)[0], _both_ways(elementwise.greater)[0]
     __le__, __ge__ = _both_ways(elementwise.less_equal)[0], _both_ways(elementwise.greater_equal)[0]
     __eq__, __ne__ = _both_ways(elementwise.equal)[0], _both_ways(elementwise.not_equal)[0]
@@ -117,7 +118,7 @@ class NumpyMethods(Operand):
         """See `np.min`."""
         return reduction.min(self, axis, keepdims, out)
 
-    all, any, mean, dot = reduction.all, reduction.any, reduction.mean, reduction.dot
+    all, any, mean, dot = reduction.all, reduction.any, reduction.mean, products.dot
     argmax, argmin, cumsum = reduction.argmax, reduction.argmin, reduction.cumsum
     broadcast_to, repeat, swapaxes = manipulation.broadcast_to, manipulation.repeat, manipulation.swapaxes
     round = elementwise.around

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from mxnet.numpy._dispatch import Tensor, call
-from mxnet.numpy._elementwise import _check_keywords
 
 __all__ = [
     "all",
@@ -14,8 +13,6 @@ __all__ = [
     "argmax",
     "argmin",
     "cumsum",
-    "dot",
-    "matmul",
     "max",
     "mean",
     "min",
@@ -86,17 +83,6 @@ def argmax(a: Tensor, axis: int | None = None, out: Any = None) -> Tensor:
 def argmin(a: Tensor, axis: int | None = None, out: Any = None) -> Tensor:
     """The first position of the smallest value, as int64. Without `axis`, in the flattened array."""
     return call("_npi_argmin", a, axis=axis, out=out)
-
-
-def dot(a: Tensor, b: Tensor, out: Any = None) -> Tensor:
-    """The sum of products over the last axis of `a` and the last but one of `b`, or its only one."""
-    return call("_np_dot", a, b, out=out)
-
-
-def matmul(a: Tensor, b: Tensor, out: Any = None, **kwargs: Any) -> Tensor:
-    """The matrix product over the last two axes; the axes before them broadcast."""
-    _check_keywords("matmul", kwargs)
-    return call("_npi_matmul", a, b, out=out)
 
 
 def cumsum(a: Tensor, axis: int | None = None, dtype: Any = None, out: Any = None) -> Tensor:

@@ -13,7 +13,7 @@ from mxnet.ndarray.register import run_as
 from mxnet.numpy import _elementwise as elementwise
 from mxnet.numpy._dispatch import Operand, require_c_order
 from mxnet.numpy._methods import NumpyMethods
-from mxnet.numpy._reduction import matmul
+from mxnet.numpy._products import matmul
 from remx.core import context as contexts
 from remx.core import dtypes
 from remx.core.context import Context

@@ -1,6 +1,7 @@
 """What deep learning needs beyond NumPy, for `mx.np` arrays: `mx.npx`."""
 
 from mxnet.context import Context, cpu, cpu_pinned, current_context, gpu, gpu_memory_info, num_gpus
+from mxnet.device import Device, current_device
 from mxnet.ndarray.utils import waitall
 from mxnet.numpy_extension import image, random, utils
 from mxnet.numpy_extension._op import *
@@ -12,5 +13,5 @@ from mxnet.numpy_extension.utils import load, save, savez
 from mxnet.util import is_np_array, is_np_shape, reset_np, set_np, use_np
 from remx.core import api as _api
 
-if _api.LEVEL >= 2:
+if _api.NPX_SIGNATURES_2:
     from mxnet.numpy_extension._layers import *  # type: ignore[assignment]

@@ -36,6 +36,8 @@ KL_DIVERGENCE_IS_MEAN = either(False, True)
 LOSSES_ARE_VECTORS = either(False, True)  # the Poisson and cosine losses too have shape (N,)
 SEQUENTIAL_UNPACKS = either(False, True)  # several outputs become the next layer's several arguments
 MULTINOMIAL_COUNTS = either(False, True)  # `nd.random.multinomial` gives counts, not indices
+NPX_SIGNATURES_2 = either(False, True)  # `npx.fully_connected` ignores its bias by default, and so on
+HALF_FROM_BYTES = either(False, True)  # `np.sqrt` and its kin give float16 for int8, uint8 and bool
 
 # Ends the message of an error that a 2.0 program is likely to have caused.
 HINT = either(" If this program was written for MXNet 2.0, set REMX_API=2 before importing mxnet.", "")

@@ -17,7 +17,7 @@ from remx.core.shapes import Shape, ShapeSlot, TypeSlot
 from remx.registry.attributes import Attrs
 from remx.registry.declaration import Op
 from remx.registry.formula import PointwiseOp
-from remx.scalar.evaluate import BULK, constant, repays_a_kernel, single_call
+from remx.scalar.evaluate import BULK, constant, repays_a_kernel, signed, single_call
 
 # What an operator's own code raises for bad input, ATen's checks included.
 FAILURES = (RuntimeError, ValueError, IndexError, TypeError, ArithmeticError, MemoryError)
@@ -174,6 +174,7 @@ class PointwiseSignature(Signature):
             for position, tensor in enumerate(values):
                 if tensor is not None:
                     tensor = tensor != 0 if position in self.op.conditions else tensor
+                    tensor = tensor if dtype.is_floating_point else signed(tensor)
                     values[position] = tensor.to(dtype).reshape(self.aligned[position])
         for name in self.formula.parameters:
             value = getattr(attrs, name)

@@ -67,6 +67,16 @@ def number(value: float, dtype: torch.dtype, device: torch.device) -> Tensor:
     return torch.scalar_tensor(value, dtype=torch.float64, device=device)
 
 
+def signed(tensor: Tensor) -> Tensor:
+    """`tensor` in a type that torch has arithmetic for: it has none for uint16, uint32 and uint64."""
+    if tensor.dtype not in (torch.uint16, torch.uint32, torch.uint64):
+        return tensor
+    wide = tensor.long()
+    if tensor.dtype is torch.uint64 and (wide < 0).any():
+        raise ValueError("integer arithmetic on uint64 is supported only below 2**63")
+    return wide
+
+
 @lru_cache(maxsize=4096)
 def _constant(value: float, _text: str, dtype: torch.dtype, device: torch.device) -> Tensor:
     with torch.inference_mode(False):

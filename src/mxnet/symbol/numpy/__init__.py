@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from mxnet.numpy import _functions
 from mxnet.numpy.utils import *
-from mxnet.symbol.numpy import _internal, _op, random
+from mxnet.symbol.numpy import _internal, _op, linalg, random
 from mxnet.symbol.numpy._symbol import _Symbol
 from mxnet.symbol.numpy._symbol import tracing as _tracing
 

@@ -1,13 +1,7 @@
 """`mx.np.random`, making symbols."""
 
-from mxnet.numpy import random as _random
+from mxnet.numpy import random as _source
 from mxnet.symbol.numpy._symbol import tracing
 
-__all__ = ["choice", "normal", "rand", "randint", "randn", "uniform"]
-
-choice = tracing(_random.choice)
-normal = tracing(_random.normal)
-rand = tracing(_random.rand)
-randint = tracing(_random.randint)
-randn = tracing(_random.randn)
-uniform = tracing(_random.uniform)
+__all__ = [name for name in _source.__all__ if name != "seed"]
+globals().update((name, tracing(getattr(_source, name))) for name in __all__)

@@ -1,6 +1,6 @@
 """`F.npx` where `F` is `mx.sym`: the operators of `mx.npx`, making symbols."""
 
-from mxnet.symbol.numpy_extension import image
+from mxnet.symbol.numpy_extension import image, random
 from mxnet.symbol.numpy_extension._op import *
 
 # isort: split

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from remx.cases.model import ALL, FLOATS, INTEGERS, NUMBERS, case, fixed, sample, values
+from remx.cases.model import ALL, FLOATS, INTEGERS, NUMBERS, case, fixed, indices, sample, values
+from remx.cases.random.distributions import _NEWER
 
 _BITS = (*INTEGERS, "bool")
 _FLOAT = values(2, dtype="float32")
@@ -14,7 +15,9 @@ for _name, _dtypes in (
     ("bitwise_or", _BITS),
     ("bitwise_xor", _BITS),
     ("lcm", INTEGERS),
+    ("gcd", INTEGERS),
 ):
+    _differs = {"all": _NEWER} if _name == "gcd" else {}
     case(
         f"_npi_{_name}",
         getattr(np, _name),
@@ -26,6 +29,7 @@ for _name, _dtypes in (
         ],
         refused=[sample(_FLOAT, _FLOAT), sample((2,), (3,))],
         dtypes=_dtypes,
+        differs=_differs,
     )
     case(
         f"_npi_{_name}_scalar",
@@ -36,7 +40,26 @@ for _name, _dtypes in (
         ],
         refused=[sample(_FLOAT), sample((2,), scalar=1.5)],
         dtypes=_dtypes,
+        differs=_differs,
     )
+_PLACES = indices(5, below=7, dtype=None)
+for _name, _shift in (("left", np.left_shift), ("right", np.right_shift)):
+    _fields: dict[str, Any] = {"dtypes": INTEGERS, "differs": {"all": _NEWER}}
+    case(
+        f"_npi_bitwise_{_name}_shift",
+        _shift,
+        samples=[sample((3, 1), _PLACES), sample((0,), fixed(1)), sample(fixed([5, 1]), fixed([64, 100]))],
+        refused=[sample(_FLOAT, _FLOAT), sample((2,), (3,))],
+        **_fields,
+    )
+    for _prefix, _order in (("", 1), ("r", -1)):
+        case(
+            f"_npi_{_prefix}bitwise_{_name}_shift_scalar",
+            lambda x, scalar, shift=_shift, order=_order: shift(*(x, scalar)[::order]),
+            samples=[sample(_PLACES, scalar=3), sample(fixed(2), scalar=50)],
+            refused=[sample(_FLOAT), sample((2,), scalar=1.5)],
+            **_fields,
+        )
 case(
     "_npi_bitwise_not",
     lambda x: -1 - x,

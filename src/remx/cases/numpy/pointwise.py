@@ -1,6 +1,7 @@
 """The elementwise operators of `mx.np`. Those of one array have the samples of their classic namesakes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from remx.cases.model import (
 )
 from remx.cases.pointwise.binary import _summed_to, array_samples, scalar_samples
 from remx.cases.pointwise.unary import unary
+from remx.cases.random.distributions import _NEWER
 
 _POSITIVE = {"low": 0.4, "high": 2}
 _BIG = 2**53 + 1
@@ -27,7 +29,7 @@ _NO_NUMBER = sample((2,), scalar="two")
 _FLOAT_RESULT = (
     "mx.np functions such as sqrt and exp give float32 for integers; MXNet 1.9.1 drops the fraction."
 )
-_MIXED = "mx.np comparisons, arctan2, copysign, hypot and ldexp take mixed dtypes, which MXNet refuses."
+_MIXED = "mx.np comparisons, maximum, arctan2 and their kin take mixed dtypes, which MXNet refuses."
 _WRONG_GRADIENT = (
     "MXNet's gradient of np.arctan2(number, x), and of np.where with one number, is wrong; remx's is right."
 )
@@ -39,17 +41,19 @@ def floating(dtype: str, **attrs: Any) -> str:
 
 
 def _like(name: str, classic: str, **changes: Any) -> None:
+    """The case of `classic`, whose refusal of int16 does not hold here."""
     fields = {key: value for key, value in vars(CASES[classic]).items() if key != "op"}
-    case(f"_npi_{name}", **fields | changes)
+    case(f"_npi_{name}", **fields | {"refused": []} | changes)
 
 
+_NO_BOOLEANS = [sample(values(2, dtype="bool"))]
 _ROUNDED = {"int64": "np.abs, square, floor and their kin are exact on large integers, which MXNet rounds."}
 _like("absolute", "abs", differs=_ROUNDED)
 _like("logical_not", "logical_not", result="bool", dtypes=ALL)
 for _name in ("negative", "sign", "reciprocal"):
-    _like(_name, _name)
+    _like(_name, _name, refused=_NO_BOOLEANS)
 for _name in ("square", "floor", "ceil", "trunc", "fix", "rint"):
-    _like(_name, _name, differs={**CASES[_name].differs, **_ROUNDED})
+    _like(_name, _name, differs={**CASES[_name].differs, **_ROUNDED}, refused=_NO_BOOLEANS)
 for _name in (
     "sqrt", "cbrt", "exp", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "arcsin", "arccos",
     "arctan", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "degrees", "radians",
@@ -60,6 +64,7 @@ for _name in (
     _like(_name, _name, samples=[*_floats, _integers], result=floating, dtypes=NUMBERS, differs=_differs)
 for _name in ("isnan", "isinf", "isposinf", "isneginf", "isfinite"):
     unary(f"_npi_{_name}", getattr(np, _name), exact=True, result="bool", dtypes=ALL, differentiable=False)
+    CASES[f"_npi_{_name}"] = replace(CASES[f"_npi_{_name}"], refused=[])
 
 
 def _beside_scalar(dtype: str, scalar: float, is_int: bool) -> str:
@@ -168,7 +173,39 @@ _binary(
     scalar_differs=[_INTEGERS_DIFFER, _INTEGERS_DIFFER | {"all": _WRONG_GRADIENT}],
     **_FLOATING,
 )
-_binary("hypot", np.hypot, right=_POSITIVE, **_FLOATING)
+_binary("hypot hypot_scalar", np.hypot, right=_POSITIVE, scalar_differs=[_INTEGERS_DIFFER], **_FLOATING)
+_LATER: dict[str, Any] = {"differs": {"all": _NEWER}, "scalar_differs": [{"all": _NEWER}]}
+_binary("logaddexp logaddexp_scalar", np.logaddexp, **_FLOATING | _LATER)
+for _name in ("maximum", "minimum"):
+    _binary(f"{_name} {_name}_scalar", getattr(np, _name), mixing=_MIXED)
+for _name in ("fmax", "fmin"):
+    _binary(f"{_name} {_name}_scalar", getattr(np, _name), **_LATER)
+for _name in ("logical_and", "logical_or", "logical_xor"):
+    _truth: dict[str, Any] = {
+        "result": "bool",
+        "scalar_result": "bool",
+        "dtypes": ALL,
+        "differentiable": False,
+    }
+    _binary(f"{_name} {_name}_scalar", getattr(np, _name), **_truth, **_LATER)
+_LATER["scalar_differs"] *= 2
+_SIGNED = sample(constant([-7, 7, 7, -128, 0]), constant([3, -3, 0, -1, 5]))
+_binary(
+    "fmod fmod_scalar rfmod_scalar",
+    lambda x, y: np.where(y == 0, 0, np.fmod(x, y)),
+    right=_POSITIVE,
+    slopes=lambda x, y: (1, -np.trunc(x / y)),
+    extra=(_SIGNED,),
+    **_LATER,
+)
+_binary(
+    "floor_divide floor_divide_scalar rfloor_divide_scalar",
+    np.floor_divide,
+    right=_POSITIVE,
+    extra=(_SIGNED,),
+    differentiable=False,
+    **_LATER,
+)
 _binary(
     "ldexp ldexp_scalar rldexp_scalar",
     lambda x, y: x * np.exp2(y.astype("float64")),

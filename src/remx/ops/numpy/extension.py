@@ -9,6 +9,7 @@ from torch import Tensor
 from remx.core import dtypes
 from remx.core.errors import InvalidValueError
 from remx.core.shapes import broadcast, describe
+from remx.ops.cast import amp_cast, amp_multicast
 from remx.ops.index.coordinates import flat_positions
 from remx.ops.index.scatter import overwrite
 from remx.registry import ALL, NUMBERS, Attrs, ShapeSlot, lookup, op, register, require, same
@@ -41,6 +42,8 @@ for _module, _operators in _NAMES.items():
     importlib.import_module(f"remx.ops.{_module}")
     for _classic, _name in _operators.items():
         register(lookup(_classic), f"_npx_{_name}")
+register(amp_cast, "_npi_amp_cast")
+register(amp_multicast, "_npi_amp_multicast")
 
 
 @op("_npx_constraint_check", dtypes=same([dtypes.boolean]), differentiable=False)

@@ -6,10 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 from remx.core import dtypes
-from remx.ops.numpy.promotion import BESIDE_SCALAR, FLOATING_BESIDE_SCALAR, boolean, floating, promoting
+from remx.ops.numpy.promotion import (
+    BESIDE_SCALAR,
+    EVERY,
+    FLOATING_BESIDE_SCALAR,
+    NUMERIC,
+    boolean,
+    floating,
+    measuring,
+    promoting,
+)
 from remx.ops.pointwise import binary, unary
 from remx.ops.pointwise.binary import Binary
-from remx.registry import ALL, NUMBERS, PointwiseOp, TypeRule, broadcast_shape, pointwise, same
+from remx.registry import PointwiseOp, TypeRule, broadcast_shape, pointwise, same
 from remx.scalar import functions as f
 from remx.scalar.expr import Expr, Operand, apply, as_mask
 from remx.scalar.functions import where
@@ -31,14 +40,14 @@ def _like(names: str, classic: PointwiseOp, rule: TypeRule) -> None:
     _unary(names, doc, classic.compute, slope, dtypes=rule, exact=classic.exact, aten=classic.aten)
 
 
-_like("_npi_absolute _npi_abs", unary.absolute, same(ALL))
+_like("_npi_absolute _npi_abs", unary.absolute, same(EVERY))
 for _name in ("negative", "sign", "square", "reciprocal", "floor", "ceil", "trunc", "fix", "rint"):
-    _like(f"_npi_{_name}", getattr(unary, _name), same(NUMBERS))
+    _like(f"_npi_{_name}", getattr(unary, _name), same(NUMERIC))
 for _name in (
     "sqrt", "cbrt", "exp", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "arcsin", "arccos",
     "arctan", "sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "degrees", "radians",
 ):  # fmt: skip
-    _like(f"_npi_{_name}", getattr(unary, _name), _TO_FLOAT)
+    _like(f"_npi_{_name}", getattr(unary, _name), promoting(result=measuring))
 
 for _name, _words, _test in (
     ("logical_not", "zero", unary.logical_not.compute),
@@ -72,6 +81,10 @@ def _ldexp(x: Expr, y: Expr) -> Expr:
     return x * step * step * apply("pow", 2, y - 2 * third)
 
 
+def _gap(x: Expr, y: Expr) -> Expr:
+    return where(f.equal(x, y), 0, x - y)  # equal infinities are 0 apart
+
+
 def _arctan2_slopes(x: Expr, y: Expr, result: Expr) -> tuple[Expr, Expr]:
     length = f.hypot(x, y)
     return y / length / length, -x / length / length
@@ -85,17 +98,50 @@ _copysign = Binary(
 _arctan2 = Binary("The angle of the point with height x and offset y.", f.atan2, _arctan2_slopes, exact=False)
 _scaled = Binary("x * 2**y.", _ldexp, lambda x, y, z: (apply("pow", 2, y), z * math.log(2)), exact=False)
 
+_fmax = Binary(
+    "The larger of x and y, passing over a NaN. At a tie, x gets the gradient.",
+    lambda x, y: where((x >= y) | f.not_equal(y, y), x, y),
+    lambda x, y, z: (f.equal(x, z), f.not_equal(x, z)),
+)
+_fmin = replace(
+    _fmax,
+    doc="The smaller of x and y, passing over a NaN. At a tie, x gets the gradient.",
+    value=lambda x, y: where((x <= y) | f.not_equal(y, y), x, y),
+)
+_logaddexp = Binary(
+    "log(e**x + e**y), without overflow.",
+    lambda x, y: f.maximum(x, y) + f.log1p(f.exp(-abs(_gap(x, y)))),
+    lambda x, y, z: (f.sigmoid(_gap(x, y)), f.sigmoid(_gap(y, x))),
+    exact=False,
+)
+
 _binary("add", binary.add, promoting(), reflected=False)
-_binary("subtract", binary.subtract, promoting(NUMBERS))
+_binary("subtract", binary.subtract, promoting(NUMERIC))
 _binary("multiply", binary.multiply, promoting(), reflected=False)
 _binary(
     "true_divide", replace(binary.divide, doc="x / y, always as a float.", exact=False), _TO_FLOAT, _TO_FLOAT
 )
-_binary("mod", binary.modulo, promoting(NUMBERS))
-_binary("power", binary.power, promoting(NUMBERS))
-_binary("copysign", _copysign, promoting(NUMBERS))
+_binary("mod", binary.modulo, promoting(NUMERIC))
+_binary("power", binary.power, promoting(NUMERIC))
+_binary("copysign", _copysign, promoting(NUMERIC))
 _binary("ldexp", _scaled, _TO_FLOAT, FLOATING_BESIDE_SCALAR)
 _binary("arctan2", _arctan2, None, FLOATING_BESIDE_SCALAR)
+_binary("hypot", binary.hypot, None, FLOATING_BESIDE_SCALAR, reflected=False)
+_binary("logaddexp", _logaddexp, None, FLOATING_BESIDE_SCALAR, reflected=False)
+for _name, _maths in (
+    ("maximum", binary.maximum),
+    ("minimum", binary.minimum),
+    ("fmax", _fmax),
+    ("fmin", _fmin),
+):
+    _binary(_name, _maths, promoting(), reflected=False)
+for _name, _words, _maths in (
+    ("and", "neither x nor y is", binary.logical_and),
+    ("or", "x or y is not", binary.logical_or),
+    ("xor", "just one of x and y is", binary.logical_xor),
+):
+    _maths = replace(_maths, doc=f"Whether {_words} zero.")
+    _binary(f"logical_{_name}", _maths, _TO_BOOLEAN, _TO_BOOLEAN, reflected=False)
 
 for _name, _sign, _maths in (
     ("equal", "==", binary.equals),
@@ -120,6 +166,13 @@ def hypot(x1: Expr, x2: Expr) -> Operand:
     return binary.hypot.value(x1, x2)
 
 
+@pointwise("_npi_logaddexp", dtypes=_TO_FLOAT, shapes=broadcast_shape)
+def logaddexp(x1: Expr, x2: Expr) -> Operand:
+    """log(e**x1 + e**x2), without overflow."""
+    return _logaddexp.value(x1, x2)
+
+
+logaddexp.derivative_rule = _logaddexp.slopes
 arctan2.derivative_rule, hypot.derivative_rule = _arctan2.slopes, binary.hypot.slopes
 
 _CHOICE: dict[str, Any] = {"shapes": broadcast_shape, "exact": True, "conditions": (0,)}
@@ -143,7 +196,7 @@ def select_array_or_scalar(condition: Expr, y: Expr, *, scalar: Operand = 0) -> 
     return where(condition, y, scalar)
 
 
-@pointwise("_npi_where_scalar2", dtypes=same(ALL, out=dtypes.float32), differentiable=False, **_CHOICE)
+@pointwise("_npi_where_scalar2", dtypes=same(EVERY, out=dtypes.float32), differentiable=False, **_CHOICE)
 def select_scalars(condition: Expr, *, x: Operand = 0, y: Operand = 0) -> Expr:
     """The number x where `condition` is not zero, else the number y, as float32."""
     return where(condition, x, y)

@@ -1,16 +1,35 @@
 """The dtype rules of `mx.np`."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 
-from remx.core import dtypes
-from remx.registry import ALL, Attrs, DType, TypeRule, TypeSlot
+import numpy as np
+import torch
+
+from remx.core import api, dtypes
+from remx.core.errors import InvalidTypeError
+from remx.registry import FLOATS, INTEGERS, Attrs, DType, TypeRule, TypeSlot
+
+# The elementwise operators also take the integer types that MXNet 2.0 added.
+WHOLE = (*INTEGERS, torch.int16, torch.uint16, torch.uint32, torch.uint64)
+NUMERIC = FLOATS + WHOLE
+EVERY = (*NUMERIC, dtypes.boolean)
 
 
 def common(left: DType, right: DType) -> DType:
-    """The type in which two arrays meet. That of uint8 and int8 is int32, as there is no int16 arithmetic."""
-    result = dtypes.promoted(left, right)
-    return result if result in (left, right) else dtypes.int32 if result.itemsize == 2 else result
+    """The type in which two arrays meet: a float wins over any integer, otherwise NumPy's rule holds."""
+    if left.is_floating_point or right.is_floating_point:
+        return dtypes.promoted(left, right)
+    result = dtypes.parse(np.promote_types(dtypes.to_numpy(left), dtypes.to_numpy(right)))
+    if result.is_floating_point:
+        raise InvalidTypeError(f"no integer type holds both {dtypes.name(left)} and {dtypes.name(right)}")
+    return result
+
+
+def alike(*tensors: torch.Tensor) -> list[torch.Tensor]:
+    """The tensors in their common type."""
+    dtype = reduce(common, (tensor.dtype for tensor in tensors))
+    return [tensor.to(dtype) for tensor in tensors]
 
 
 def floating(dtype: DType) -> DType:
@@ -18,12 +37,17 @@ def floating(dtype: DType) -> DType:
     return dtype if dtype.is_floating_point else dtypes.float32
 
 
+def measuring(dtype: DType) -> DType:
+    """The result of a function such as `sqrt`. As in NumPy, MXNet 2.0 gives float16 for one-byte types."""
+    return dtypes.float16 if api.HALF_FROM_BYTES and dtype.itemsize == 1 else floating(dtype)
+
+
 def boolean(dtype: DType) -> DType:
     return dtypes.boolean
 
 
 def promoting(
-    allowed: Sequence[DType] = ALL, result: Callable[[DType], DType] | None = None, skip: int = 0
+    allowed: Sequence[DType] = EVERY, result: Callable[[DType], DType] | None = None, skip: int = 0
 ) -> TypeRule:
     """The inputs after the first `skip` meet in their common type, and `result` turns that into the output's.
 
@@ -51,12 +75,12 @@ def _beside_scalar(
     dtype = inputs[0].dtype
     if dtype is None:
         return
-    inputs[0].require(ALL)
+    inputs[0].require(EVERY)
     if not dtype.is_floating_point and not attrs.is_int:
         dtype = dtypes.float64  # float32 would round the integers above 2**24
     outputs[0].unify(result(dtypes.int64 if dtype is dtypes.boolean else dtype))
 
 
 # An array keeps its type beside a number, unless the number is of a higher kind.
-BESIDE_SCALAR = TypeRule(ALL, partial(_beside_scalar, lambda dtype: dtype))
-FLOATING_BESIDE_SCALAR = TypeRule(ALL, partial(_beside_scalar, floating))
+BESIDE_SCALAR = TypeRule(EVERY, partial(_beside_scalar, lambda dtype: dtype))
+FLOATING_BESIDE_SCALAR = TypeRule(EVERY, partial(_beside_scalar, floating))

@@ -1,7 +1,11 @@
-"""The samplers of `mx.np.random`. A parameter whose attribute is None is the next input instead."""
+"""The distributions of `mx.np.random` and `npx.random`.
 
-import math
-from collections.abc import Sequence
+A parameter whose attribute is None is the next input instead. Most draws are a function of the parameters and
+of noise that does not depend on them, so gradients reach the parameters.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -11,150 +15,203 @@ from remx.core import dtypes
 from remx.core.context import Context
 from remx.core.shapes import broadcast, describe
 from remx.ops.random import distributions
-from remx.ops.random.choices import randint
-from remx.ops.random.family import Draw, Value, check
-from remx.registry import (
-    ALL,
-    FLOATS,
-    NUMBERS,
-    Attrs,
-    DType,
-    Ints,
-    Positive,
-    ShapeSlot,
-    TypeRule,
-    TypeSlot,
-    op,
-    require,
-    same,
-)
+from remx.ops.random.family import Draw, Value, check, described
+from remx.ops.random.gamma import standard_gamma
+from remx.registry import ALL, FLOATS, NUMBERS, Attrs, DType, Ints, ShapeSlot, TypeRule, TypeSlot, op, require
+
+_BATCH = -2  # a size that starts with this lists new axes, which go before those of the parameters
+Sampler = Callable[..., Tensor]
 
 
-def _shapes(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:
-    together = broadcast(*(slot.dims for slot in inputs))
-    if attrs.size is None:
-        outputs[0].unify(together)
-        return
-    outputs[0].unify(attrs.size)
+def _result_shape(parameters: Sequence[Any], size: Ints | None, batched: bool = False) -> Any:
+    together = broadcast(*parameters)
+    if size is None:
+        return together
+    if batched or size[:1] == (_BATCH,):
+        return None if together is None else (*size[not batched :], *together)
     if together is not None and None not in together:
         require(
-            broadcast(together, attrs.size) == attrs.size,
-            f"parameters of shape {describe(together)} cannot be broadcast to the size {attrs.size}",
+            broadcast(together, size) == size,
+            f"parameters of shape {describe(together)} cannot be broadcast to the size {size}",
         )
+    return size
 
 
-def _types(inputs: Sequence[TypeSlot], outputs: Sequence[TypeSlot], attrs: Attrs) -> None:
-    for slot in inputs:
-        slot.require(NUMBERS)
-    outputs[0].unify(attrs.dtype)
-    outputs[0].require(FLOATS)
+def _types(allowed: tuple[DType, ...]) -> TypeRule:
+    def infer(inputs: Sequence[TypeSlot], outputs: Sequence[TypeSlot], attrs: Attrs) -> None:
+        for slot in inputs:
+            slot.require(NUMBERS)
+        outputs[0].unify(attrs.dtype)
+        outputs[0].require(allowed)
+
+    return TypeRule(allowed, infer)
 
 
-def _declare(name: str, first: str, second: str, **options: Any) -> Any:
-    def arrays(attrs: Attrs) -> int:
-        return (getattr(attrs, first) is None) + (getattr(attrs, second) is None)
+def _declare(name: str, batched: bool = False, **options: Any) -> Callable[[Sampler], Sampler]:
+    """Declare the operator of a function `(draw, *parameters)`. With `batched`, `size` lists new axes."""
 
-    omit = {"input1": lambda attrs: arrays(attrs) < 1, "input2": lambda attrs: arrays(attrs) < 2}
-    return op(name, dtypes=TypeRule(FLOATS, _types), shapes=_shapes, omit=omit, **options)
+    def declare(sampler: Sampler) -> Sampler:
+        parameters = list(inspect.signature(sampler).parameters.values())[1:]
+        names = [item.name for item in parameters]
+
+        def compute(*inputs: Any, size: Ints | None, dtype: DType, **given: Any) -> Tensor:
+            arrays = [item for item in inputs if item is not None]
+            shape = _result_shape([tuple(item.shape) for item in arrays], size, batched)
+            draw = Draw(shape, dtype, given["device"], given["generator"])
+            return sampler(
+                draw, *(arrays.pop(0).to(draw.working) if given[key] is None else given[key] for key in names)
+            )
+
+        def shapes(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:
+            outputs[0].unify(_result_shape([slot.dims for slot in inputs], attrs.size, batched))
+
+        def fewer_than(count: int) -> Callable[[Attrs], bool]:
+            return lambda attrs: sum(getattr(attrs, key) is None for key in names) < count
+
+        omit = {f"input{count}": fewer_than(count) for count in range(1, len(names) + 1)}
+        keywords = {item.name: (float | None, item.default) for item in parameters} | {
+            "size": (Ints | None, None),
+            "ctx": (Context | None, None),
+            "dtype": (DType, dtypes.float32),
+            "device": (torch.device, None),
+            "generator": (torch.Generator, None),
+        }
+        described(compute, inspect.getdoc(sampler) or "", list(omit), keywords)
+        op(f"_npi_{name}", dtypes=_types(FLOATS), shapes=shapes, omit=omit, **options)(compute)
+        return sampler
+
+    return declare
 
 
-def _prepared(
-    inputs: Sequence[Tensor | None], numbers: Sequence[float | None], size: Ints | None, *where: Any
-) -> tuple[Draw, list[Value]]:
-    """What to draw, and each parameter as a number or a tensor."""
-    arrays = [item for item in inputs if item is not None]
-    shape = tuple(torch.broadcast_shapes(*(item.shape for item in arrays))) if size is None else size
-    draw = Draw(shape, *where)
-    return draw, [arrays.pop(0).to(draw.working) if number is None else number for number in numbers]
+def _not_negative(name: str, value: Value) -> None:
+    check(name, value, "finite and at least 0", lambda x: x >= 0)
 
 
-@_declare("_npi_uniform", "low", "high", differentiable=False)
-def uniform(
-    input1: Tensor | None = None,
-    input2: Tensor | None = None,
-    *,
-    low: float | None,
-    high: float | None,
-    size: Ints | None = None,
-    ctx: Context | None = None,
-    dtype: DType = dtypes.float32,
-    device: torch.device,
-    generator: torch.Generator,
-) -> Tensor:
+def _positive(name: str, value: Value) -> None:
+    check(name, value, "finite and positive", lambda x: x > 0)
+
+
+def _share(draw: Draw) -> Tensor:
+    """Uniform noise strictly between 0 and 1, so that its logarithms are finite."""
+    return draw.empty().uniform_(generator=draw.generator).clamp_(min=torch.finfo(draw.working).eps / 4)
+
+
+def _wait(draw: Draw) -> Tensor:
+    """Standard exponential noise, above 0."""
+    return _share(draw).log_().neg_()
+
+
+@_declare("uniform", differentiable=False)
+@_declare("uniform_n", batched=True, differentiable=False)
+def uniform(draw: Draw, low: Value, high: Value) -> Tensor:
     """Numbers spread evenly over [low, high)."""
-    draw, ends = _prepared((input1, input2), (low, high), size, dtype, device, generator)
-    return distributions.uniform(draw, *ends)
+    return distributions.uniform(draw, low, high)
 
 
-@_declare("_npi_normal", "loc", "scale")
-def normal(
-    input1: Tensor | None = None,
-    input2: Tensor | None = None,
-    *,
-    loc: float | None,
-    scale: float | None,
-    size: Ints | None = None,
-    ctx: Context | None = None,
-    dtype: DType = dtypes.float32,
-    device: torch.device,
-    generator: torch.Generator,
-) -> Tensor:
-    """loc + scale * noise, where the noise is standard Gaussian. Gradients reach both parameters."""
-    draw, (centre, spread) = _prepared((input1, input2), (loc, scale), size, dtype, device, generator)
-    check("scale", spread, "finite and at least 0", lambda x: x >= 0)
-    return distributions.normal(draw) * spread + centre
+@_declare("normal")
+@_declare("normal_n", batched=True)
+def normal(draw: Draw, loc: Value, scale: Value) -> Tensor:
+    """Gaussian numbers with mean `loc` and standard deviation `scale`."""
+    _not_negative("scale", scale)
+    return distributions.normal(draw) * scale + loc
 
 
-def _choice_inputs(attrs: Attrs) -> int:
-    return (attrs.a is None) + attrs.weighted
+@_declare("logistic")
+def logistic(draw: Draw, loc: Value, scale: Value) -> Tensor:
+    """Numbers whose distribution function is sigmoid((x - loc) / scale)."""
+    _not_negative("scale", scale)
+    return _share(draw).logit_() * scale + loc
+
+
+@_declare("gumbel")
+def gumbel(draw: Draw, loc: Value, scale: Value) -> Tensor:
+    """Numbers whose distribution function is exp(-exp(-(x - loc) / scale))."""
+    _not_negative("scale", scale)
+    return _wait(draw).log_().neg_() * scale + loc
+
+
+@_declare("laplace")
+def laplace(draw: Draw, loc: Value, scale: Value) -> Tensor:
+    """Numbers whose density falls as exp(-|x - loc| / scale)."""
+    _not_negative("scale", scale)
+    share = _share(draw)
+    return torch.where(share < 0.5, (2 * share).log(), -(2 - 2 * share).log()) * scale + loc
+
+
+@_declare("exponential")
+def exponential(draw: Draw, scale: Value = 1) -> Tensor:
+    """Waiting times with mean `scale`."""
+    _not_negative("scale", scale)
+    return _wait(draw) * scale
+
+
+@_declare("rayleigh")
+def rayleigh(draw: Draw, scale: Value = 1) -> Tensor:
+    """Lengths of vectors of two Gaussian numbers with standard deviation `scale`."""
+    _not_negative("scale", scale)
+    return _wait(draw).mul_(2).sqrt_() * scale
+
+
+@_declare("weibull")
+def weibull(draw: Draw, a: Value) -> Tensor:
+    """Numbers whose distribution function is 1 - exp(-x**a)."""
+    _positive("a", a)
+    return (_wait(draw).log_() / a).exp()
+
+
+@_declare("pareto")
+def pareto(draw: Draw, a: Value) -> Tensor:
+    """Numbers whose distribution function is 1 - (1 + x)**-a."""
+    _positive("a", a)
+    return (_wait(draw) / a).expm1()
+
+
+@_declare("powerd")
+def power(draw: Draw, a: Value) -> Tensor:
+    """Numbers between 0 and 1 whose distribution function is x**a."""
+    _positive("a", a)
+    return (_share(draw).log_() / a).exp()
+
+
+@_declare("gamma")
+def gamma(draw: Draw, shape: Value, scale: Value) -> Tensor:
+    """Gamma numbers with mean shape * scale."""
+    _positive("shape", shape)
+    _not_negative("scale", scale)
+    alpha = draw.spread(shape)
+    noise = standard_gamma(fixed := alpha.detach(), draw.generator)
+    if alpha.requires_grad:  # how a draw moves with the shape, if its quantile stays
+        noise = noise + (alpha - fixed) * torch._standard_gamma_grad(fixed.contiguous(), noise)
+    return noise * scale
 
 
 @op(
-    "_npi_choice",
-    dtypes=same(ALL, free=["input1", "input2"], out=dtypes.int64),
-    omit={
-        "input1": lambda attrs: _choice_inputs(attrs) < 1,
-        "input2": lambda attrs: _choice_inputs(attrs) < 2,
-    },
+    "_npi_bernoulli",
+    dtypes=_types(ALL),
+    omit={"input1": lambda attrs: (attrs.logit if attrs.is_logit else attrs.prob) is not None},
     differentiable=False,
 )
-def choice(
+def bernoulli(
     input1: Tensor | None = None,
-    input2: Tensor | None = None,
     *,
-    a: Positive | None,
+    prob: float | None = None,
+    logit: float | None = None,
     size: Ints | None = None,
     ctx: Context | None = None,
-    replace: bool = True,
-    weighted: bool = False,
+    dtype: DType = dtypes.float32,
+    is_logit: bool,
     device: torch.device,
     generator: torch.Generator,
 ) -> Tensor:
-    """Positions below `a`, or in the first input. With `weighted` the last input gives their odds."""
-    arrays = [item for item in (input1, input2) if item is not None]
-    length, count = a or len(arrays[0]), math.prod(size or ())
-    if count == 0:
-        return torch.zeros(size or (), dtype=dtypes.int64, device=device)
-    if weighted:
-        odds = arrays[-1].double()
-        check("p", odds, "at least 0", lambda x: x >= 0)
-        require(odds.count_nonzero() >= (1 if replace else count), "p has too few entries above 0")
-        drawn = torch.multinomial(odds, count, replace, generator=generator)
-    elif replace:
-        drawn = randint(
-            low=0, high=length, shape=(count,), dtype=dtypes.int64, device=device, generator=generator
-        )
-    else:
-        drawn = torch.randperm(length, device=device, generator=generator)[:count].clone()
-    return drawn.reshape(size or ())
+    """1 with probability `prob`, or with `is_logit` sigmoid(`logit`), and otherwise 0."""
+    given: Any = input1 if input1 is not None else logit if is_logit else prob
+    odds = torch.as_tensor(given, dtype=dtypes.float64, device=device)
+    odds = odds.sigmoid() if is_logit else odds
+    check("prob", odds, "between 0 and 1", lambda x: (x >= 0) & (x <= 1))
+    draw = Draw(_result_shape([tuple(odds.shape)], size), dtypes.float64, device, generator)
+    return draw.empty().uniform_(generator=generator) < odds
 
 
-@choice.shapes
-def _(input1: ShapeSlot | None, input2: ShapeSlot | None, out: ShapeSlot, attrs: Attrs) -> None:
-    out.unify(attrs.size or ())
-    length = ShapeSlot("a", (attrs.a,))
-    for slot in filter(None, (input1, input2)):
-        slot.unify(length)
-    count, available = math.prod(attrs.size or ()), length[0]
-    if available is not None and (available == 0 or not attrs.replace):
-        require(count <= available, f"cannot draw {count} different ones out of {available}")
+@bernoulli.shapes
+def _(input1: ShapeSlot | None, out: ShapeSlot, attrs: Attrs) -> None:
+    out.unify(_result_shape([input1.dims] if input1 else [], attrs.size))

@@ -121,20 +121,20 @@ power = Binary("x ** y.", lambda x, y: x**y, _power_slopes).declare(
 )
 hypot = Binary(
     "sqrt(x**2 + y**2), without overflow.", f.hypot, lambda x, y, z: (x / z, y / z), exact=False
-).declare("_hypot _Hypot", "broadcast_hypot", "_hypot_scalar _HypotScalar _npi_hypot_scalar")
+).declare("_hypot _Hypot", "broadcast_hypot", "_hypot_scalar _HypotScalar")
 maximum = Binary(
     "The larger of x and y. At a tie, x gets the gradient.", f.maximum, lambda x, y, z: (x >= y, x < y)
 ).declare(
     "_maximum _Maximum",
-    "broadcast_maximum _npi_maximum",
-    "_maximum_scalar _MaximumScalar _npi_maximum_scalar",
+    "broadcast_maximum",
+    "_maximum_scalar _MaximumScalar",
 )
 minimum = Binary(
     "The smaller of x and y. At a tie, x gets the gradient.", f.minimum, lambda x, y, z: (x <= y, x > y)
 ).declare(
     "_minimum _Minimum",
-    "broadcast_minimum _npi_minimum",
-    "_minimum_scalar _MinimumScalar _npi_minimum_scalar",
+    "broadcast_minimum",
+    "_minimum_scalar _MinimumScalar",
 )
 
 
