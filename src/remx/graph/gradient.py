@@ -1,43 +1,55 @@
 """Reverse-mode differentiation of a typed graph into a forward and a backward graph.
 
-A `Map` has formulas for its gradients, so its backward nodes fuse like forward ones. Any other call becomes
-a `Record`, and its gradient a `Pull`: the same pullback that eager autograd uses.
+A `Map` has formulas for its gradients, and the hot operators have rules in `derivatives`, so their backward
+nodes are compiled like forward ones. Any other call becomes a `Record`, and its gradient a `Pull`: the same
+pullback that eager autograd uses.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from functools import reduce
 from operator import add
+from typing import NamedTuple
 
 from remx.core import dtypes
-from remx.graph.operations import Call, Map, Pull, Record, SumTo, View, reshape
-from remx.graph.typed import Builder, Graph, Node, Unsupported, Value
+from remx.graph.derivatives import RULES, Backward, RowSum, Share
+from remx.graph.emit import Emitter
+from remx.graph.operations import Call, Map, Pull, Record, SumTo, View
+from remx.graph.passes.simplify import drop_dead_code
+from remx.graph.typed import Builder, Graph, Node, Unsupported, Value, rewrite
 from remx.scalar import expr
+
+
+class _Step(NamedTuple):
+    name: str
+    inputs: Sequence[Value | None]  # None for one that needs no gradient
+    outputs: Sequence[Value]
+    backward: Backward
 
 
 class Derivative:
     """`forward` returns the graph's outputs and then `saved`, which `backward` reads."""
 
     def __init__(self, graph: Graph, wanted: Sequence[bool]) -> None:
-        self._graph = graph
         self._wanted = [value for value, want in zip(graph.inputs, wanted) if want]
         self._active = set(self._wanted)  # the values that a wanted input can influence
-        self._nodes = [self._recording(node) for node in graph.nodes]
+        self._steps: list[_Step] = []
+        graph = rewrite(graph, self._recorded)
         if not all(value.dtype.is_floating_point for value in self._active):
             raise Unsupported("a gradient flows through integers")
-        existing = {*graph.inputs, *(value for node in self._nodes for value in node.outputs)}
-        nodes = self._reversed([True] * len(graph.outputs))[1]
-        read = (value for node in nodes for value in node.inputs if value.constant is None)
+        self._outputs = graph.outputs
+        existing = {*graph.inputs, *(value for node in graph.nodes for value in node.outputs)}
+        self._whole = self._reversed([True] * len(graph.outputs))
+        read = (value for node in self._whole[0].nodes for value in node.inputs if value.constant is None)
         self.saved = tuple(dict.fromkeys(value for value in read if value in existing))
-        self.forward = Graph(graph.inputs, tuple(self._nodes), (*graph.outputs, *self.saved))
+        self.forward = Graph(graph.inputs, graph.nodes, (*graph.outputs, *self.saved))
 
     def backward(self, given: Sequence[bool]) -> tuple[Graph, list[bool]]:
         """The graph from `saved` and the `given` outputs' gradients, and which wanted inputs get one."""
-        heads, nodes, gradients = self._reversed(given)
-        outputs = tuple(gradient for gradient in gradients if gradient is not None)
-        return Graph((*self.saved, *heads), tuple(nodes), outputs), [item is not None for item in gradients]
+        graph, reached = self._whole if all(given) else self._reversed(given)
+        return Graph((*self.saved, *graph.inputs), graph.nodes, graph.outputs), reached
 
-    def _recording(self, node: Node) -> Node:
+    def _recorded(self, builder: Builder, node: Node) -> Sequence[Value] | None:
         operation = node.operation
         wanted = [value in self._active for value in node.inputs]
         if isinstance(operation, Map):
@@ -48,69 +60,107 @@ class Derivative:
         elif isinstance(operation, Call) and not operation.signature.op.differentiable:
             wanted = []
         if not any(wanted):
-            return node
-        self._active.update(node.outputs)
-        if not isinstance(operation, Call):
-            return node
-        pullback = Value((), dtypes.uint8)  # no tensor; its type only holds a place
-        return Node(node.name, Record(operation, tuple(wanted)), node.inputs, (*node.outputs, pullback))
+            return None
+        outputs, backward = _differentiated(Emitter(builder, node.name), node, wanted)
+        self._active.update(outputs)
+        inputs = [value if want else None for value, want in zip(node.inputs, wanted)]
+        self._steps.append(_Step(f"{node.name}_backward", inputs, outputs, backward))
+        return outputs
 
-    def _reversed(self, given: Sequence[bool]) -> tuple[list[Value], list[Node], list[Value | None]]:
+    def _reversed(self, given: Sequence[bool]) -> tuple[Graph, list[bool]]:
         builder = Builder()
-        parts: defaultdict[Value, list[Value]] = defaultdict(list)
+        shares: defaultdict[Value, list[Value | RowSum]] = defaultdict(list)
         heads = []
-        for output, present in zip(self._graph.outputs, given):
+        for output, present in zip(self._outputs, given):
             if present:
                 heads.append(Value(output.shape, output.dtype))
-                if output in self._active:
-                    parts[output].append(heads[-1])
+                shares[output].append(heads[-1])
 
-        def total(value: Value, name: str) -> Value | None:
-            terms = parts.get(value, [])
-            if len(terms) < 2:
-                return terms[0] if terms else None
-            formula = reduce(add, map(expr.variable, range(len(terms))))
-            return builder.emit(
-                name, Map((formula,), value.shape, (value.dtype,)), terms, value.shape, value.dtype
-            )
+        def settle(emit: Emitter, value: Value) -> Value | None:
+            if not shares[value]:
+                return None
+            total = _total(emit, shares[value], value)
+            shares[value] = [total]
+            return total
 
-        for node in reversed(self._nodes):
-            name = f"{node.name}_backward"
-            gradients = [total(value, name) for value in node.outputs]
-            if any(gradients):
-                for value, gradient in self._pulled(builder, name, node, gradients):
-                    parts[value].append(gradient)
-        gradients = [total(value, "gradient") for value in self._wanted]
-        return heads, builder.nodes, gradients
+        waiting = Counter(value for step in self._steps for value in step.inputs)
+        for step in reversed(self._steps):
+            emit = Emitter(builder, step.name)
+            gradients = [settle(emit, value) for value in step.outputs]
+            for value, share in zip(step.inputs, step.backward(emit, *gradients) if any(gradients) else ()):
+                if value is not None and share is not None:
+                    shares[value].append(share)
+            waiting.subtract(step.inputs)
+            # A weight's gradient is finished as soon as it can be, while its terms are in cache.
+            for value in step.inputs:
+                if value is not None and not waiting[value] and RowSum in map(type, shares[value]):
+                    settle(emit, value)
+        found = [settle(Emitter(builder, "gradient"), value) for value in self._wanted]
+        graph = Graph(tuple(heads), tuple(builder.nodes), tuple(item for item in found if item is not None))
+        return drop_dead_code(graph), [item is not None for item in found]
 
-    def _pulled(
-        self, builder: Builder, name: str, node: Node, gradients: Sequence[Value | None]
-    ) -> list[tuple[Value, Value]]:
-        """Each active input of `node`, with this node's share of its gradient."""
-        operation = node.operation
-        arrived = [gradient for gradient in gradients if gradient is not None]
-        if isinstance(operation, Record):
-            inputs = [value for value, wanted in zip(node.inputs, operation.wanted) if wanted]
-            pull = Pull(operation, tuple(gradient is not None for gradient in gradients[:-1]))
-            outputs = tuple(Value(value.shape, value.dtype) for value in inputs)
-            return list(zip(inputs, builder.add(Node(name, pull, (node.outputs[-1], *arrived), outputs))))
-        if isinstance(operation, View):
-            x = node.inputs[0]
-            return [(x, builder.emit(name, reshape(x.shape), arrived, x.shape, x.dtype))]
-        assert isinstance(operation, Map)
-        available = [*node.inputs, *node.outputs, *arrived]
-        shares = []
-        for x, formula in zip(node.inputs, operation.gradients):
-            if formula is not None and x in self._active:
-                used = expr.inputs_used([formula])
-                exprs = expr.substitute([formula], {old: expr.variable(new) for new, old in enumerate(used)})
-                # What is still to be summed stays wide, so that it is rounded once.
-                dtype = x.dtype if x.shape == operation.shape else operation.working
-                operands = [available[position] for position in used]
-                share = builder.emit(
-                    name, Map(exprs, operation.shape, (dtype,)), operands, operation.shape, dtype
-                )
-                if x.shape != operation.shape:
-                    share = builder.emit(name, SumTo(x.shape, x.dtype), [share], x.shape, x.dtype)
-                shares.append((x, share))
-        return shares
+
+def _total(emit: Emitter, shares: Sequence[Value | RowSum], like: Value) -> Value:
+    terms = [share for share in shares if isinstance(share, Value)]
+    batches: defaultdict[tuple[Callable[..., Value], tuple[int, ...]], list[RowSum]] = defaultdict(list)
+    for share in reversed(shares):  # in forward order, in which other nodes may have joined them already
+        if isinstance(share, RowSum):
+            batches[share.total, tuple(matrix.shape[1] for matrix in share.matrices)].append(share)
+    for (total, _), batch in batches.items():
+        terms.append(total(emit, *(emit.concat(parts, 0) for parts in zip(*(x.matrices for x in batch)))))
+    terms = [emit.reshape(term, like.shape) for term in terms]
+    if len(terms) == 1:
+        return terms[0]
+    formula = reduce(add, map(expr.variable, range(len(terms))))
+    return emit(Map((formula,), like.shape, (like.dtype,)), terms, like.shape, like.dtype)
+
+
+def _differentiated(emit: Emitter, node: Node, wanted: Sequence[bool]) -> tuple[Sequence[Value], Backward]:
+    """Add the forward nodes for `node`. Returns their outputs, and the way back."""
+    operation = node.operation
+    if isinstance(operation, Map):
+        return emit.builder.add(node), lambda emit, grad: _through_map(emit, node, operation, wanted, grad)
+    if isinstance(operation, View):
+        return emit.builder.add(node), lambda emit, grad: [grad]
+    assert isinstance(operation, Call)
+    floats = [*node.outputs, *(value for value, want in zip(node.inputs, wanted) if want)]
+    suited = all(x.dtype is dtypes.float32 for x in floats) and all(x.size for x in (*node.inputs, *floats))
+    rule = RULES.get(operation.signature.name) if suited else None
+    return (rule and rule(emit, node, operation.attrs)) or _through_aten(emit, node, operation, wanted)
+
+
+def _through_map(
+    emit: Emitter, node: Node, operation: Map, wanted: Sequence[bool], grad: Value
+) -> list[Share]:
+    available = [*node.inputs, *node.outputs, grad]
+    shares: list[Share] = []
+    for position, (x, want) in enumerate(zip(node.inputs, wanted)):
+        if not want:
+            shares.append(None)
+            continue
+        # What is still to be summed stays wide, so that it is rounded once.
+        dtype = x.dtype if x.shape == operation.shape else operation.working
+        formula, used = operation.gradient_map(position, dtype)
+        share = emit(formula, [available[i] for i in used], operation.shape, dtype)
+        if x.shape != operation.shape:
+            share = emit(SumTo(x.shape, x.dtype), [share], x.shape, x.dtype)
+        shares.append(share)
+    return shares
+
+
+def _through_aten(
+    emit: Emitter, node: Node, call: Call, wanted: Sequence[bool]
+) -> tuple[Sequence[Value], Backward]:
+    record = Record(call, tuple(wanted))
+    pullback = Value((), dtypes.uint8)  # no tensor; its type only holds a place
+    emit.builder.add(Node(node.name, record, node.inputs, (*node.outputs, pullback)))
+
+    def backward(emit: Emitter, *gradients: Value | None) -> list[Share]:
+        pull = Pull(record, tuple(gradient is not None for gradient in gradients))
+        shares = [Value(x.shape, x.dtype) if want else None for x, want in zip(node.inputs, wanted)]
+        emit.builder.add(
+            Node(emit.name, pull, (pullback, *filter(None, gradients)), tuple(filter(None, shares)))
+        )
+        return list(shares)
+
+    return node.outputs, backward

@@ -16,11 +16,11 @@ from remx.core.dtypes import DType
 from remx.core.shapes import Shape
 from remx.core.sparse import dense
 from remx.graph.constants import Constant
-from remx.registry import Attrs
+from remx.registry import Attrs, lookup
 from remx.registry.pullback import record
-from remx.registry.signature import Signature
+from remx.registry.signature import Signature, signature_of
 from remx.scalar.evaluate import Evaluator
-from remx.scalar.expr import Expr, to_text
+from remx.scalar.expr import Expr, inputs_used, substitute, to_text, variable
 
 Pair = tuple[int, int]
 
@@ -30,6 +30,11 @@ class Operation:
     def key(self) -> str | None:
         """Text that is equal when equal inputs give equal outputs. None if it must run each time."""
         return str(self)
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether it updates state or draws random numbers."""
+        return False
 
     def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
         """The outputs, computed on ATen."""
@@ -59,11 +64,20 @@ class Call(Operation):
         return () if self.uses_stored_statistics else self.signature.state
 
     @property
-    def key(self) -> str | None:
+    def reduced_axes(self) -> list[int]:
+        """The axes that it removes, if it is `sum` or one of its kin."""
+        axes = range(len(self.signature.input_shapes[0]))
+        named = {axis % len(axes) for axis in self.attrs.axis or ()}
+        return [axis for axis in axes if not named or (axis in named) != self.attrs.exclude]
+
+    @property
+    def has_effects(self) -> bool:
         op = self.signature.op
-        if op.random or self.updated or not op.pure:
-            return None
-        return f"{self} {self.attrs} {self.training} {self.signature.shapes}"
+        return op.random or bool(self.updated) or not op.pure
+
+    @cached_property
+    def key(self) -> str | None:
+        return None if self.has_effects else f"{self} {self.attrs} {self.training} {self.signature.shapes}"
 
     def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
         return self.signature.run(self.attrs, inputs, context, self.training)
@@ -79,6 +93,10 @@ class Record(Operation):
 
     def __str__(self) -> str:
         return f"record {self.call}"
+
+    @property
+    def has_effects(self) -> bool:
+        return self.call.has_effects
 
     def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
         call = self.call
@@ -126,13 +144,21 @@ class Map(Operation):
     def __str__(self) -> str:
         return f"map{{{to_text(self.exprs)}}}"
 
-    @property
+    @cached_property
     def key(self) -> str:
         return f"{self} {self.shape} {self.dtypes} {to_text(g for g in self.gradients if g is not None)}"
 
     @property
     def working(self) -> DType:
         return dtypes.widened(self.dtypes[0])
+
+    def gradient_map(self, position: int, dtype: DType) -> tuple[Map, list[int]]:
+        """One of `gradients` as a `Map` of its own, and the positions that it reads."""
+        formula = self.gradients[position]
+        assert formula is not None
+        used = inputs_used([formula])
+        exprs = substitute([formula], {old: variable(new) for new, old in enumerate(used)})
+        return Map(exprs, self.shape, (dtype,)), used
 
     @cached_property
     def _evaluate(self) -> Evaluator:
@@ -176,6 +202,55 @@ class SumTo(Operation):
         return Signature.own([inputs[0].sum_to_size(self.shape).to(self.dtype)], inputs)
 
 
+@dataclass(frozen=True, eq=False)
+class DropoutMask(Operation):
+    """What Dropout would multiply by. It has no inputs."""
+
+    p: float
+    shape: Shape
+    key = None
+    has_effects = True
+
+    def __str__(self) -> str:
+        return f"dropout mask {self.p}"
+
+    def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
+        op, ones = lookup("Dropout"), [torch.ones((), dtype=dtypes.float32, device="cpu").expand(self.shape)]
+        attrs = op.parse({"p": self.p})
+        return signature_of(op, attrs, ones, np_shape=True).run(attrs, ones, context, training=True)
+
+
+class Assign(Operation):
+    """Writes its second input into its first, an input of the graph, once the whole call has succeeded."""
+
+    key = None
+    has_effects = True
+
+    def __str__(self) -> str:
+        return "assign"
+
+
+@dataclass(frozen=True, eq=False)
+class LayerNormGradient(Operation):
+    """From the data, gamma and the result's gradient: the data's gradient, and the terms of gamma's."""
+
+    eps: float
+    key = None
+
+    def __str__(self) -> str:
+        return "gradient of LayerNorm"
+
+
+class AddRows(Operation):
+    """From indices and a matrix: a table of zeros with each row added at its index, which is clipped."""
+
+    INDEX_DTYPES = (dtypes.float32, dtypes.float64, dtypes.int32, dtypes.int64)
+    key = None
+
+    def __str__(self) -> str:
+        return "add rows"
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Contraction(Operation):
     """A float32 sum of products, then `epilogue` of that sum and the inputs that follow the `operands`."""
@@ -215,6 +290,6 @@ class Conv(Linear):
 
 @dataclass(frozen=True, eq=False)
 class MatMul(Contraction):
-    """The products of two stacks of matrices, each (batch, batch, rows, columns)."""
+    """The products of two stacks of matrices, each (batch, batch, rows, columns), or of rows and a matrix."""
 
     operands = 2

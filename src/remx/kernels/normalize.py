@@ -50,6 +50,24 @@ class _RowKernel(Kernel):
 
         each_block(b, self.width, 4 * b.lanes, block)
 
+    def _normalizer(
+        self, b: Builder, row: Pointer, first_pass: Callable[[Index, int], Value], eps: float
+    ) -> tuple[Callable[[Index, int], Value], Value]:
+        """Pieces of `(row - mean) * factor`, and that factor. `first_pass` reads the row, or computes it."""
+
+        def square(i: Index, count: int) -> Value:
+            deviation = b.load(row + i, count).to("float64") - mean
+            return deviation * deviation
+
+        total = Reduction(b, "sum", "float64")
+        mean = total.along(self.width, first_pass) / self.width
+        variance = total.along(self.width, square) / self.width
+        # Halves cannot overflow when they are subtracted, and two words keep the digits of a large mean.
+        high = (mean * 0.5).to("float32")
+        low = (mean * 0.5 - high.to("float64")).to("float32")
+        double = (2 / sqrt(variance + eps)).to("float32")
+        return lambda i, count: (b.fma(b.load(row + i, count), 0.5, -high) - low) * double, double * 0.5
+
 
 @dataclass(frozen=True, eq=False)
 class Softmax(_RowKernel):
@@ -150,22 +168,43 @@ class LayerNorm(_RowKernel):
                     b.store(result + i, value, count)
                 return value
 
-            def square(i: Index, count: int) -> Value:
-                deviation = b.load(values + i, count).to("float64") - mean
-                return deviation * deviation
+            normalized, _ = self._normalizer(b, values, element, self.eps)
+            self._fill(
+                b, result, lambda i, n: b.fma(normalized(i, n), b.load(gamma + i, n), b.load(beta + i, n))
+            )
 
-            def normalized(i: Index, count: int) -> Value:
-                half_deviation = b.fma(b.load(values + i, count), 0.5, -high) - low
-                return b.fma(half_deviation * factor, b.load(gamma + i, count), b.load(beta + i, count))
 
-            total = Reduction(b, "sum", "float64")
-            mean = total.along(self.width, element) / self.width
-            variance = total.along(self.width, square) / self.width
-            # Halves cannot overflow when they are subtracted, and two words keep the digits of a large mean.
-            high = (mean * 0.5).to("float32")
-            low = (mean * 0.5 - high.to("float64")).to("float32")
-            factor = (2 / sqrt(variance + self.eps)).to("float32")
-            self._fill(b, result, normalized)
+@dataclass(frozen=True, eq=False)
+class LayerNormBackward(_RowKernel):
+    """The gradient of `LayerNorm`, whose statistics it works out again while the row is in cache.
+
+    The arguments are `x`, `gamma` and the result's gradient; then the gradient of `x`, and the terms whose
+    column sums are the gradient of `gamma`. All are contiguous, and none overlap.
+    """
+
+    eps: float = 1e-5
+
+    arguments = ("float32",) * 5
+
+    def emit(self, b: Builder, *pointers: Pointer) -> None:
+        gamma = pointers[1]
+        with b.loop(*b.share(self.rows)) as row:
+            x, _, grad, out, terms = (self._row(pointer, row, None) for pointer in pointers)
+            normalized, factor = self._normalizer(b, x, lambda i, count: b.load(x + i, count), self.eps)
+
+            def scaled(i: Index, count: int) -> Value:
+                return b.load(grad + i, count) * b.load(gamma + i, count)
+
+            def aligned(i: Index, count: int) -> Value:
+                term = b.load(grad + i, count) * normalized(i, count)
+                b.store(terms + i, term, count)
+                return term * b.load(gamma + i, count)
+
+            total = Reduction(b, "sum", "float64" if self.width > 1024 else "float32")
+            shift, slope = (
+                (total.along(self.width, term) / self.width).to("float32") for term in (scaled, aligned)
+            )
+            self._fill(b, out, lambda i, n: (scaled(i, n) - b.fma(normalized(i, n), slope, shift)) * factor)
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,9 @@ Gradients = Sequence[Storage | None]
 
 
 class Pullback(ABC):
+    # Whether a call also takes, for each input, a tensor that its gradient may be computed into, or None.
+    writes_in_place = False
+
     @abstractmethod
     def __call__(self, gradients: Gradients) -> Gradients:
         """The inputs' gradients. They may be strided or share memory, so the caller copies what it keeps."""

@@ -12,7 +12,7 @@ from remx.core.context import Context
 from remx.core.sparse import dense
 from remx.graph import passes
 from remx.graph.gradient import Derivative
-from remx.graph.passes.simplify import has_effects
+from remx.graph.operations import Assign
 from remx.graph.typed import Graph
 from remx.kernels.formula import SUPPORTED
 from remx.kernels.kernel import KernelError
@@ -22,54 +22,101 @@ from remx.runtime.plan.execution import Arenas, Plan
 from remx.runtime.plan.weights import Weights
 
 
+class Saved:
+    """What a recorded call keeps for its backward pass. The next call reuses the block once this is gone."""
+
+    __slots__ = ("_pool", "block", "tensors")
+
+    def __init__(self, pool: Arenas, size: int) -> None:
+        self._pool, self.block = pool, None
+        self.tensors: list[Any] = []
+        if size:
+            self.block = pool.take(size)
+
+    def __del__(self) -> None:
+        if self.block is not None:
+            self._pool.give_back(self.block)
+
+
 class Compiled:
     """`graph`, compiled to give its outputs and, if any input is `wanted`, their gradients."""
 
-    def __init__(self, graph: Graph, wanted: Sequence[bool], arenas: Arenas) -> None:
-        self.wanted, self._arenas = wanted, arenas
+    def __init__(self, graph: Graph, wanted: Sequence[bool], arenas: Arenas, blocks: Arenas) -> None:
+        self.wanted, self._arenas, self._blocks = wanted, arenas, blocks
         self._graph, self._outputs = graph, len(graph.outputs)
         self._reached: dict[tuple[bool, ...], set[int]] = {}
+        self._winograd = settings.winograd
         graph = passes.prepare(graph, SUPPORTED)
         self._derivative = Derivative(graph, wanted) if any(wanted) else None
         forward = passes.optimize(graph if self._derivative is None else self._derivative.forward)
-        self.has_effects = any(map(has_effects, forward.nodes))
-        # A call that Winograd's method spoils is run again, so it must have changed nothing.
-        self._forward = Plan(forward, self._outputs, winograd=settings.winograd and not self.has_effects)
-        self._backward: dict[tuple[bool, ...], tuple[Plan, list[bool]]] = {}
+        # A call that Winograd's method spoils is run again, so it must have changed nothing by then.
+        operations = [node.operation for node in forward.nodes]
+        repeatable = not any(item.has_effects and not isinstance(item, Assign) for item in operations)
+        self._forward = Plan(forward, self._winograd and repeatable, len(forward.outputs) - self._outputs)
+        self._backward: dict[tuple[tuple[bool, ...], bool], tuple[Plan, list[int]]] = {}
         self._sources = Weights()  # a backward graph has no parameters, but may have constants
         self._lock = threading.Lock()
 
     def forward(
         self, inputs: Sequence[Tensor], weights: Weights, context: Context
-    ) -> tuple[list[Tensor], list[Any]] | None:
+    ) -> tuple[list[Tensor], Saved] | None:
         """The outputs and what backward needs, or None if the call must be made again the plain way."""
-        results = self._run(self._forward, inputs, weights, context)
-        return None if results is None else (results[: self._outputs], results[self._outputs :])
+        saved = Saved(self._blocks, self._forward.kept_bytes)
+        if (results := self._run(self._forward, inputs, weights, context, saved)) is None:
+            return None
+        saved.tensors = results[self._outputs :]
+        return results[: self._outputs], saved
 
-    def backward(self, saved: Sequence[Any], gradients: Gradients, context: Context) -> Gradients:
-        given = tuple(gradient is not None for gradient in gradients)
+    def backward(
+        self, saved: Saved, gradients: Gradients, context: Context, into: Sequence[Tensor | None] = ()
+    ) -> Gradients:
+        given = tuple([gradient is not None for gradient in gradients])
+        heads = [
+            dense(gradient).to(output.dtype).contiguous()
+            for gradient, output in zip(gradients, self._graph.outputs)
+            if gradient is not None
+        ]
+        for winograd in (self._winograd, False):
+            plan, positions = self._backward.get((given, winograd)) or self._plan_backward(given, winograd)
+            targets = [into[position] for position in positions] if into else ()
+            if (
+                results := self._run(plan, saved.tensors + heads, self._sources, context, saved, targets)
+            ) is not None:
+                break
+        found: list[Tensor | None] = [None] * len(self.wanted)
+        for position, result in zip(positions, results or ()):
+            found[position] = result
+        return found
+
+    def _plan_backward(self, given: tuple[bool, ...], winograd: bool) -> tuple[Plan, list[int]]:
+        """The plan, and the positions of the inputs whose gradients it gives."""
+        assert self._derivative is not None
         with self._lock:
-            if given not in self._backward:
-                assert self._derivative is not None
+            if (given, winograd) not in self._backward:
                 graph, reached = self._derivative.backward(given)
-                self._backward[given] = Plan(passes.optimize(graph), owned=0), reached
-        plan, reached = self._backward[given]
-        present = [dense(gradient) for gradient in gradients if gradient is not None]
-        heads = [x.to(value.dtype).contiguous() for x, value in zip(present, plan.graph.inputs[len(saved) :])]
-        results = iter(self._run(plan, [*saved, *heads], self._sources, context) or ())
-        found = (next(results) if has_one else None for has_one in reached)
-        return [next(found) if wanted else None for wanted in self.wanted]
+                positions = list(compress(compress(range(len(self.wanted)), self.wanted), reached))
+                plan = Plan(passes.optimize(graph), winograd, after=self._forward)
+                self._backward[given, winograd] = plan, positions
+            return self._backward[given, winograd]
 
     def reaches(self, outputs: tuple[bool, ...]) -> set[int]:
         if outputs not in self._reached:
             self._reached[outputs] = self._graph.inputs_behind(compress(self._graph.outputs, outputs))
         return self._reached[outputs]
 
-    def _run(self, plan: Plan, inputs: Sequence[Any], weights: Weights, context: Context) -> list[Any] | None:
-        if (report := profile.active.profile) is None:
-            return plan.run(inputs, weights, self._arenas, context)
-        seconds: list[float] = []
-        if (results := plan.run(inputs, weights, self._arenas, context, seconds)) is not None:
+    def _run(
+        self,
+        plan: Plan,
+        inputs: Sequence[Any],
+        weights: Weights,
+        context: Context,
+        saved: Saved,
+        into: Sequence[Tensor | None] = (),
+    ) -> list[Any] | None:
+        report = profile.active.profile
+        seconds: list[float] | None = None if report is None else []
+        results = plan.run(inputs, weights, self._arenas, context, saved.block, into, seconds)
+        if report is not None and seconds is not None and results is not None:
             report.add(plan, seconds)
         return results
 
@@ -77,10 +124,12 @@ class Compiled:
 class CompiledPullback(Pullback):
     """Runs the backward plan. For a second derivative, or if that plan fails to build, it asks `replay`."""
 
+    writes_in_place = True
+
     def __init__(
         self,
         compiled: Compiled,
-        saved: Sequence[Any],
+        saved: Saved,
         context: Context,
         replay: Callable[[], Pullback],
         on_failure: Callable[[KernelError], None],
@@ -88,9 +137,9 @@ class CompiledPullback(Pullback):
         self.compiled, self.saved, self.context = compiled, saved, context
         self.replay, self.on_failure = replay, on_failure
 
-    def __call__(self, gradients: Gradients) -> Gradients:
+    def __call__(self, gradients: Gradients, into: Sequence[Tensor | None] = ()) -> Gradients:
         try:
-            return self.compiled.backward(self.saved, gradients, self.context)
+            return self.compiled.backward(self.saved, gradients, self.context, into)
         except KernelError as error:
             self.on_failure(error)
             return self.replay()(gradients)

@@ -58,7 +58,7 @@ class Program:
         self._plans: OrderedDict[Any, Compiled | str] = OrderedDict()  # text says why there is none
         self._sources = Weights()  # for calls that treat no input as a constant
         self._weights: dict[Context, Weights] = {}
-        self._arenas = Arenas()
+        self._arenas, self._blocks = Arenas(), Arenas()
         self._lock = threading.Lock()
         self._warned = False
 
@@ -137,7 +137,7 @@ class Program:
                     training=state.training,
                     parameters=set(fixed),
                 )
-                compiled = Compiled(graph, wanted, self._arenas)
+                compiled = Compiled(graph, wanted, self._arenas, self._blocks)
             except Unsupported as reason:
                 compiled = str(reason)
             except KernelError as error:

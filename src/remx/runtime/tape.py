@@ -89,7 +89,7 @@ def in_place_error(cause: str) -> MXNetError:
 
 def backward(heads: Sequence[Array], head_gradients: Sequence[Array | None], retain_graph: bool) -> None:
     """Write or add gradients into the buffer of every variable that `heads` were computed from."""
-    totals = sweep(heads, head_gradients, (), retain_graph, False)
+    totals = sweep(heads, head_gradients, (), retain_graph, False, in_place=True)
     for variable, total in totals.items():
         if not isinstance(variable, Variable) or variable.request == "null" or variable.gradient is None:
             continue
@@ -159,8 +159,12 @@ def sweep(
     watched: Sequence[Source | None],
     retain_graph: bool,
     create_graph: bool,
+    in_place: bool = False,
 ) -> dict[Any, _Total]:
-    """Run the pullbacks, latest first. Returns the totals of all variables reached, and of `watched`."""
+    """Run the pullbacks, latest first. Returns the totals of all variables reached, and of `watched`.
+
+    With `in_place`, a variable's first share may be computed straight into its buffer.
+    """
     totals: dict[Any, _Total] = {}
     queue: list[tuple[int, Entry]] = []
     visited: dict[Entry, None] = {}
@@ -206,6 +210,8 @@ def sweep(
             ]
             again = Entry(pullback, parents, len(found))
             again.optional = range(len(entry.parents), len(entry.parents) + entry.outputs)
+        elif in_place and entry.pullback.writes_in_place:
+            found = entry.pullback(values, _free_buffers(entry.parents, totals))  # type: ignore[call-arg]
         else:
             found = entry.pullback(values)
         reached = (
@@ -219,6 +225,22 @@ def sweep(
         if not retain_graph:
             entry.pullback, entry.parents = None, ()
     return totals
+
+
+def _free_buffers(parents: Sequence[Source | None], totals: Container[Source]) -> list[torch.Tensor | None]:
+    """For each parent, its gradient's buffer if that is to be overwritten and nothing can still read it."""
+    buffers: list[torch.Tensor | None] = []
+    taken: set[int] = set()
+    for parent in parents:
+        buffer = None
+        if type(parent) is Variable and parent.request == "write" and parent not in totals:
+            array = parent.gradient
+            unread = array is not None and array._source is None and array._reader is None
+            if array is not None and unread and not array._sparse and id(array._tensor) not in taken:
+                buffer = array._tensor
+                taken.add(id(buffer))
+        buffers.append(buffer)
+    return buffers
 
 
 def _head_gradient(head: Array, given: Array | None) -> Storage:

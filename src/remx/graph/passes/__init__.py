@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from remx.graph.passes import contractions, fusion, pointwise, simplify, views
+from remx.graph.passes import batching, contractions, expand, fusion, pointwise, simplify, views
 from remx.graph.typed import Graph
 from remx.graph.verify import verify
 
@@ -11,7 +11,12 @@ def prepare(graph: Graph, primitives: Collection[str]) -> Graph:
     """What comes before differentiation. A formula may use only `primitives`, which the back end has."""
     return _run(
         graph,
+        expand.expand_recurrences,
+        expand.expand_synonyms,
+        simplify.drop_dead_code,
+        batching.join_masks,
         simplify.merge_duplicates,
+        batching.hoist_projections,
         simplify.fold_constants,
         lambda graph: pointwise.expose_formulas(graph, primitives),
         views.expose_reshapes,
@@ -27,6 +32,7 @@ def optimize(graph: Graph) -> Graph:
         contractions.expose_contractions,
         contractions.fold_batch_norms,
         views.expose_views,
+        simplify.merge_duplicates,
         simplify.fold_constants,
         simplify.drop_dead_code,
         fusion.fuse_epilogues,

@@ -1,6 +1,7 @@
 """Finds the float32 convolutions and matrix products that generated kernels run, and folds BatchNorm away."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,32 +9,12 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.core.shapes import Shape
 from remx.graph.constants import Constant, derived
-from remx.graph.operations import Call, Conv, Linear, Map, MatMul, Operation, Pair, View, reshape
+from remx.graph.emit import Emitter
+from remx.graph.operations import Call, Conv, Linear, Map, MatMul, Pair
 from remx.graph.typed import Builder, Graph, Node, Value, rewrite
 from remx.registry import Attrs
 from remx.scalar import expr
-
-
-class _Emitter:
-    """Adds float32 nodes in the name of the one they replace."""
-
-    def __init__(self, builder: Builder, name: str) -> None:
-        self.builder, self.name = builder, name
-
-    def __call__(self, operation: Operation, inputs: Sequence[Value], shape: Shape) -> Value:
-        return self.builder.emit(self.name, operation, inputs, shape, dtypes.float32)
-
-    def reshape(self, x: Value, shape: Shape) -> Value:
-        return x if x.shape == shape else self(reshape(shape), [x], shape)
-
-    def permute(self, x: Value, *axes: int) -> Value:
-        view = View(f"permute{list(axes)}", lambda tensor: [tensor.permute(axes)])
-        return self(view, [x], tuple(x.shape[axis] for axis in axes))
-
-    def matmul(self, left: Value, right: Value) -> Value:
-        return self(MatMul(), [left, right], (*left.shape[:3], right.shape[3]))
 
 
 def _parameters(node: Node) -> tuple[Constant, Constant | None] | None:
@@ -41,7 +22,7 @@ def _parameters(node: Node) -> tuple[Constant, Constant | None] | None:
     return None if weight is None or None in bias else (weight, bias[0] if bias else None)
 
 
-def _convolution(emit: _Emitter, node: Node, attrs: Attrs) -> Value | None:
+def _convolution(emit: Emitter, node: Node, attrs: Attrs) -> Value | None:
     if (
         (parameters := _parameters(node)) is None
         or attrs.layout not in (None, "NCHW")
@@ -56,41 +37,56 @@ def _convolution(emit: _Emitter, node: Node, attrs: Attrs) -> Value | None:
     return emit(Conv(*parameters, *geometry, attrs.num_group), node.inputs[:1], node.outputs[0].shape)
 
 
-def _fully_connected(emit: _Emitter, node: Node, attrs: Attrs) -> Value | None:
-    if (parameters := _parameters(node)) is None:
-        return None
-    shape = node.outputs[0].shape
-    return emit(
-        Linear(*parameters), [emit.reshape(node.inputs[0], (*shape[:-1], node.inputs[1].shape[1]))], shape
-    )
+def _times_matrix(emit: Emitter, rows: Value, matrix: Value, transposed: bool) -> Value:
+    shape = (*rows.shape[:-1], matrix.shape[not transposed])
+    if matrix.constant is not None:
+        weight = matrix.constant if transposed else derived("transposed", torch.t, matrix.constant)
+        return emit(Linear(weight, None), [rows], shape)
+    return emit(MatMul(), [rows, emit.permute(matrix, 1, 0) if transposed else matrix], shape)
 
 
-def _product(emit: _Emitter, node: Node, attrs: Attrs) -> Value | None:
-    """`batch_dot`, or `dot` of two matrices."""
+def _fully_connected(emit: Emitter, node: Node, attrs: Attrs) -> Value | None:
+    (x, weight, *bias), shape = node.inputs, node.outputs[0].shape
+    rows = emit.reshape(x, (*shape[:-1], weight.shape[1]))
+    if (parameters := _parameters(node)) is not None:
+        return emit(Linear(*parameters), [rows], shape)
+    product = _times_matrix(emit, rows, weight, transposed=True)
+    return emit.map(operator.add, product, emit.reshape(bias[0], shape[-1:])) if bias else product
+
+
+def _suits_aten(node: Node) -> bool:
+    """Its matrix-vector product is quicker, once that outweighs leaving the generated kernels."""
+    return 1 in node.outputs[0].shape[-2:] and max(x.size for x in node.inputs) >= 1 << 16
+
+
+def _batch_dot(emit: Emitter, node: Node, attrs: Attrs) -> Value | None:
     left, right = node.inputs
-    if len(left.shape) != len(right.shape) or len(left.shape) < 2:
-        return None
-    if len(left.shape) == 2 and right.constant is not None and not attrs.transpose_a:
-        weight = right.constant if attrs.transpose_b else derived("transposed", torch.t, right.constant)
-        return emit(Linear(weight, None), [left], node.outputs[0].shape)
-    if 1 in node.outputs[0].shape[-2:]:  # ATen's matrix-vector product is quicker
+    if len(left.shape) != len(right.shape) or len(left.shape) < 2 or _suits_aten(node):
         return None
     batch = (1, 1, *left.shape[:-2])
     stacks = []
     for x, transposed in ((left, attrs.transpose_a), (right, attrs.transpose_b)):
         stack = emit.reshape(x, (math.prod(batch[:-1]), batch[-1], *x.shape[-2:]))
         stacks.append(emit.permute(stack, 0, 1, 3, 2) if transposed else stack)
-    return emit.reshape(emit.matmul(*stacks), node.outputs[0].shape)
+    product = emit(MatMul(), stacks, (*stacks[0].shape[:3], stacks[1].shape[3]))
+    return emit.reshape(product, node.outputs[0].shape)
 
 
-def _dot(emit: _Emitter, node: Node, attrs: Attrs) -> Value | None:
-    return _product(emit, node, attrs) if len(node.inputs[0].shape) == 2 else None
+def _dot(emit: Emitter, node: Node, attrs: Attrs) -> Value | None:
+    left, right = node.inputs
+    if len(right.shape) != 2 or len(left.shape) < 2 or (attrs.transpose_a and len(left.shape) > 2):
+        return None
+    if right.constant is None and _suits_aten(node):
+        return None
+    return _times_matrix(
+        emit, emit.permute(left, 1, 0) if attrs.transpose_a else left, right, attrs.transpose_b
+    )
 
 
-_RULES: dict[str, Callable[[_Emitter, Node, Attrs], Value | None]] = {
+_RULES: dict[str, Callable[[Emitter, Node, Attrs], Value | None]] = {
     "Convolution": _convolution,
     "FullyConnected": _fully_connected,
-    "batch_dot": _product,
+    "batch_dot": _batch_dot,
     "dot": _dot,
 }
 
@@ -102,7 +98,7 @@ def expose_contractions(graph: Graph) -> Graph:
             return None
         if not all(value.dtype is dtypes.float32 and value.size for value in (*node.inputs, *node.outputs)):
             return None
-        result = _RULES[call.signature.name](_Emitter(builder, node.name), node, call.attrs)
+        result = _RULES[call.signature.name](Emitter(builder, node.name), node, call.attrs)
         return None if result is None else [result]
 
     return rewrite(graph, rule)

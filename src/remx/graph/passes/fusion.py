@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from remx.core import dtypes
 from remx.graph.constants import Constant, derived
-from remx.graph.operations import Contraction, Conv, Linear, Map
+from remx.graph.operations import Contraction, Conv, Map, MatMul
 from remx.graph.typed import Builder, Graph, Node, Value, rewrite
 from remx.scalar import expr
 from remx.scalar.expr import Expr
@@ -94,6 +94,16 @@ def _per_channel(value: Value, full: Value, axis: int) -> Constant | None:
     )
 
 
+def _suits_epilogue(extra: Value, anchor: Node, layer: Contraction) -> bool:
+    """Whether the kernel can read `extra`: as large as its result, or one number for each channel."""
+    (result,) = anchor.outputs
+    if isinstance(layer, MatMul) and len(anchor.inputs[1].shape) > 2:
+        return False
+    if isinstance(layer, MatMul) and extra.shape == result.shape[-1:]:
+        return True
+    return extra.shape == result.shape or _per_channel(extra, result, layer.channel_axis) is not None
+
+
 def fuse_epilogues(graph: Graph) -> Graph:
     """A contraction takes over the `Map`s after it, as far as they leave a single result."""
     uses = graph.uses()
@@ -119,8 +129,7 @@ def fuse_epilogues(graph: Graph) -> Graph:
             extras = [value for value in node.inputs if value not in inside]
             if any(value.dtype is not dtypes.float32 for value in (*extras, *node.outputs)):
                 break
-            usable = (x.shape == result.shape or _per_channel(x, result, layer.channel_axis) for x in extras)
-            if not all(usable) or (extras and not isinstance(layer, Linear)):
+            if not all(_suits_epilogue(x, anchor, layer) for x in extras):
                 break
             taken.append(position)
             inside.add(node.outputs[0])

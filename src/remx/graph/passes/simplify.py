@@ -7,7 +7,7 @@ from torch import Tensor
 
 from remx.core.context import CPU
 from remx.graph import constants
-from remx.graph.operations import Call, Map, Record, View
+from remx.graph.operations import Map, View
 from remx.graph.typed import Builder, Graph, Node, Value, rewrite
 
 
@@ -29,6 +29,8 @@ def fold_constants(graph: Graph) -> Graph:
 
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
         arguments = [value.constant for value in node.inputs if value.constant is not None]
+        if isinstance(node.operation, Map) and not node.inputs:
+            return None  # filling memory is quicker than copying a constant into it
         if len(arguments) < len(node.inputs) or (key := node.operation.key) is None:
             return None
 
@@ -47,13 +49,14 @@ def drop_identities(graph: Graph) -> Graph:
     """Copies and empty reshapes. Sound only once gradients are taken, since BlockGrad is a copy."""
 
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
-        operation, (output, *_) = node.operation, node.outputs
+        operation = node.operation
         if isinstance(operation, Map) and operation.exprs[0].op == "input":
             source = node.inputs[int(operation.exprs[0].value)]
         elif isinstance(operation, View) and operation.keeps_order:
             source = node.inputs[0]
         else:
             return None
+        (output,) = node.outputs
         return [source] if (source.shape, source.dtype) == (output.shape, output.dtype) else None
 
     return rewrite(graph, rule)
@@ -63,13 +66,7 @@ def drop_dead_code(graph: Graph) -> Graph:
     live = set(graph.outputs)
     kept = []
     for node in reversed(graph.nodes):
-        if has_effects(node) or live.intersection(node.outputs):
+        if node.operation.has_effects or live.intersection(node.outputs):
             live.update(node.inputs)
             kept.append(node)
     return replace(graph, nodes=tuple(reversed(kept)))
-
-
-def has_effects(node: Node) -> bool:
-    """Whether it updates state or draws random numbers."""
-    call = node.operation.call if isinstance(node.operation, Record) else node.operation
-    return isinstance(call, Call) and call.key is None

@@ -9,9 +9,9 @@ from remx.graph.operations import Call, View, reshape
 from remx.graph.typed import Builder, Graph, Node, Value, rewrite
 
 _RESHAPES = {"Reshape", "Flatten", "expand_dims", "squeeze", "reshape_like"}
-_RESHAPES |= {"_np_reshape", "_npi_expand_dims", "_np_squeeze"}
+_RESHAPES |= {"_np_reshape", "_npx_reshape", "_npi_expand_dims", "_np_squeeze"}
 _VIEWS = {"transpose", "SwapAxis", "slice", "slice_axis", "slice_like", "SliceChannel", "_split_v2", "Crop"}
-_VIEWS |= {"broadcast_to", "broadcast_axis", "broadcast_like", "_np_transpose"}
+_VIEWS |= {"broadcast_to", "broadcast_axis", "broadcast_like", "_np_transpose", "_npi_broadcast_to"}
 
 
 def expose_reshapes(graph: Graph) -> Graph:
@@ -27,7 +27,7 @@ def expose_reshapes(graph: Graph) -> Graph:
 
 
 def expose_views(graph: Graph) -> Graph:
-    """These have no gradient rule as views, so this runs once differentiation has claimed those it needs."""
+    """Their gradient rules need their attributes, so this runs after differentiation."""
 
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
         call = node.operation

@@ -1,7 +1,7 @@
 """Matrix products in float32."""
 
-from remx.kernels.gemm.batched import BatchedGemm, Strides
+from remx.kernels.gemm.batched import BatchedGemm, PackPanels, Strides
 from remx.kernels.gemm.blocking import preferred_stride
 from remx.kernels.gemm.dense import Gemm
 
-__all__ = ["BatchedGemm", "Gemm", "Strides", "preferred_stride"]
+__all__ = ["BatchedGemm", "Gemm", "PackPanels", "Strides", "preferred_stride"]

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from remx.core.errors import require
+from remx.kernels.blocks import block_count, one_block
 from remx.kernels.builder import Builder
 from remx.kernels.epilogue import Epilogue, Extra, Output, offset
-from remx.kernels.gemm.blocking import ceil_div, choose_tiling, odd_lines
+from remx.kernels.gemm.blocking import ceil_div, choose_tiling, odd_lines, round_up
 from remx.kernels.gemm.product import Product, Rows, strided_rows
 from remx.kernels.gemm.scratch import BufferedKernel
+from remx.kernels.kernel import Kernel
 from remx.kernels.values import Index, Pointer, Value
 
 # Each block of rows packs the right operand anew, so blocks are long.
@@ -112,6 +114,43 @@ class BatchedGemm(BufferedKernel):
             return packed
 
         product.emit(b, rows, chunk, lambda group: output.at(batch=position(group)), held)
+
+
+@dataclass(frozen=True, eq=False)
+class PackPanels(Kernel):
+    """A `depth` x `columns` matrix as `Gemm` reads its weight, for one that changes between calls.
+
+    Arguments: the matrix, and `floats` of output.
+    """
+
+    depth: int
+    columns: int
+    strides: Strides
+    width: int
+
+    arguments = ("float32", "float32")
+
+    @property
+    def name(self) -> str:
+        return f"pack {self.depth}x{self.columns}"
+
+    @property
+    def floats(self) -> int:
+        return round_up(self.columns, self.width) * self.depth
+
+    @property
+    def work(self) -> int:
+        return self.floats // 2
+
+    def emit(self, b: Builder, *pointers: Pointer) -> None:
+        matrix, panels = pointers
+
+        def panel(first: Index, columns: int) -> None:
+            source = matrix + first * self.strides.column
+            _pack(b, source, self.strides, columns, self.depth, panels + first * self.depth, self.width)
+
+        with b.loop(*b.share(block_count(self.columns, self.width))) as number:
+            one_block(b, number, self.columns, self.width, panel)
 
 
 def _pack(

@@ -60,13 +60,17 @@ class Gemm(BufferedKernel):
         return (self._product.scratch_floats,)
 
     @property
+    def panel_width(self) -> int:
+        return self._product.tiling.width
+
+    @property
     def weight_layout(self) -> tuple[object, ...]:
         """Kernels with equal layouts pack a weight alike, and can share the result."""
-        return ("rows", self._product.tiling.width)
+        return ("rows", self.panel_width)
 
     def pack(self, weight: torch.Tensor) -> torch.Tensor:
         weight = checked_weight(self.name, weight, (self.columns, self.depth))
-        return pack_panels(weight[None], self._product.tiling.width)
+        return pack_panels(weight[None], self.panel_width)
 
     @functools.cached_property
     def _product(self) -> Product:

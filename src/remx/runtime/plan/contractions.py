@@ -6,11 +6,11 @@ import torch
 
 from remx.core import dtypes
 from remx.graph.constants import derived
-from remx.graph.operations import Conv, Linear, MatMul
-from remx.graph.typed import Node
+from remx.graph.operations import Contraction, Conv, Linear, MatMul
+from remx.graph.typed import Node, Value
 from remx.kernels.conv import Convolution, ConvSpec, fuse_depthwise, select_convolution
 from remx.kernels.epilogue import PER_CHANNEL, Epilogue, Extra
-from remx.kernels.gemm import BatchedGemm, Gemm, Strides, preferred_stride
+from remx.kernels.gemm import BatchedGemm, Gemm, PackPanels, Strides, preferred_stride
 from remx.runtime.plan.places import Buffer, Home, Place
 from remx.runtime.plan.steps import Schedule
 
@@ -19,11 +19,9 @@ _MOST_PLANAR_CHANNELS = 4
 
 
 class Contractions:
-    def __init__(self, schedule: Schedule, winograd: bool) -> None:
+    def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
-        self.winograd = winograd
-        # Winograd kernels raise this when they meet NaN or inf, which they would spread over a tile.
-        self.flag = Place.of(Buffer((), dtypes.int32, Home.HEAP))
+        self._panels: dict[tuple[Value, int], Place] = {}
         self._last: tuple[Node, Conv] | None = None
 
     def conv(self, node: Node, conv: Conv) -> None:
@@ -37,13 +35,13 @@ class Contractions:
         out, out_stride = schedule.rows_for(y, 1, preferred_stride(y.shape[1]))
         spec = ConvSpec(
             batch, height, width, channels, y.shape[1], conv.kernel, conv.stride, conv.pad, conv.dilation,
-            conv.groups, x_stride, out_stride, planar, self.winograd, conv.prologue,
+            conv.groups, x_stride, out_stride, planar, schedule.winograd, conv.prologue,
         )  # fmt: skip
         kernel = select_convolution(spec, epilogue)
         if not self._joins_previous(node, conv, kernel, [out, *operands]):
             weight = schedule.packed(derived(kernel.weight_layout, kernel.pack, conv.weight))
             vectors = map(schedule.packed, conv.vectors)
-            arguments = [source, weight, out, *operands, *vectors, *[self.flag] * kernel.has_flag]
+            arguments = [source, weight, out, *operands, *vectors, *[schedule.flag] * kernel.has_flag]
             safe = [place for place in residuals if place.buffer is not source.buffer]
             schedule.native(node.name, kernel, arguments, out, overwritable=safe)
         self._last = node, conv
@@ -88,6 +86,8 @@ class Contractions:
         schedule.native(node.name, kernel, [source, weight, out, *operands], out, overwritable=safe)
 
     def matmul(self, node: Node, product: MatMul) -> None:
+        if len(node.inputs[1].shape) == 2:
+            return self._times_matrix(node, product)
         left, right = map(self.schedule.place, node.inputs)
         out, _ = self.schedule.rows_for(node.outputs[0], -1)
         a, b, c = (
@@ -99,18 +99,46 @@ class Contractions:
         )
         self.schedule.native(node.name, kernel, [left, right, out], out)
 
-    def _epilogue(self, node: Node, layer: Linear) -> tuple[Epilogue, list[Place], list[Place]]:
+    def _times_matrix(self, node: Node, product: MatMul) -> None:
+        schedule, (x, matrix, *_), (y,) = self.schedule, node.inputs, node.outputs
+        (depth, columns), rows = matrix.shape, y.size // y.shape[-1]
+        left, right = schedule.place(x), schedule.place(matrix)
+        if len(x.shape) == 2:
+            strides = Strides(left.strides[0], left.strides[1] if depth > 1 else 1)
+        else:
+            left, stride = schedule.rows_of(x, -1)
+            strides = Strides(stride)
+        epilogue, operands, residuals = self._epilogue(node, product)
+        out, out_stride = schedule.rows_for(y, -1)
+        across = Strides(right.strides[0], right.strides[1] if columns > 1 else 1)
+        safe = [place for place in residuals if place.buffer not in (left.buffer, right.buffer)]
+        kernel: Gemm | BatchedGemm
+        if schedule.uses[matrix] > 2 and strides.column == 1:
+            # A recurrent weight is packed once for all time steps.
+            kernel = Gemm(rows, columns, depth, epilogue, strides.row, out_stride)
+            right = self._packed(node.name, matrix, PackPanels(depth, columns, across, kernel.panel_width))
+        else:
+            kernel = BatchedGemm((1, 1), rows, columns, depth, strides, across, Strides(out_stride), epilogue)
+        schedule.native(node.name, kernel, [left, right, out, *operands], out, overwritable=safe)
+
+    def _packed(self, name: str, matrix: Value, kernel: PackPanels) -> Place:
+        if (key := (matrix, kernel.width)) not in self._panels:
+            panels = self._panels[key] = Place.of(Buffer((kernel.floats,), dtypes.float32, Home.ARENA))
+            self.schedule.native(name, kernel, [self.schedule.place(matrix), panels], panels)
+        return self._panels[key]
+
+    def _epilogue(self, node: Node, layer: Contraction) -> tuple[Epilogue, list[Place], list[Place]]:
         """The epilogue, its pointer arguments, and those of them that are as large as the output."""
-        schedule = self.schedule
-        operands = [] if layer.bias is None else [schedule.packed(layer.bias)]
+        schedule, bias = self.schedule, layer.bias if isinstance(layer, Linear) else None
+        operands = [] if bias is None else [schedule.packed(bias)]
         extras, residuals = [], []
-        for value in node.inputs[1:]:
+        for value in node.inputs[layer.operands :]:
             if value.shape == node.outputs[0].shape:
                 place, stride = schedule.rows_of(value, layer.channel_axis)
                 residuals.append(place)
                 extras.append(Extra(stride))
             else:
-                place = schedule.place(value)
+                place = schedule.contiguous(value)
                 extras.append(PER_CHANNEL)
             operands.append(place)
-        return Epilogue(layer.bias is not None, layer.epilogue, tuple(extras)), operands, residuals
+        return Epilogue(bias is not None, layer.epilogue, tuple(extras)), operands, residuals

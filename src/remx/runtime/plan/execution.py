@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.graph import increment_version
 
 from remx.core.context import Context
 from remx.core.errors import MXNetError, blame
@@ -18,10 +19,10 @@ from remx.kernels.launch import Launch
 from remx.runtime.plan import memory
 from remx.runtime.plan.lowering import lower
 from remx.runtime.plan.places import Buffer, Home, Place
-from remx.runtime.plan.steps import Step
+from remx.runtime.plan.steps import Step, handed_on
 from remx.runtime.plan.weights import Weights
 
-_ARENA = 0  # its slot
+_ARENA, _KEPT = 0, 1  # their slots
 Table = list[Any]  # the tensor in each slot, during one call
 
 
@@ -60,30 +61,42 @@ class _Stage:
 
 
 class Plan:
-    """Raises `KernelError` if a kernel cannot be built. Threads may run one plan at once."""
+    """Raises `KernelError` if a kernel cannot be built. Threads may run one plan at once.
 
-    def __init__(self, graph: Graph, owned: int, winograd: bool = False) -> None:
+    A forward plan's last `saved` outputs are the first inputs of the plans that come `after` it. Most lie in
+    one block of `kept_bytes`. The others follow its results, and go before the later plan's other inputs.
+    """
+
+    def __init__(self, graph: Graph, winograd: bool, saved: int = 0, after: "Plan | None" = None) -> None:
         self.graph = graph
-        lowered = lower(graph, owned, winograd)
+        lowered = lower(graph, saved, winograd, after.saved if after else ())
         self.steps = lowered.steps
-        self._offsets, self.arena_bytes = memory.plan_arena(self.steps)
+        self.saved: Sequence[Place] = lowered.saved
+        working, self.arena_bytes = memory.plan_arena(self.steps)
+        kept, self.kept_bytes = memory.plan_kept((after or self).saved)
+        self._offsets = working | kept
         self._spans = memory.lifetimes(self.steps)
-        self._returned = {place.buffer for place in lowered.outputs} | {lowered.flag}
+        returned = [*lowered.outputs, *map(Place.of, handed_on(self.saved))]
+        self._returned = {place.buffer for place in returned} | {lowered.flag}
 
-        # Slots: the arena, the inputs, the constants, and then whatever a call allocates.
-        used = dict.fromkeys([*self._spans, *(place.buffer for place in lowered.outputs)])
+        # Slots: the arena, the kept block, the inputs, the constants, and then whatever a call allocates.
+        used = dict.fromkeys([*self._spans, *(place.buffer for place in returned)])
         constants = [buffer for buffer in used if buffer.constant is not None]
         temporary = [buffer for buffer in used if buffer.home in (Home.HEAP, Home.RESULT)]
         self._slots = {
-            buffer: slot for slot, buffer in enumerate([*lowered.inputs, *constants, *temporary], 1)
+            buffer: slot for slot, buffer in enumerate([*lowered.inputs, *constants, *temporary], 2)
         }
-        self._slots |= dict.fromkeys(self._offsets, _ARENA)
+        self._slots |= dict.fromkeys(working, _ARENA) | dict.fromkeys(kept, _KEPT)
         self._constants = tuple(buffer.constant for buffer in constants if buffer.constant is not None)
         self._blank = [None] * len(temporary)
         self._flag = self._slots.get(lowered.flag)
         self._untouched = [(self._slots[buffer], buffer) for buffer in temporary if buffer not in self._spans]
         self._spans.pop(lowered.flag, None)
-        self._outputs = list(map(self._reader, lowered.outputs))
+        self._outputs = list(map(self._reader, returned))
+        self._targets = [
+            (self._slots[place.buffer], place) if place.buffer.home is Home.HEAP and place.size else None
+            for place in lowered.outputs
+        ]
 
         self._scratch_bytes = 0
         jit.compile_all(step.kernel for step in self.steps if step.kernel is not None)
@@ -96,19 +109,26 @@ class Plan:
         weights: Weights,
         arenas: Arenas,
         context: Context,
+        kept: Tensor | None = None,
+        into: Sequence[Tensor | None] = (),
         seconds: list[float] | None = None,
     ) -> list[Any] | None:
-        """The outputs, or None if Winograd's method met NaN or inf. `seconds` collects each step's time."""
+        """The outputs, or None if Winograd's method met NaN or inf. `seconds` collects each step's time.
+
+        An output is computed straight `into` the tensor given for it, if it can be, and then is that tensor.
+        """
         stages = self._stages if seconds is None else self._single_steps
         arena = arenas.take(self.arena_bytes + self._scratch_bytes)
-        table: Table = [arena, *inputs, *weights.evaluated(self, self._constants), *self._blank]
+        table: Table = [arena, kept, *inputs, *weights.evaluated(self, self._constants), *self._blank]
+        written = self._adopt(table, into) if into else {}
         for slot, buffer in self._untouched:
             table[slot] = _empty(buffer.shape, buffer.dtype)
         if self._flag is not None:
             table[self._flag] = torch.zeros((), dtype=torch.int32, device="cpu")
         for stage in stages:
             for slot, buffer in stage.allocate:
-                table[slot] = _empty(buffer.shape, buffer.dtype)
+                if table[slot] is None:
+                    table[slot] = _empty(buffer.shape, buffer.dtype)
             start = 0.0 if seconds is None else time.perf_counter()
             stage.run(table, context)
             if seconds is not None:
@@ -119,7 +139,19 @@ class Plan:
                 arenas.give_back(arena)
                 return None
         arenas.give_back(arena)
-        return [read(table) for read in self._outputs]
+        return [written[i] if i in written else read(table) for i, read in enumerate(self._outputs)]
+
+    def _adopt(self, table: Table, into: Sequence[Tensor | None]) -> dict[int, Tensor]:
+        written = {}
+        for position, (target, tensor) in enumerate(zip(self._targets, into)):
+            if target is not None and tensor is not None:
+                slot, place = target
+                if tensor.shape == place.shape and tensor.dtype is place.buffer.dtype and tensor.is_cpu:
+                    whole = place.buffer.shape
+                    table[slot] = tensor if place.shape == whole else tensor.view(whole)
+                    written[position] = tensor
+        increment_version(written.values())
+        return written
 
     @cached_property
     def _single_steps(self) -> list[_Stage]:
@@ -135,7 +167,7 @@ class Plan:
             } & self._spans.keys()
             first = [b for b in touched if b.home is Home.HEAP and self._spans[b][0] in span]
             last = [
-                b for b in touched - self._returned if b.home is not Home.ARENA and self._spans[b][1] in span
+                b for b in touched - self._returned if b not in self._offsets and self._spans[b][1] in span
             ]
             run = self._aten(steps[0]) if steps[0].kernel is None else self._launch(steps)
             release = [self._slots[b] for b in last if b.home is not Home.CONSTANT]
@@ -176,15 +208,13 @@ class Plan:
 
     def _reader(self, place: Place, contiguous: bool = False) -> Callable[[Table], Any]:
         buffer, slot = place.buffer, self._slots[place.buffer]
-        if buffer.home is not Home.ARENA and place.fills_buffer and place.shape == buffer.shape:
+        if slot > _KEPT and place.fills_buffer and place.shape == buffer.shape:
             return lambda table: table[slot]
         start = self._offsets.get(buffer, 0)
 
         def read(table: Table) -> Tensor:
             base = (
-                table[slot]
-                if slot != _ARENA
-                else table[slot][start : start + buffer.bytes].view(buffer.dtype)
+                table[slot] if slot > _KEPT else table[slot][start : start + buffer.bytes].view(buffer.dtype)
             )
             view = base.as_strided(place.shape, place.strides, base.storage_offset() + place.offset)
             return view.contiguous() if contiguous else view

@@ -4,19 +4,21 @@ Each rule either schedules its node and returns True, or leaves it to ATen.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 
 from remx.core import dtypes
-from remx.graph.operations import Call
-from remx.graph.typed import Node, Value
-from remx.kernels.normalize import LRN, LayerNorm, Softmax
+from remx.graph.operations import AddRows, Call, LayerNormGradient, SumTo
+from remx.graph.typed import Node
+from remx.kernels.normalize import LRN, LayerNorm, LayerNormBackward, Softmax
 from remx.kernels.pool import Pool
 from remx.kernels.reduce import Reduce
+from remx.kernels.rows import GatherRows, ScatterRows
 from remx.registry import Attrs
-from remx.runtime.plan.places import Home
-from remx.runtime.plan.steps import Schedule
+from remx.runtime.plan.places import Buffer, Home, Place, dense_strides
+from remx.runtime.plan.steps import Schedule, lowers
 
 
 def _pooling(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
@@ -74,26 +76,71 @@ def _lrn(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
     return attrs.nsize % 2 == 1 and _along_rows(schedule, node, 1, make)
 
 
-def _reduction(kind: str) -> Callable[[Schedule, Node, Attrs], bool]:
-    def rule(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
-        source, (y,) = schedule.place(node.inputs[0]), node.outputs
-        if source.buffer.home is not Home.ARENA or source.step_over(source.order) != 1 or attrs.exclude:
-            return False
-        axes = range(len(source.shape))
-        reduced = {axis % len(axes) for axis in attrs.axis or axes}
-        order = [axis for axis in source.order if source.shape[axis] > 1]
-        span = [position for position, axis in enumerate(order) if axis in reduced]
-        kept = [axis for axis in order if axis not in reduced]
-        # The reduced axes must be neighbours in memory, and the others already in the output's order.
-        if not span or span[-1] - span[0] >= len(span) or kept != sorted(kept):
-            return False
-        parts = order[: span[0]], order[span[0] : span[-1] + 1], order[span[-1] + 1 :]
-        kernel = Reduce(kind, *(math.prod(source.shape[axis] for axis in part) for part in parts))
-        out = schedule.places[y] = schedule.fresh(y, range(len(y.shape)))
-        schedule.native(node.name, kernel, [source, out], out)
-        return True
+def _reduction(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
+    assert isinstance(node.operation, Call)
+    source = schedule.place(node.inputs[0])
+    if source.buffer.home is not Home.ARENA or source.step_over(source.order) != 1:
+        return False
+    _reduce(schedule, node, node.operation.signature.name, node.operation.reduced_axes)
+    return True
 
-    return rule
+
+def _reduce(schedule: Schedule, node: Node, kind: str, axes: Collection[int]) -> None:
+    """Reduce each run of `axes` that are neighbours in memory, from the outermost."""
+    (x,), (y,) = node.inputs, node.outputs
+    source = schedule.place(x)
+    if source.step_over(source.order) not in (0, 1) or 0 in source.strides:
+        source = schedule.copy_of(x, source.order)
+    order = [axis for axis in source.order if x.shape[axis] > 1]
+    runs = [
+        (gone, math.prod(x.shape[axis] for axis in run)) for gone, run in groupby(order, axes.__contains__)
+    ]
+    outer = 1
+    for position, (gone, size) in enumerate(runs):
+        if gone:
+            inner = math.prod(later for _, later in runs[position + 1 :])
+            result = Place.of(Buffer((outer * inner,), y.dtype, Home.ARENA))
+            schedule.native(node.name, Reduce(kind, outer, size, inner), [source, result], result)
+            source = result
+        else:
+            outer *= size
+    # The axes that remain keep their order in memory.
+    kept = [axis for axis in order if axis not in axes]
+    strides = dense_strides(x.shape, kept)
+    steps = (strides[axis] for axis in sorted(kept))
+    schedule.places[y] = replace(
+        source, shape=y.shape, strides=tuple(next(steps) if n > 1 else 1 for n in y.shape)
+    )
+
+
+def _embedding(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
+    indices, table = node.inputs
+    if indices.dtype not in AddRows.INDEX_DTYPES:
+        return False
+    sources = [schedule.contiguous(indices), schedule.contiguous(table)]
+    out, stride = schedule.rows_for(node.outputs[0], -1)
+    kernel = GatherRows(dtypes.name(indices.dtype), indices.size, *table.shape, stride)
+    schedule.native(node.name, kernel, [*sources, out], out)
+    return True
+
+
+@lowers(AddRows)
+def _add_rows(schedule: Schedule, node: Node, operation: AddRows) -> None:
+    (indices, terms), (table,) = node.inputs, node.outputs
+    places, (rows, stride) = schedule.contiguous(indices), schedule.rows_of(terms, -1)
+    out = schedule.places[table] = schedule.fresh(table, (0, 1))
+    kernel = ScatterRows(dtypes.name(indices.dtype), indices.size, *table.shape, stride)
+    schedule.native(node.name, kernel, [places, rows, out], out)
+
+
+@lowers(LayerNormGradient)
+def _layer_norm_gradient(schedule: Schedule, node: Node, operation: LayerNormGradient) -> None:
+    x, gamma, _ = node.inputs
+    sources = list(map(schedule.contiguous, node.inputs))
+    results = [schedule.fresh(y, range(len(y.shape))) for y in node.outputs]
+    schedule.places.update(zip(node.outputs, results))
+    kernel = LayerNormBackward(x.size // gamma.size, gamma.size, operation.eps)
+    schedule.native(node.name, kernel, [*sources, *results], *results)
 
 
 def _upsampling(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
@@ -113,9 +160,12 @@ def _upsampling(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
 
 def _concat(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
     parts, (y,) = list(map(schedule.place, node.inputs)), node.outputs
-    if not (computed := [part for part in parts if part.buffer.home is Home.ARENA]):
+    computed = [part for part in parts if part.buffer.home in (Home.ARENA, Home.KEPT)]
+    if not computed and len(parts) <= 4:
         return False
-    whole = schedule.places[y] = schedule.destination(y, computed[0].order)
+    whole = schedule.places[y] = schedule.destination(
+        y, computed[0].order if computed else range(len(y.shape))
+    )
     axis, start = attrs.dim % len(y.shape), 0
     for part in parts:
         target = whole.narrow(axis, start, part.shape[axis])
@@ -134,15 +184,22 @@ _RULES: dict[str, Callable[[Schedule, Node, Attrs], bool]] = {
     "LRN": _lrn,
     "UpSampling": _upsampling,
     "Concat": _concat,
-    **{kind: _reduction(kind) for kind in ("sum", "mean", "max", "min")},
+    "Embedding": _embedding,
+    **dict.fromkeys(("sum", "mean", "max", "min"), _reduction),
 }
 
 
-def schedule_layer(schedule: Schedule, node: Node, call: Call) -> bool:
-    def suits(value: Value) -> bool:
-        return value.dtype is dtypes.float32 and value.size > 0
-
-    rule = _RULES.get(call.signature.name)
-    if rule is None or len(node.outputs) > 1 or not all(map(suits, (*node.inputs, *node.outputs))):
+def schedule_layer(schedule: Schedule, node: Node) -> bool:
+    operation = node.operation
+    name = operation.signature.name if isinstance(operation, Call) else ""
+    floats = (*node.inputs[name == "Embedding" :], *node.outputs)
+    if len(node.outputs) > 1 or any(value.dtype is not dtypes.float32 for value in floats):
         return False
-    return rule(schedule, node, call.attrs)
+    if not all(value.size for value in (*node.inputs, *node.outputs)):
+        return False
+    if isinstance(operation, SumTo):
+        shape = node.inputs[0].shape
+        target = (1,) * (len(shape) - len(operation.shape)) + operation.shape
+        _reduce(schedule, node, "sum", [axis for axis, size in enumerate(target) if size == 1])
+        return True
+    return isinstance(operation, Call) and name in _RULES and _RULES[name](schedule, node, operation.attrs)

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import torch
 
+from remx.core.context import Context
 from remx.core.memory import shares_memory
-from remx.graph.operations import Call, Conv, Linear, Map, MatMul, Record, View
+from remx.graph.operations import Assign, Conv, Linear, Map, MatMul, Record, View
 from remx.graph.typed import Graph, Node, Value
 from remx.kernels.pointwise import Pointwise
 from remx.runtime.plan.contractions import Contractions
 from remx.runtime.plan.layers import schedule_layer
 from remx.runtime.plan.places import Buffer, Home, Place
-from remx.runtime.plan.steps import Schedule, Step
+from remx.runtime.plan.steps import LOWERINGS, Schedule, Step, lowers
 from remx.scalar.expr import postorder
 
 # One ATen call on fewer elements than this costs a few microseconds, which a kernel of its own cannot save.
@@ -24,14 +25,16 @@ _SMALL = 1 << 14
 class Lowered:
     inputs: Sequence[Buffer]
     steps: Sequence[Step]
-    outputs: Sequence[Place]
+    outputs: Sequence[Place]  # contiguous, and sharing memory with nothing
+    saved: Sequence[Place]  # as they happen to lie
     flag: Buffer  # not zero after a run whose results cannot be trusted
 
 
-def lower(graph: Graph, owned: int, winograd: bool) -> Lowered:
-    """All outputs are contiguous and outlive the call. The first `owned` share no memory with anything."""
-    schedule = Schedule(graph)
-    contractions = Contractions(schedule, winograd)
+def lower(graph: Graph, saved: int, winograd: bool, inherited: Sequence[Place] = ()) -> Lowered:
+    """The last `saved` of the graph's outputs are for a backward plan, which inherits their places."""
+    schedule = Schedule(graph, winograd, inherited)
+    contractions = Contractions(schedule)
+    assigned: list[Value] = []
     for node in graph.nodes:
         match node.operation:
             case Conv() as conv:
@@ -40,22 +43,32 @@ def lower(graph: Graph, owned: int, winograd: bool) -> Lowered:
                 contractions.linear(node, layer)
             case MatMul() as product:
                 contractions.matmul(node, product)
-            case Map() as formulas:
-                _map(schedule, node, formulas)
-            case View() as view:
-                _view(schedule, node, view)
-            case Call() as call if schedule_layer(schedule, node, call):
-                pass
-            case _:
+            case Assign():
+                assigned += node.inputs
+            case operation if type(operation) in LOWERINGS:
+                LOWERINGS[type(operation)](schedule, node, operation)
+            case _ if not schedule_layer(schedule, node):
                 _aten(schedule, node)
     claimed: set[Buffer] = set()
-    outputs = [
-        _output(schedule, value, claimed if i < owned else None) for i, value in enumerate(graph.outputs)
-    ]
+    count = len(graph.outputs) - saved
+    outputs = [_output(schedule, value, claimed) for value in graph.outputs[:count]]
+    kept = list(map(schedule.place, graph.outputs[count:]))
+    for place in kept:
+        _move(place, Home.KEPT)
+    if assigned:
+        schedule.steps.append(
+            Step("state", "assign", list(map(schedule.place, assigned)), [], function=_assign)
+        )
     _spare_lone_kernels(schedule.steps)
-    return Lowered(schedule.inputs, schedule.steps, outputs, contractions.flag.buffer)
+    return Lowered(schedule.inputs, schedule.steps, outputs, kept, schedule.flag.buffer)
 
 
+def _assign(pairs: Sequence[torch.Tensor], context: Context) -> Sequence[torch.Tensor]:
+    torch._foreach_copy_(list(pairs[::2]), list(pairs[1::2]))
+    return ()
+
+
+@lowers(Map)
 def _map(schedule: Schedule, node: Node, formulas: Map) -> None:
     reads = list(map(schedule.place, node.inputs))
     full = [place for place in reads if place.shape == formulas.shape and 0 not in place.strides]
@@ -66,6 +79,7 @@ def _map(schedule: Schedule, node: Node, formulas: Map) -> None:
         schedule.map(node.name, formulas, reads, [schedule.places[value] for value in node.outputs])
 
 
+@lowers(View)
 def _view(schedule: Schedule, node: Node, view: View) -> None:
     x = node.inputs[0]
     places = _viewed(schedule.place(x), node, view)
@@ -93,7 +107,7 @@ def _aten(schedule: Schedule, node: Node) -> None:
     reads = list(map(schedule.place, node.inputs))
     if isinstance(node.operation, Record):  # its pullback may keep the inputs
         for place in reads:
-            _outlive_call(place)
+            _move(place, Home.HEAP)
     # A view's results may be strided, or be the input itself, so they are copied into place.
     home = Home.ARENA if isinstance(node.operation, View) else Home.RESULT
     writes = [Place.of(Buffer(value.shape, value.dtype, home)) for value in node.outputs]
@@ -101,26 +115,22 @@ def _aten(schedule: Schedule, node: Node) -> None:
     schedule.steps.append(Step(node.name, str(node.operation), reads, writes, function=node.operation.run))
 
 
-def _output(schedule: Schedule, value: Value, claimed: set[Buffer] | None) -> Place:
+def _output(schedule: Schedule, value: Value, claimed: set[Buffer]) -> Place:
     place = schedule.place(value)
-    ours = place.buffer.home not in (Home.INPUT, Home.CONSTANT)
-    if not (
-        place.is_contiguous
-        if claimed is None
-        else place.fills_buffer and ours and place.buffer not in claimed
-    ):
+    borrowed = place.buffer.home in (Home.INPUT, Home.CONSTANT, Home.KEPT)
+    if borrowed or not place.fills_buffer or place.buffer in claimed:
         source, place = place, schedule.fresh(value, range(len(value.shape)))
         if value.size:
             schedule.copy("output", source, place)
-    if claimed is not None:
-        claimed.add(place.buffer)
-    _outlive_call(place)
+    claimed.add(place.buffer)
+    _move(place, Home.HEAP)
     return place
 
 
-def _outlive_call(place: Place) -> None:
+def _move(place: Place, home: Home) -> None:
+    """Take `place` out of the arena, which the next call overwrites."""
     if place.buffer.home is Home.ARENA:
-        place.buffer.home = Home.HEAP
+        place.buffer.home = home
 
 
 def _spare_lone_kernels(steps: Sequence[Step]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from remx.runtime.plan.places import Buffer, Home
+from remx.runtime.plan.places import Buffer, Home, Place
 from remx.runtime.plan.steps import Step
 
 ALIGNMENT = 64
@@ -30,6 +30,16 @@ def plan_arena(steps: Sequence[Step]) -> tuple[dict[Buffer, int], int]:
                 offsets[place.buffer] = offsets[donor] if donor else _first_fit(place.buffer, alive, offsets)
                 alive.append(place.buffer)
     return offsets, max((_end(buffer, offsets) for buffer in offsets), default=0)
+
+
+def plan_kept(saved: Sequence[Place]) -> tuple[dict[Buffer, int], int]:
+    """The same for what a recorded call keeps, which is all alive at once."""
+    offsets: dict[Buffer, int] = {}
+    size = 0
+    for buffer in dict.fromkeys(place.buffer for place in saved if place.buffer.home is Home.KEPT):
+        offsets[buffer] = size
+        size = _end(buffer, offsets)
+    return offsets, size
 
 
 def _donor(step: Step, position: int, spans: dict[Buffer, tuple[int, int]]) -> Buffer | None:

@@ -17,6 +17,7 @@ class Home(enum.Enum):
     INPUT = enum.auto()  # the caller's tensor
     CONSTANT = enum.auto()
     ARENA = enum.auto()  # part of the memory that every call reuses
+    KEPT = enum.auto()  # part of the memory that a recorded call holds until its backward pass is done
     HEAP = enum.auto()  # allocated for each call, because it outlives the call
     RESULT = enum.auto()  # whatever tensor ATen returns
 

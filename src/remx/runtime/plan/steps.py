@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from remx.core import dtypes
 from remx.core.context import Context
 from remx.graph.constants import Constant
-from remx.graph.operations import Call, Map
-from remx.graph.typed import Graph, Value
+from remx.graph.operations import Call, Map, Operation
+from remx.graph.typed import Graph, Node, Value
 from remx.kernels.kernel import Kernel
 from remx.kernels.pointwise import Pointwise
 from remx.kernels.transpose import Transpose
 from remx.runtime.plan.places import Buffer, Home, Place, dense_strides, with_last
 from remx.scalar import expr
 
+F = TypeVar("F", bound=Callable[..., None])
 Function = Callable[[Sequence[Any], Context], Sequence[Any]]
 
 
@@ -33,20 +34,32 @@ class Step:
     overwritable: Sequence[Place] = ()  # reads that the first write may replace, element by element
 
 
+def handed_on(saved: Sequence[Place]) -> list[Buffer]:
+    """The buffers of `saved` that pass from a forward to a backward plan as tensors of their own."""
+    buffers = dict.fromkeys(place.buffer for place in saved)
+    return [buffer for buffer in buffers if buffer.home not in (Home.KEPT, Home.CONSTANT)]
+
+
 @dataclass
 class Schedule:
     """The steps so far, and where each value is."""
 
     graph: Graph
+    winograd: bool = False
+    inherited: Sequence[Place] = ()  # of the first inputs, where the forward plan left them
     steps: list[Step] = field(default_factory=list)
     places: dict[Value, Place] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.uses = self.graph.uses()
-        self.inputs = [Buffer(value.shape, value.dtype, Home.INPUT) for value in self.graph.inputs]
-        self.places = {
-            x: Place.of(buffer) for x, buffer in zip(self.graph.inputs, self.inputs) if not x.constant
-        }
+        # Winograd kernels raise this when they meet NaN or inf, which they would spread over a tile.
+        self.flag = Place.of(Buffer((), dtypes.int32, Home.HEAP))
+        handed = {buffer: replace(buffer, home=Home.INPUT) for buffer in handed_on(self.inherited)}
+        places = [replace(place, buffer=handed.get(place.buffer, place.buffer)) for place in self.inherited]
+        others = [Buffer(x.shape, x.dtype, Home.INPUT) for x in self.graph.inputs[len(places) :]]
+        self.inputs = [*handed.values(), *others]
+        places += map(Place.of, others)
+        self.places = {x: place for x, place in zip(self.graph.inputs, places) if not x.constant}
         self._copies: dict[tuple[Value, tuple[int, ...]], Place] = {}
         self._wholes: dict[Value, Place] = {}
         # A part of a concatenation is computed straight into the whole: part -> (whole, axis, start).
@@ -106,6 +119,10 @@ class Schedule:
             place = self.copy_of(value, with_last(axis, len(value.shape)))
         return place, place.row_stride(axis) or 0
 
+    def contiguous(self, value: Value) -> Place:
+        place = self.place(value)
+        return place if place.is_contiguous else self.copy_of(value, range(len(value.shape)))
+
     def copy_of(self, value: Value, order: Sequence[int]) -> Place:
         """A dense copy in the given order of axes, shared by all who ask."""
         if (key := (value, tuple(order))) not in self._copies:
@@ -125,10 +142,22 @@ class Schedule:
         self.steps.append(Step(name, str(operation), reads, writes, kernel, arguments, operation.run, reads))
 
     def native(
-        self, name: str, kernel: Kernel, arguments: Sequence[Place], out: Place, **fields: Any
+        self, name: str, kernel: Kernel, arguments: Sequence[Place], *writes: Place, **fields: Any
     ) -> None:
-        reads = [place for place in arguments if place is not out]
-        self.steps.append(Step(name, kernel.name, reads, [out], kernel, arguments, **fields))
+        reads = [place for place in arguments if not any(place is out for out in writes)]
+        self.steps.append(Step(name, kernel.name, reads, writes, kernel, arguments, **fields))
+
+
+# How each kind of operation becomes steps: `(schedule, node, operation)`. It settles its outputs' places.
+LOWERINGS: dict[type[Operation], Callable[[Schedule, Node, Any], None]] = {}
+
+
+def lowers(kind: type[Operation]) -> Callable[[F], F]:
+    def declare(lowering: F) -> F:
+        LOWERINGS[kind] = lowering
+        return lowering
+
+    return declare
 
 
 def _merged_axes(places: Sequence[Place]) -> list[tuple[int, tuple[int, ...]]]:
