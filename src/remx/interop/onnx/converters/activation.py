@@ -1,0 +1,99 @@
+"""Softmax, dropout, and the activations that ONNX has a node for, which runtimes fuse with their neighbours."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import pairwise, zip_longest
+from typing import Any
+
+import numpy as np
+
+from remx.core import dtypes
+from remx.interop.onnx.builder import Builder, Unsupported
+from remx.interop.onnx.translation import converts, translate
+from remx.interop.onnx.value import END, Size, Value, product
+from remx.registry import Attrs, lookup
+from remx.interop.onnx.formulas import aligned
+from remx.ops.pointwise.activation import leaky_relu
+
+_NODES = {"relu": "Relu", "softrelu": "Softplus"}
+
+
+@converts("Activation", keeps_half=True)
+def _(g: Builder, data: Value, attrs: Attrs) -> Value | None:
+    return g(_NODES[attrs.act_type], data) if attrs.act_type in _NODES else None
+
+
+@converts("relu", keeps_half=True)
+def _(g: Builder, data: Value, attrs: Attrs) -> Value | None:
+    return g("Relu", data) if data.dtype.is_floating_point else None
+
+
+@converts("softrelu", keeps_half=True)
+def _(g: Builder, data: Value, attrs: Attrs) -> Value:
+    return g("Softplus", data)
+
+
+@converts("clip", keeps_half=True)
+def _(g: Builder, data: Value, attrs: Attrs) -> Value | None:
+    plain = data.dtype.is_floating_point and attrs.a_min <= attrs.a_max
+    return g("Clip", data, attrs.a_min, attrs.a_max) if plain else None
+
+
+@converts("LeakyReLU", keeps_half=True)
+def _(g: Builder, data: Value, gamma: Value, attrs: Attrs) -> Value | None:
+    if attrs.act_type == "prelu":
+        return g("PRelu", *aligned(leaky_relu, attrs, [data, gamma]))
+    if attrs.act_type == "rrelu":
+        return g("LeakyRelu", data, alpha=(attrs.lower_bound + attrs.upper_bound) / 2)
+    node = {"leaky": "LeakyRelu", "elu": "Elu"}.get(attrs.act_type)
+    return g(node, data, alpha=float(attrs.slope)) if node else None
+
+
+@converts("Dropout", keeps_half=True)
+def _(g: Builder, data: Value, attrs: Attrs) -> Value:
+    if attrs.mode == "always" and attrs.p > 0:
+        raise Unsupported("mode='always'")
+    return data
+
+
+def _shares(g: Builder, op: str, data: Value, attrs: Attrs, length: Value | None = None) -> Value:
+    rows = data.cast(dtypes.float64) if attrs.dtype is dtypes.float64 else data
+    rows = rows if rows.ndim else rows.unsqueeze(0)
+    axis = attrs.axis % rows.ndim
+    if attrs.temperature not in (None, 1):
+        if 0 < attrs.temperature < 1 and length is None:  # dividing first could overflow
+            rows = rows - rows.reduce("Max", [axis])
+        rows = rows / attrs.temperature
+    if length is None:
+        result = g(op, rows, axis=axis)
+    else:
+        steps = g.arange(rows.size(axis)).unsqueeze(*range(1, rows.ndim - axis))
+        limit = length.cast(dtypes.int64)
+        inside = steps < (limit.unsqueeze(axis) if rows.ndim > 1 else limit)
+        result = g.where(inside, g(op, g.where(inside, rows, -math.inf), axis=axis), 0)
+    return result if data.ndim else result.squeeze(0)
+
+
+@converts("softmax")
+def _(g: Builder, data: Value, length: Value | None, attrs: Attrs) -> Value:
+    return _shares(g, "Softmax", data, attrs, length)
+
+
+converts("log_softmax")(lambda g, data, attrs: _shares(g, "LogSoftmax", data, attrs))
+converts("softmin")(lambda g, data, attrs: _shares(g, "Softmax", -data, attrs))
+
+
+@converts("SoftmaxActivation")
+def _(g: Builder, data: Value, attrs: Attrs) -> Value:
+    if not data.ndim:
+        return g("Softmax", data.unsqueeze(0)).squeeze(0)
+    return g("Softmax", data, axis=1 if attrs.mode == "channel" else -1)
+
+
+@converts("softmax_cross_entropy")
+def _(g: Builder, data: Value, label: Value, attrs: Attrs) -> Value:
+    chosen = g("GatherElements", g("LogSoftmax", data), label.cast(dtypes.int64).unsqueeze(1), axis=1)
+    return -chosen.reduce("Sum", [0], keepdims=False)
