@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,15 @@ Type = tuple[DType, Partial]
 
 class Unsupported(MXNetError):
     """This use of an operator has no counterpart. The message completes "Operator, with ..."."""
+
+
+def listing(heading: str, missing: Mapping[str, Sequence[str]]) -> str:
+    """An error message from what is missing, and for each the nodes that need it."""
+    lines = [
+        f"  {what} (in {nodes[0]!r}{f' and {len(nodes) - 1} more' * (len(nodes) > 1)})"
+        for what, nodes in sorted(missing.items())
+    ]
+    return "\n".join([heading, *lines])
 
 
 def element_type(dtype: DType) -> int:

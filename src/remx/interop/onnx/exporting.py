@@ -15,7 +15,7 @@ from remx.core.errors import MXNetError
 from remx.formats import files
 from remx.interop.model import Model
 from remx.interop.onnx import converters
-from remx.interop.onnx.builder import IR_VERSION, OPSET_IMPORTS, Builder, describe, names_read
+from remx.interop.onnx.builder import IR_VERSION, OPSET_IMPORTS, Builder, describe, listing, names_read
 from remx.interop.onnx.translation import translate
 from remx.interop.onnx.value import Value
 from remx.interop.output_layers import OUTPUT_LAYERS
@@ -48,11 +48,7 @@ def export_model(
 
     results = translate(builder, model.graph, [values[node.name] for node in model.variables])
     if builder.missing:
-        lines = [
-            f"  {what} (in {nodes[0]!r}{f' and {len(nodes) - 1} more' * (len(nodes) > 1)})"
-            for what, nodes in sorted(builder.missing.items())
-        ]
-        raise MXNetError("\n".join(["cannot export to ONNX, as there is no converter for:", *lines]))
+        raise MXNetError(listing("cannot export to ONNX, as there is no converter for:", builder.missing))
 
     builder.nodes += [helper.make_node("Identity", [x.name], [name], name) for x, name in zip(results, outputs)]
     named = [Value(builder, name, x.dtype, x.dims) for x, name in zip(results, outputs)]

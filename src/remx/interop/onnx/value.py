@@ -100,7 +100,7 @@ class Value:
             sizes = [rest if size == -1 else size for size in sizes]
         dims = self.sized(sizes).known_dims
         if dims.count(None) > 1 or 0 in dims:
-            return self.builder("Reshape", self, list(sizes), allowzero=int(0 in dims)).sized(dims)
+            return self.builder("Reshape", self, list(sizes), allowzero=int(-1 not in sizes)).sized(dims)
         if dims == self.dims:
             return self
         return self.builder("Reshape", self, [-1 if size is None else size for size in dims]).sized(dims)

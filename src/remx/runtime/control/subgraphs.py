@@ -252,3 +252,10 @@ register(
         **_CALL_RULES,
     )
 )
+
+WIRINGS: Mapping[str, Wirings] = {
+    "_foreach": _foreach_wirings,
+    "_while_loop": _while_wirings,
+    "_cond": _cond_wirings,
+    "_CachedOp": _call_wirings,
+}

@@ -45,6 +45,8 @@ def _(g: Builder, data: Value, attrs: Attrs) -> Value | None:
 @converts("LeakyReLU", keeps_half=True)
 def _(g: Builder, data: Value, gamma: Value, attrs: Attrs) -> Value | None:
     if attrs.act_type == "prelu":
+        if 1 < gamma.ndim < data.ndim and None in data.known_dims[1:]:
+            raise Unsupported("dynamic sizes that decide which axes gamma spans")
         return g("PRelu", *aligned(leaky_relu, attrs, [data, gamma]))
     if attrs.act_type == "rrelu":
         return g("LeakyRelu", data, alpha=(attrs.lower_bound + attrs.upper_bound) / 2)

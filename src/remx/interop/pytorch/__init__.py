@@ -1,0 +1,1 @@
+"""Models as `torch.nn.Module`s, and as `torch.export` programs that need only PyTorch."""

@@ -1,0 +1,79 @@
+"""Every converter, in ONNX Runtime, on the operator's own cases: with fixed shapes, and with dynamic ones."""
+
+import os
+
+import numpy as np
+import pytest
+
+import mxnet as mx
+from remx import cases
+from remx.check import expected
+from remx.check.compare import TOLERANCES, mismatch
+from remx.check.paths import Hybridized
+from remx.core import dtypes
+from remx.interop.model import assemble
+from remx.interop.onnx.exporting import export_model, supported_operators
+from remx.registry import lookup
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+onnxruntime = pytest.importorskip("onnxruntime")
+OPTIONS = onnxruntime.SessionOptions()
+OPTIONS.intra_op_num_threads = 1
+OPTIONS.log_severity_level = 4
+
+# Uses that the manual lists as refused.
+REFUSED = ("a projection or a clipped state", "mode='always'", "dynamic sizes", "integer pixels")
+
+
+def in_scope(trial):
+    """ONNX predicts on dense arrays. Only formulas say what becomes of empty arrays, NaN and overflow."""
+    sizes = [np.abs(x.astype("float64")) for x in trial.inputs]
+    ordinary = all(x.size and ((x == 0) | ((x > 1e-15) & (x < 1e15))).all() for x in sizes)
+    return not trial.sample.training and not trial.sample.stypes and (ordinary or trial.case.pointwise)
+
+
+def run_exported(trial, dynamic):
+    call = Hybridized(trial, mx.cpu(), {})
+    with call.scope():
+        model = assemble(call.symbol()._heads, {}, mx.is_np_shape())
+    feed = {name: x for name, x in call.by_name(trial.inputs).items() if name in model.inputs}
+    shapes = {name: x.shape for name, x in feed.items()}
+    if dynamic and "input0" in feed:
+        shapes["input0"] = (None,) * feed["input0"].ndim
+    proto = export_model(model, shapes, {name: dtypes.parse(x.dtype) for name, x in feed.items()})
+    return onnxruntime.InferenceSession(proto.SerializeToString(), OPTIONS).run(None, feed)
+
+
+def problems_of(case, dtype, dynamic):
+    """One item per output that was compared: None, or how it differs."""
+    for number, sample in enumerate(case.samples):
+        if sample.dtypes is not None and dtype not in sample.dtypes:
+            continue
+        trial = expected.draw(case, number, dtype, seed=0)
+        if not in_scope(trial) or (wanted := trial.reference()) is None:
+            continue
+        where = f"{dtype} sample {number} {[x.shape for x in trial.inputs]} {trial.attrs}"
+        try:
+            outputs = run_exported(trial, dynamic)
+        except Exception as error:
+            if not (isinstance(error, mx.MXNetError) and any(use in str(error) for use in REFUSED)):
+                yield f"{where}: {error}"
+            continue
+        assert len(outputs) <= len(wanted)  # the reference ends with any auxiliary state
+        lifted = not sample.np_shape and not lookup(case.op).name.startswith("_np")
+        for got, want, kind in zip(outputs, wanted, trial.result_dtypes(len(outputs))):
+            tolerance = max(TOLERANCES.get(kind, 0), TOLERANCES.get(dtype, 0) * (kind == "float64"))
+            # ONNX Runtime's functions bound their absolute error, so small results are judged against 1.
+            scale = 1 if case.pointwise else None
+            problem = mismatch(got, np.atleast_1d(want) if lifted else want, kind, tolerance, scale)
+            yield problem and f"{where}: {problem}"
+
+
+@pytest.mark.parametrize("name", supported_operators())
+def test_converter_agrees_with_the_reference(name):
+    case = cases.load()[name]
+    results = [*problems_of(case, case.dtypes[0], dynamic=False)]
+    if not case.pointwise:
+        results += problems_of(case, case.dtypes[0], dynamic=True)
+    assert results
+    assert not [problem for problem in results if problem]
