@@ -1,6 +1,7 @@
 """The engine behind `import mxnet`: an operator registry, a graph compiler and generated kernels.
 
 `remx.profile` looks inside compiled graphs, and `remx.settings` holds the compiler's switches.
+`remx.to_torch` turns a model into a `torch.nn.Module`.
 """
 
 import importlib
@@ -15,4 +16,6 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("remx.runtime.profile").profile
     if name == "settings":
         return importlib.import_module("remx.core.settings")
+    if name == "to_torch":
+        return importlib.import_module("mxnet._models").to_torch
     raise AttributeError(f"module 'remx' has no attribute {name!r}")

@@ -7,6 +7,7 @@ An array is a u32 that picks its layout, then (parts in brackets only if sparse)
     storage type | [shape of the values] | shape | context | dtype | [index headers] | data | [indices]
 
 Files of every release since 0.9 are read, and so are 2.0's .npy and zip files. Integers are little-endian.
+A path that ends in .safetensors is written in that format, which is also read under any name.
 """
 
 import io
@@ -19,7 +20,7 @@ import torch
 from remx.core import dtypes
 from remx.core.errors import MXNetError, require
 from remx.core.sparse import SparseTensor
-from remx.formats import files, npy
+from remx.formats import files, npy, safetensors
 from remx.formats.stored import MAX_AXES, Reader, Stored, raw_bytes
 
 __all__ = ["Stored", "dump_array", "load", "loads", "parse_array", "save"]
@@ -109,6 +110,8 @@ def _read_file(stream: IO[bytes], source: str) -> Contents:
         return npy.read_zip(stream, reader.size, source)
     if head.startswith(npy.NPY_MAGIC):
         return [Stored(npy.read_npy(reader))], None
+    if safetensors.recognizes(head):
+        return safetensors.loads(stream.read(), source)
     if not head or not struct.pack("<Q", _LIST_MAGIC).startswith(head[:8]):
         raise MXNetError(f"cannot load {source}: not an MXNet array file: {_describe(head)}")
     _, _, count = reader.unpack("QQQ", "the header")

@@ -61,7 +61,7 @@ def assemble(
 
     Output layers lose their labels. The variables without an array are the inputs, unless those are named.
     """
-    outputs = tuple(head.name for head in graph)
+    outputs = tuple(head.name.removesuffix("_output") for head in graph)
     graph = without_output_layers(graph)
     names = list(dict.fromkeys(node.name for node in variables_of(nodes_of(graph))))
     stored = {re.sub(r"^(arg|aux):", "", name): array for name, array in arrays.items()}

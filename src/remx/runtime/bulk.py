@@ -29,8 +29,10 @@ _LARGEST_TRIANGLE = 256
 
 
 def _plain(tensors: Sequence[Tensor], dtype: torch.dtype) -> bool:
-    """Whether a kernel may read these. What it writes is hidden from torch's autograd."""
-    return settings.compile and all(x.is_cpu and x.dtype is dtype and not x.requires_grad for x in tensors)
+    """Whether a kernel may read these. What it writes is hidden from torch's autograd and exporter."""
+    if not settings.compile or torch.compiler.is_exporting():
+        return False
+    return all(x.is_cpu and x.dtype is dtype and not x.requires_grad for x in tensors)
 
 
 def _run(launch: Launch, sizes: Sequence[int], inputs: Sequence[Tensor], shape: Sequence[int]) -> Tensor:
@@ -88,6 +90,8 @@ def bilinear(data: Tensor, height: int, width: int, *, align_corners: bool) -> T
 
 def softmax(data: Tensor, *, log: bool) -> Tensor | None:
     """The softmax along the last axis, or its logarithm; or None, as above."""
+    if torch.compiler.is_exporting():  # comparing a size would bound it in the exported program
+        return None
     if data.numel() < BULK or not _plain([data], dtypes.float32) or not data.is_contiguous():
         return None
     width = data.shape[-1]

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 from remx.scalar.expr import PRIMITIVES, Expr, inputs_used, postorder
 
@@ -79,7 +80,8 @@ def signed(tensor: Tensor) -> Tensor:
 
 @lru_cache(maxsize=4096)
 def _constant(value: float, _text: str, dtype: torch.dtype, device: torch.device) -> Tensor:
-    with torch.inference_mode(False):
+    # What is cached outlives any `torch.export` that is under way, so it must not be one of its stand-ins.
+    with torch.inference_mode(False), _disable_current_modes():
         return number(value, dtype, device)
 
 

@@ -68,6 +68,10 @@ def export_model(
     return proto
 
 
+def with_inner_shapes(proto: onnx.ModelProto) -> onnx.ModelProto:
+    return onnx.shape_inference.infer_shapes(proto, data_prop=True)
+
+
 def write(proto: onnx.ModelProto, path: files.Path) -> None:
     """Save `proto`. Weights that are too large for one file go to `path` + ".data"."""
     name = files.file_name(path)

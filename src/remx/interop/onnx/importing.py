@@ -45,6 +45,10 @@ def true_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
     return [item for item in graph.input if item.name not in weights]
 
 
+def import_graph(graph: onnx.GraphProto, opset: int) -> Model:
+    return import_model(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", opset)]))
+
+
 def import_model(proto: onnx.ModelProto) -> Model:
     """The model in classic operators, in which a 0-d value has the shape (1,)."""
     opset = max((item.version for item in proto.opset_import if item.domain in _STANDARD), default=1)

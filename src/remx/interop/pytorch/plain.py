@@ -156,6 +156,7 @@ FORMS: dict[str, Callable[..., Any]] = {
     "take": _take,
     "gather_nd": lambda data, indices, attrs: data[whole(indices).unbind()],
     "norm": _norm,
+    "LRN": lambda data, attrs: functional.local_response_norm(data, attrs.nsize, attrs.alpha, attrs.beta, attrs.knorm),
     "topk": _topk,
     "_contrib_box_nms": _box_nms,
     **dict.fromkeys(
