@@ -47,6 +47,7 @@ from mxnet import numpy as np
 from mxnet import numpy_extension as npx
 from mxnet import random as rnd
 from mxnet import symbol as sym
+from mxnet._lazy import submodules as _submodules
 from mxnet.attribute import AttrScope
 from mxnet.base import MXNetError, __version__
 from mxnet.context import Context, cpu, cpu_pinned, current_context, gpu
@@ -62,3 +63,5 @@ from mxnet.util import (
     use_np_array,
     use_np_shape,
 )
+
+__getattr__ = _submodules(__name__, "onnx")

@@ -1,11 +1,13 @@
 """`remx check`: compare operators with their references on every path."""
 
 import argparse
+import json
 import multiprocessing
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +39,7 @@ def add_to(commands: Any) -> None:
     add("--seed", type=int, default=0, help="draws the samples' values (default: 0)")
     add("--jobs", type=int, help="processes (default: one per core, if there are many operators)")
     add("--markdown", type=Path, metavar="FILE", help="also write the table as a page of the manual")
+    add("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(run=run)
 
 
@@ -61,9 +64,17 @@ def run(options: argparse.Namespace) -> int:
     progress = tqdm(_reports(names, selection, jobs), total=len(names), unit="op", leave=False, disable=None)
     reports = sorted(progress, key=lambda report: report.op.lower())
 
-    print(table.as_text(reports))
     if options.markdown:
         options.markdown.write_text(table.as_markdown(reports), encoding="utf-8")
+    (_print_json if options.json else _print_text)(reports, unchecked)
+    failed = any(report.failures for report in reports)
+    return int(failed or bool(unchecked) or not any(report.comparisons for report in reports))
+
+
+def _print_text(reports: Sequence["Report"], unchecked: Sequence[str]) -> None:
+    from remx.check import table
+
+    print(table.as_text(reports))
     failed = [report for report in reports if report.failures]
     for report in failed:
         print(*report.failures[:_SHOWN_PER_OPERATOR], sep="\n")
@@ -73,7 +84,19 @@ def run(options: argparse.Namespace) -> int:
     comparisons = sum(report.comparisons for report in reports)
     total = len(reports) + len(unchecked)
     print(f"{len(reports) - len(failed)} of {total} operators agree, in {comparisons} comparisons")
-    return int(bool(failed or unchecked) or not comparisons)
+
+
+def _print_json(reports: Sequence["Report"], unchecked: Sequence[str]) -> None:
+    operators = [
+        {
+            "name": report.op,
+            "checked": [{"dtype": dtype, "path": path} for dtype, path in sorted(report.checked)],
+            "comparisons": report.comparisons,
+            "failures": [asdict(failure) | {"command": failure.command} for failure in report.failures],
+        }
+        for report in reports
+    ]
+    print(json.dumps({"operators": operators, "without_case": unchecked}, indent=2))
 
 
 def _check(name: str, selection: "Selection") -> "Report":

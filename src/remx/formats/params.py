@@ -44,6 +44,8 @@ def save(path: files.Path, entries: Sequence[Stored], names: Sequence[str], np_s
         raise MXNetError(
             f"cannot save {files.file_name(path)}: the name {error.object!r} is not text"
         ) from None
+    if files.file_name(path).endswith(safetensors.SUFFIX):
+        return safetensors.save(path, entries, names)
     with files.replacing(path) as file:
         file.write(struct.pack("<QQQ", _LIST_MAGIC, 0, len(entries)))
         for entry in entries:
