@@ -131,4 +131,4 @@ from mxnet.device import current_device
 from mxnet.ndarray import array
 from mxnet.symbol import Symbol
 from mxnet.symbol.numpy import _Symbol as np_symbol
-from mxnet.util import getenv, setenv, use_np
+from mxnet.util import getenv, setenv, use_np, use_np_default_dtype

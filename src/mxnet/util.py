@@ -6,6 +6,9 @@ import os
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
+import numpy as np
+
+from mxnet._keywords import also_named
 from mxnet.context import gpu_memory_info, num_gpus
 from remx.core.state import ThreadState, state
 
@@ -156,6 +159,55 @@ def set_module(module: str | None) -> Callable[[T], T]:
         return target
 
     return decorate
+
+
+def wrap_ctx_to_device_func(func: Callable[..., T]) -> Callable[..., T]:
+    """Let a function take its `device` as `ctx` too."""
+    return also_named(ctx="device")(func)
+
+
+def np_ufunc_legal_option(key: str, value: Any) -> bool:
+    """Whether NumPy's universal functions accept `value` for the keyword `key`."""
+    if key == "dtype":
+        try:
+            return np.dtype(value).kind in "iuf"
+        except TypeError:
+            return False
+    return {
+        "where": True,
+        "casting": isinstance(value, str) and value in ("no", "equiv", "safe", "same_kind", "unsafe"),
+        "order": isinstance(value, str),
+        "subok": isinstance(value, bool),
+    }.get(key, False)
+
+
+def _without_ufunc_options(func: Callable[..., T]) -> Callable[..., T]:
+    @functools.wraps(func)
+    def checked(*args: Any, out: Any = None, **kwargs: Any) -> T:
+        for key, value in kwargs.items():
+            if not np_ufunc_legal_option(key, value):
+                raise TypeError(f"{func.__name__}: {key}={value!r} is no option of a universal function")
+            raise NotImplementedError(f"{func.__name__}: {key}={value!r} is not supported")
+        return func(*args) if out is None else func(*args, out=out)
+
+    return checked
+
+
+def wrap_np_unary_func(func: Callable[..., T]) -> Callable[..., T]:
+    """Make `func(x, out=None)` refuse the other options of NumPy's universal functions by name."""
+    return _without_ufunc_options(func)
+
+
+def wrap_np_binary_func(func: Callable[..., T]) -> Callable[..., T]:
+    """Make `func(x1, x2, out=None)` refuse the other options of NumPy's universal functions by name."""
+    return _without_ufunc_options(func)
+
+
+def default_array(source_array: Any, device: Any = None, dtype: Any = None) -> Any:
+    """An `mx.np` array if those are switched on, and otherwise an `NDArray`."""
+    from mxnet import ndarray, numpy  # both import this module
+
+    return (numpy if is_np_array() else ndarray).array(source_array, ctx=device, dtype=dtype)
 
 
 def get_gpu_count() -> int:

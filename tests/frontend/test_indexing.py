@@ -153,5 +153,5 @@ def test_symbols_take_basic_keys():
     ):
         (got,) = x[key].eval(x=nd.array(VALUES))
         assert_array_equal(got.asnumpy(), VALUES[key], strict=True, err_msg=str(key))
-    with pytest.raises(IndexError, match="integers, slices"):
-        x[[0, 1]]
+    with pytest.raises(IndexError, match="bounds of a slice"):
+        x[:x]

@@ -110,7 +110,7 @@ def test_numpys_own_functions():
     assert_array_equal(VALUES + x, 2 * VALUES, strict=True)
     x.attach_grad()
     with autograd.record(), pytest.raises(mx.MXNetError, match="cannot be recorded"):
-        numpy.logaddexp(x, x)
+        numpy.logaddexp2(x, x)
 
 
 def test_in_place_arithmetic_and_out():

@@ -1,7 +1,5 @@
 """The one call through which every `mx.np` function runs on arrays, or adds a node to a graph of symbols."""
 
-import functools
-from collections.abc import Callable
 from typing import Any, ClassVar, TypeAlias
 
 from remx.core.state import state
@@ -47,17 +45,3 @@ def require_c_order(subject: str, order: str, also: str = "") -> None:
 def default_float() -> str:
     """The dtype of a new array for which none is asked."""
     return "float64" if state.np_default_dtype else "float32"
-
-
-def on_device(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Let a function take its `ctx` as `device` too, which is the name in MXNet 2.0."""
-
-    @functools.wraps(function)
-    def placed(*args: Any, device: Any = None, **kwargs: Any) -> Tensor:
-        if device is not None:
-            if kwargs.get("ctx") is not None:
-                raise TypeError(f"{function.__name__}: give ctx or device, not both")
-            kwargs["ctx"] = device
-        return function(*args, **kwargs)
-
-    return placed

@@ -2,7 +2,12 @@
 
 # ruff: noqa: F403
 from mxnet.numpy._creation import *
+from mxnet.numpy._diagonals import *
+from mxnet.numpy._editing import *
 from mxnet.numpy._elementwise import *
+from mxnet.numpy._joining import *
 from mxnet.numpy._manipulation import *
 from mxnet.numpy._products import *
 from mxnet.numpy._reduction import *
+from mxnet.numpy._searching import *
+from mxnet.numpy._statistics import *

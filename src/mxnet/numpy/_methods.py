@@ -4,10 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from mxnet._methods import FLUENT
+from mxnet.numpy import _diagonals as diagonals
 from mxnet.numpy import _elementwise as elementwise
 from mxnet.numpy import _manipulation as manipulation
 from mxnet.numpy import _products as products
 from mxnet.numpy import _reduction as reduction
+from mxnet.numpy import _searching as searching
+from mxnet.numpy import _statistics as statistics
 from mxnet.numpy._dispatch import Operand, Tensor, call, require_c_order
 from mxnet.numpy._reduction import Axes
 
@@ -30,6 +33,9 @@ class NumpyMethods(Operand):
     __sub__, __rsub__ = _both_ways(elementwise.subtract)
     __mul__, __rmul__ = _both_ways(elementwise.multiply)
     __truediv__, __rtruediv__ = _both_ways(elementwise.true_divide)
+    __floordiv__, __rfloordiv__ = _both_ways(elementwise.floor_divide)
+    __lshift__, __rlshift__ = _both_ways(elementwise.bitwise_left_shift)
+    __rshift__, __rrshift__ = _both_ways(elementwise.bitwise_right_shift)
     __mod__, __rmod__ = _both_ways(elementwise.mod)
     __pow__, __rpow__ = _both_ways(elementwise.power)
     __and__, __rand__ = _both_ways(elementwise.bitwise_and)
@@ -43,6 +49,9 @@ class NumpyMethods(Operand):
 
     def __neg__(self) -> Tensor:
         return self * -1
+
+    def __pos__(self) -> Tensor:
+        return elementwise.positive(self)
 
     def __abs__(self) -> Tensor:
         return elementwise.absolute(self)
@@ -70,6 +79,16 @@ class NumpyMethods(Operand):
     def T(self) -> Tensor:
         """A copy with the axes reversed."""
         return manipulation.transpose(self)
+
+    @property
+    def mT(self) -> Tensor:
+        """A copy with the last two axes exchanged."""
+        return manipulation.swapaxes(self, -1, -2)
+
+    def copy(self, order: str = "C") -> Tensor:
+        """A copy on the same context."""
+        require_c_order("copy", order)
+        return manipulation.copy(self)
 
     def transpose(self, *axes: Any) -> Tensor:
         """A copy with the axes in the given order, by default reversed."""
@@ -102,22 +121,10 @@ class NumpyMethods(Operand):
         """The values held between two numbers."""
         return elementwise.clip(self, min, max, out)
 
-    def sum(self, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
-        """See `np.sum`."""
-        return reduction.sum(self, axis, dtype, keepdims, out=out)
-
-    def prod(self, axis: Axes = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Tensor:
-        """See `np.prod`."""
-        return reduction.prod(self, axis, dtype, keepdims, out=out)
-
-    def max(self, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Tensor:
-        """See `np.max`."""
-        return reduction.max(self, axis, keepdims, out)
-
-    def min(self, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Tensor:
-        """See `np.min`."""
-        return reduction.min(self, axis, keepdims, out)
-
+    sum, prod, max, min = reduction.sum, reduction.prod, reduction.max, reduction.min
+    std, var, diagonal, trace = statistics.std, statistics.var, diagonals.diagonal, diagonals.trace
+    sort, argsort, take, nonzero = searching.sort, searching.argsort, searching.take, searching.nonzero
+    ravel, tile = manipulation.ravel, manipulation.tile
     all, any, mean, dot = reduction.all, reduction.any, reduction.mean, products.dot
     argmax, argmin, cumsum = reduction.argmax, reduction.argmin, reduction.cumsum
     broadcast_to, repeat, swapaxes = manipulation.broadcast_to, manipulation.repeat, manipulation.swapaxes

@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
 
-from mxnet.base import numeric_types
+from mxnet._keywords import takes_device
 from mxnet.ndarray.ndarray import NDArray
 from mxnet.ndarray.register import run_as
 from mxnet.numpy import _elementwise as elementwise
-from mxnet.numpy._dispatch import Operand, require_c_order
+from mxnet.numpy import _protocols as protocols
+from mxnet.numpy._dispatch import Operand, default_float, require_c_order
+from mxnet.numpy._indexing import index
 from mxnet.numpy._methods import NumpyMethods
 from mxnet.numpy._products import matmul
+from remx.core import api, dtypes
 from remx.core import context as contexts
-from remx.core import dtypes
 from remx.core.context import Context
-from remx.core.errors import MXNetError
+from remx.core.memory import shares_memory
 from remx.core.state import state
 from remx.registry import Op
-from remx.runtime import conversion, tape
+from remx.runtime import conversion, indexing, tape
 from remx.runtime.invoke import copy_to
 
-__all__ = ["array", "ndarray", "shape"]
+__all__ = ["array", "asarray", "from_dlpack", "ndarray", "ndim", "shape", "size"]
 
 
 def _in_place(function: Callable[..., Any]) -> Any:
@@ -38,6 +43,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
 
     __module__ = "mxnet.numpy"
     _numpy = True
+    _is_view = False  # made by indexing another array, whose memory it shares
 
     @classmethod
     def _apply(cls, op: Op, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -93,32 +99,52 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
             raise TypeError(f"only a 0-d integer array is an index, not {self.dtype} of shape {self.shape}")
         return self.item()
 
-    def nonzero(self) -> tuple[ndarray, ...]:
-        """The positions of the values that are not zero, as one array per axis."""
-        return elementwise.where(self)
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    # Indexing
+
+    def __getitem__(self, key: Any) -> Self:
+        if state.trace is not None and indexing.is_traced(self, key):
+            return index(self, key)
+        part = indexing.read(self, key)
+        if shares_memory(part._tensor, self._tensor):
+            part._is_view = True
+        return part
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if state.recording and state.trace is None and self._joins_graph(value):
+            indexing.rewrite(self, key, value)
+        else:
+            super().__setitem__(key, value)
+
+    def _joins_graph(self, value: Any) -> bool:
+        """Whether assigning `value` is a step to record. A view's owner or a variable would miss it."""
+        if self._is_view or isinstance(self._source, tape.Variable) or type(value) is NDArray:
+            return False
+        return any(isinstance(item, ndarray) and tape.source_of(item) for item in (self, value))
+
+    # NumPy's protocols
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        """`numpy.sin(x)` is `mx.np.sin(x)`. Anything that `mx.np` cannot do is left to NumPy, on copies."""
-        targets = kwargs.pop("out", ())
-        ours = all(isinstance(item, (ndarray, *numeric_types)) for item in (*inputs, *targets))
-        if ours and method == "__call__" and ufunc.__name__ in (*elementwise.__all__, "matmul"):
-            return getattr(elementwise, ufunc.__name__, matmul)(*inputs, *targets, **kwargs)
-        arrays = [item for item in inputs if isinstance(item, ndarray)]
-        if state.recording and any(tape.source_of(item) for item in arrays):
-            raise MXNetError(
-                f"numpy.{ufunc.__name__} cannot be recorded; use mx.np functions and arrays only"
-            )
-        if any(isinstance(item, ndarray) for item in targets) or method == "at":
-            return NotImplemented
-        values = [item.asnumpy() if isinstance(item, ndarray) else item for item in inputs]
-        return getattr(ufunc, method)(*values, **kwargs, **({"out": targets} if targets else {}))
+        """`numpy.sin(x)` is `mx.np.sin(x)`. What `mx.np` cannot do falls back to NumPy."""
+        return protocols.call_ufunc(self, ufunc, method, inputs, kwargs)
+
+    def __array_function__(self, func: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
+        """`numpy.sum(x)` is `mx.np.sum(x)`. What `mx.np` cannot do falls back to NumPy."""
+        return protocols.call_function(func, types, args, kwargs)
+
+    def __array_namespace__(self, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and not api_version.startswith("2021."):
+            raise ValueError(f"mx.np follows the array API standard of 2021, not {api_version!r}")
+        return sys.modules["mxnet.numpy"]
 
     # Copies and views
 
     def copy(self, order: str = "C") -> Self:
         """A copy on the same context."""
         require_c_order("copy", order)
-        return super().copy()
+        return NDArray.copy(self)
 
     def astype(  # type: ignore[override]
         self, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
@@ -132,9 +158,15 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         """This array if it is on `ctx` already, and otherwise a copy there."""
         return self.as_in_context(ctx)
 
+    def to_device(self, device: Context) -> Self:
+        """`as_in_ctx`, under its name in MXNet 2.0."""
+        return self.as_in_context(device)
+
     def reshape_view(self, *shape: Any, **kwargs: Any) -> Self:
         """A view with another shape, as `NDArray.reshape` gives."""
-        return NDArray.reshape(self, *shape, **kwargs)
+        view = NDArray.reshape(self, *shape, **kwargs)
+        view._is_view = True
+        return view
 
     def as_nd_ndarray(self) -> NDArray:
         """An `NDArray` with the same memory and the same place in the recorded graph."""
@@ -148,6 +180,10 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
     __isub__ = _in_place(elementwise.subtract)
     __imul__ = _in_place(elementwise.multiply)
     __itruediv__ = _in_place(elementwise.true_divide)
+    __ifloordiv__ = _in_place(elementwise.floor_divide)
+    __ilshift__ = _in_place(elementwise.bitwise_left_shift)
+    __irshift__ = _in_place(elementwise.bitwise_right_shift)
+    __ipow__ = _in_place(elementwise.power)
     __imod__ = _in_place(elementwise.mod)
     __iand__ = _in_place(elementwise.bitwise_and)
     __ior__ = _in_place(elementwise.bitwise_or)
@@ -158,16 +194,55 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
 NDArray._numpy_class = Operand._by_tracing[False] = ndarray
 
 
+def _dtype_for(values: Any) -> Any:
+    keeps = api.ARRAY_KEEPS_DTYPE or state.np_default_dtype or not isinstance(values, np.ndarray)
+    return values.dtype if keeps and hasattr(values, "dtype") else default_float()
+
+
+@takes_device
 def array(object: Any, dtype: Any = None, ctx: Context | None = None) -> ndarray:
-    """A new array with these values. It has the dtype of a source that has one, and otherwise float32."""
+    """A new array with these values. It has the dtype of a source that has one, and otherwise float32.
+
+    Under `REMX_API=2`, one made from a NumPy array is float32 too.
+    """
     if isinstance(object, NDArray) and not isinstance(object, ndarray):
         raise ValueError("array: convert an NDArray with its as_np_ndarray(), which needs no copy")
-    target = dtypes.parse(getattr(object, "dtype", np.float32) if dtype is None else dtype)
+    target = dtypes.parse(_dtype_for(object) if dtype is None else dtype)
     if isinstance(object, ndarray):
         return copy_to(object.detach(), ctx or contexts.current(), ndarray, target)
     return conversion.from_values(ndarray, object, target, ctx)
 
 
+@takes_device
+def asarray(obj: Any, dtype: Any = None, ctx: Context | None = None, copy: bool | None = None) -> ndarray:
+    """`obj` itself if it is an array of that dtype and context, and otherwise a copy, which gradients pass.
+
+    `copy=True` always copies, and `copy=False` refuses to.
+    """
+    if isinstance(obj, ndarray):
+        result = obj.astype(obj.dtype if dtype is None else dtype, copy=bool(copy)).as_in_ctx(ctx or obj.ctx)
+    else:
+        result = array(obj, np.result_type(obj) if dtype is None and isinstance(obj, int) else dtype, ctx)
+    if copy is False and result is not obj:
+        raise ValueError("asarray: copy is False, but the values need a copy")
+    return result
+
+
+def from_dlpack(x: Any) -> ndarray:
+    """An array on the memory of any object with `__dlpack__`, or of a DLPack capsule."""
+    return conversion.from_dlpack(ndarray, x)
+
+
 def shape(a: Any) -> tuple[int, ...]:
     """The shape of an array, a number or nested lists."""
     return a.shape if isinstance(a, NDArray) else np.shape(a)
+
+
+def ndim(a: Any) -> int:
+    """The number of axes of an array, a number or nested lists."""
+    return len(shape(a))
+
+
+def size(a: Any, axis: int | None = None) -> int:
+    """The number of elements, in all or along `axis`."""
+    return math.prod(shape(a)) if axis is None else shape(a)[axis]

@@ -5,9 +5,10 @@ Gradients reach the parameters of every continuous distribution but `uniform`.
 
 from typing import Any
 
+from mxnet._keywords import takes_device
 from mxnet.base import numeric_types
 from mxnet.numpy import _functions as np
-from mxnet.numpy._dispatch import Operand, Tensor, call, default_float, on_device
+from mxnet.numpy._dispatch import Operand, Tensor, call, default_float
 from mxnet.random import seed
 from remx.core.context import Context
 from remx.core.state import state
@@ -40,7 +41,7 @@ def _two_gammas(a: Any, b: Any, size: Any, ctx: Context | None) -> list[Tensor]:
     return [gamma(item + nothing, 1, size, "float64", ctx) for item in (a, b)]
 
 
-@on_device
+@takes_device
 def uniform(
     low: Any = 0.0,
     high: Any = 1.0,
@@ -53,7 +54,7 @@ def uniform(
     return _sample("uniform", {"low": low, "high": high}, size, dtype, ctx, out)
 
 
-@on_device
+@takes_device
 def normal(
     loc: Any = 0.0,
     scale: Any = 1.0,
@@ -66,7 +67,7 @@ def normal(
     return _sample("normal", {"loc": loc, "scale": scale}, size, dtype, ctx, out)
 
 
-@on_device
+@takes_device
 def laplace(
     loc: Any = 0.0,
     scale: Any = 1.0,
@@ -79,7 +80,7 @@ def laplace(
     return _sample("laplace", {"loc": loc, "scale": scale}, size, dtype, ctx, out)
 
 
-@on_device
+@takes_device
 def logistic(
     loc: Any = 0.0, scale: Any = 1.0, size: Any = None, ctx: Context | None = None, out: Any = None
 ) -> Tensor:
@@ -87,7 +88,7 @@ def logistic(
     return _sample("logistic", {"loc": loc, "scale": scale}, size, None, ctx, out)
 
 
-@on_device
+@takes_device
 def gumbel(
     loc: Any = 0.0, scale: Any = 1.0, size: Any = None, ctx: Context | None = None, out: Any = None
 ) -> Tensor:
@@ -95,37 +96,37 @@ def gumbel(
     return _sample("gumbel", {"loc": loc, "scale": scale}, size, None, ctx, out)
 
 
-@on_device
+@takes_device
 def exponential(scale: Any = 1.0, size: Any = None, ctx: Context | None = None, out: Any = None) -> Tensor:
     """Waiting times with mean `scale`."""
     return _sample("exponential", {"scale": scale}, size, None, ctx, out)
 
 
-@on_device
+@takes_device
 def rayleigh(scale: Any = 1.0, size: Any = None, ctx: Context | None = None, out: Any = None) -> Tensor:
     """Lengths of vectors of two Gaussian draws with standard deviation `scale`."""
     return _sample("rayleigh", {"scale": scale}, size, None, ctx, out)
 
 
-@on_device
+@takes_device
 def weibull(a: Any, size: Any = None, ctx: Context | None = None, out: Any = None) -> Tensor:
     """Draws whose distribution function is 1 - exp(-x**a)."""
     return _sample("weibull", {"a": a}, size, None, ctx, out)
 
 
-@on_device
+@takes_device
 def pareto(a: Any, size: Any = None, ctx: Context | None = None, out: Any = None) -> Tensor:
     """Draws whose distribution function is 1 - (1 + x)**-a."""
     return _sample("pareto", {"a": a}, size, None, ctx, out)
 
 
-@on_device
+@takes_device
 def power(a: Any, size: Any = None, ctx: Context | None = None, out: Any = None) -> Tensor:
     """Draws between 0 and 1 whose distribution function is x**a."""
     return _sample("powerd", {"a": a}, size, None, ctx, out)
 
 
-@on_device
+@takes_device
 def gamma(
     shape: Any,
     scale: Any = 1.0,
@@ -138,7 +139,7 @@ def gamma(
     return _sample("gamma", {"shape": shape, "scale": scale}, size, dtype, ctx, out)
 
 
-@on_device
+@takes_device
 def lognormal(
     mean: Any = 0.0,
     sigma: Any = 1.0,
@@ -151,20 +152,20 @@ def lognormal(
     return np.exp(normal(mean, sigma, size, dtype, ctx, out), out=out)
 
 
-@on_device
+@takes_device
 def chisquare(df: Any, size: Any = None, dtype: Any = None, ctx: Context | None = None) -> Tensor:
     """Sums of the squares of `df` standard Gaussian draws."""
     return gamma(df / 2, 2, size, dtype, ctx)
 
 
-@on_device
+@takes_device
 def beta(a: Any, b: Any, size: Any = None, dtype: Any = None, ctx: Context | None = None) -> Tensor:
     """Draws between 0 and 1 with a density in proportion to x**(a - 1) * (1 - x)**(b - 1)."""
     x, y = _two_gammas(a, b, size, ctx)
     return (x / (x + y)).astype(default_float() if dtype is None else dtype)
 
 
-@on_device
+@takes_device
 def f(dfnum: Any, dfden: Any, size: Any = None, ctx: Context | None = None) -> Tensor:
     """Ratios of two `chisquare` draws, each divided by its degrees of freedom."""
     x, y = _two_gammas(dfnum / 2, dfden / 2, size, ctx)
@@ -183,7 +184,7 @@ def multivariate_normal(
     return mean + np.einsum("...ij,...j->...i", factor, noise)
 
 
-@on_device
+@takes_device
 def randint(
     low: int,
     high: int | None = None,
@@ -199,7 +200,7 @@ def randint(
     return call("_npi_random_randint", low=low, high=high, shape=size, dtype=dtype, ctx=ctx, out=out)
 
 
-@on_device
+@takes_device
 def choice(
     a: Any, size: Any = None, replace: bool = True, p: Any = None, ctx: Context | None = None, out: Any = None
 ) -> Tensor:

@@ -8,9 +8,18 @@ from mxnet.numpy_extension._op import *
 
 # isort: split
 from mxnet.numpy_extension._control_flow import cond, foreach, while_loop  # type: ignore[no-redef]
+from mxnet.numpy_extension._exchange import from_dlpack, from_numpy, to_dlpack_for_read, to_dlpack_for_write
 from mxnet.numpy_extension.random import seed
 from mxnet.numpy_extension.utils import load, save, savez
-from mxnet.util import is_np_array, is_np_shape, reset_np, set_np, use_np
+from mxnet.util import (
+    is_np_array,
+    is_np_default_dtype,
+    is_np_shape,
+    reset_np,
+    set_np,
+    set_np_default_dtype,
+    use_np,
+)
 from remx.core import api as _api
 
 if _api.NPX_SIGNATURES_2:

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from mxnet._keywords import takes_device
 from mxnet.base import numeric_types
-from mxnet.numpy._dispatch import Tensor, call, default_float, on_device
+from mxnet.numpy._dispatch import Tensor, call, default_float
 from mxnet.numpy.random import _sample
 from mxnet.random import seed as _seed
 from remx.core.context import Context
@@ -11,13 +12,13 @@ from remx.core.context import Context
 __all__ = ["bernoulli", "categorical", "multinomial", "normal_n", "seed", "uniform_n"]
 
 
-@on_device
+@takes_device
 def seed(seed: int, ctx: Context | str = "all") -> None:
     """Seed the generators of every device, or that of `ctx` alone. NumPy's own is not touched."""
     _seed(seed, ctx)
 
 
-@on_device
+@takes_device
 def bernoulli(
     prob: Any = None,
     logit: Any = None,
@@ -38,7 +39,7 @@ def bernoulli(
     return call("_npi_bernoulli", odds, **attrs, ctx=ctx, out=out)
 
 
-@on_device
+@takes_device
 def uniform_n(
     low: Any = 0.0, high: Any = 1.0, batch_shape: Any = None, dtype: Any = None, ctx: Context | None = None
 ) -> Tensor:
@@ -46,7 +47,7 @@ def uniform_n(
     return _sample("uniform_n", {"low": low, "high": high}, batch_shape, dtype, ctx)
 
 
-@on_device
+@takes_device
 def normal_n(
     loc: Any = 0.0, scale: Any = 1.0, batch_shape: Any = None, dtype: Any = None, ctx: Context | None = None
 ) -> Tensor:
@@ -61,7 +62,7 @@ def categorical(
     return call("_npx__random_categorical", data, shape=shape, get_prob=get_prob, dtype=dtype, out=out)
 
 
-@on_device
+@takes_device
 def multinomial(
     n: Tensor, p: Tensor, shape: Any = None, ctx: Context | None = None, dtype: Any = None, out: Any = None
 ) -> Tensor:

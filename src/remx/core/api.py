@@ -38,6 +38,10 @@ SEQUENTIAL_UNPACKS = either(False, True)  # several outputs become the next laye
 MULTINOMIAL_COUNTS = either(False, True)  # `nd.random.multinomial` gives counts, not indices
 NPX_SIGNATURES_2 = either(False, True)  # `npx.fully_connected` ignores its bias by default, and so on
 HALF_FROM_BYTES = either(False, True)  # `np.sqrt` and its kin give float16 for int8, uint8 and bool
+ARRAY_KEEPS_DTYPE = either(True, False)  # `np.array` of a NumPy array has its dtype, not the default float
+FULL_KEEPS_INTEGERS = either(False, True)  # `np.full` with an integer is int64
+GRID_DTYPE = either("int32", "int64")  # of `np.indices`
+DTYPE_OBJECTS = either(False, True)  # `np.float32` is a dtype, not a class
 
 # Ends the message of an error that a 2.0 program is likely to have caused.
 HINT = either(" If this program was written for MXNet 2.0, set REMX_API=2 before importing mxnet.", "")

@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from remx.registry import ShapeSlot, normalize_axis, require
+import numpy as np
+
+from remx.core.errors import InvalidValueError
+from remx.registry import Shape, ShapeSlot, normalize_axis, require
 
 T = TypeVar("T")
 
@@ -11,7 +14,8 @@ T = TypeVar("T")
 def distinct_axes(axes: Sequence[int], ndim: int) -> tuple[int, ...]:
     """`axes` counted from the front, in their order. None may come twice."""
     result = tuple(normalize_axis(axis, ndim) for axis in axes)
-    require(len(set(result)) == len(result), f"the axes {tuple(axes)} name an axis twice")
+    if len(set(result)) != len(result):
+        raise InvalidValueError(f"the axes {tuple(axes)} name an axis twice")
     return result
 
 
@@ -52,3 +56,8 @@ def at_least(slot: ShapeSlot, ndim: int) -> None:
 def numbered_outputs(count: int) -> list[str]:
     """The usual names of `count` outputs."""
     return ["output"] if count == 1 else [f"output{position}" for position in range(count)]
+
+
+def stand_in(shape: Shape) -> np.ndarray:
+    """An array of `shape` that takes no memory, on which NumPy's views work out a shape and check axes."""
+    return np.broadcast_to(np.False_, shape)

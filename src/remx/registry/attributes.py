@@ -73,6 +73,15 @@ def _sequence(item: Parser) -> Parser:
     return parse
 
 
+def _rows(row: Parser) -> Parser:
+    def parse(value: Any) -> tuple[Any, ...]:
+        if isinstance(value, str):
+            value = re.findall(r"[(\[][^()\[\]]+[)\]]", value)
+        return tuple(map(row, value))
+
+    return parse
+
+
 def _bounded(item: Parser, minimum: float) -> Parser:
     def parse(value: Any) -> Any:
         if not (parsed := item(value)) >= minimum:
@@ -106,7 +115,8 @@ def parser(annotation: Any) -> tuple[Parser, str]:
         return _bounded(item, args[1].minimum), f"{words}, at least {args[1].minimum}"
     if origin is tuple:
         item, words = parser(args[0])
-        return _sequence(item), f"a tuple, each item {words}"
+        nested = typing.get_origin(args[0]) is tuple
+        return (_rows if nested else _sequence)(item), f"a tuple, each item {words}"
     if origin in (types.UnionType, typing.Union) and type(None) in args:
         rest = [arg for arg in args if arg is not type(None)]
         item, words = parser(rest[0] if len(rest) == 1 else rest[0] | rest[1])

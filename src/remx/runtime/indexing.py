@@ -4,8 +4,6 @@ Outside `mx.np`, a 0-d result has shape (1,) and every index array holds positio
 """
 
 import operator
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,16 +11,16 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.core.errors import InvalidIndexError, InvalidValueError
+from remx.core.errors import InvalidIndexError, MXNetError
 from remx.core.sparse import dense
 from remx.core.state import state
+from remx.ops.index.selection import Selection, fitted, select
 from remx.registry.pullback import Linear
 from remx.runtime import tape
 from remx.runtime.array import A, Array, apart, wrap
 from remx.runtime.conversion import to_tensor
 from remx.runtime.invoke import apply, assign, before_overwriting
 
-_EVERYTHING = slice(None)
 _PLAIN_BOUNDS = {int, type(None)}
 
 
@@ -30,58 +28,12 @@ class BadKeyError(InvalidIndexError, ValueError):
     """Something that is no index: an `IndexError` to NumPy, and a `ValueError` to `mx.nd`."""
 
 
-@dataclass(frozen=True)
-class _Selection:
-    """A key in three stages that ATen understands: a view, reversed axes, then index arrays."""
-
-    basic: tuple[Any, ...]
-    flipped: tuple[int, ...]
-    advanced: tuple[Any, ...] | None
-
-    def read(self, tensor: Tensor) -> Tensor:
-        view = tensor[self.basic]
-        view = view.flip(self.flipped) if self.flipped else view
-        if self.advanced is None:
-            return view
-        if view.requires_grad:  # the gradients of repeated positions are summed, which float16 must not do
-            return view.to(dtypes.widened(view.dtype))[self.advanced].to(view.dtype)
-        return view[self.advanced]
-
-    def write(self, tensor: Tensor, value: Tensor) -> None:
-        view = tensor[self.basic]
-        staged = view.flip(self.flipped) if self.flipped else view
-        if self.advanced is None:
-            staged.copy_(_fitted(value, staged.shape))
-        else:
-            staged[self.advanced] = _fitted(value, self._advanced_shape(view))
-        if self.flipped:
-            view.copy_(staged.flip(self.flipped))
-
-    def _advanced_shape(self, view: Tensor) -> torch.Size:
-        assert self.advanced is not None
-        shape = next(item.shape for item in self.advanced if isinstance(item, Tensor))
-        axes = [axis for axis, item in enumerate(self.advanced) if isinstance(item, Tensor)]
-        rest = [size for axis, size in enumerate(view.shape) if axis not in axes]
-        place = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
-        return torch.Size([*rest[:place], *shape, *rest[place:]])
-
-
-def _fitted(value: Tensor, shape: torch.Size) -> Tensor:
-    original = tuple(value.shape)
-    while value.ndim > len(shape) and value.shape[0] == 1:
-        value = value[0]
-    try:
-        return value.expand(shape)
-    except RuntimeError:
-        raise InvalidValueError(
-            f"cannot assign shape {original} to a selection of shape {tuple(shape)}"
-        ) from None
-
-
 def _item(item: Any, numpy: bool, device: torch.device) -> Any:
     """One part of a key as None, Ellipsis, a slice, an integer, or an int64 or bool tensor."""
-    if item is None or item is Ellipsis or isinstance(item, slice):
+    if item is None or item is Ellipsis:
         return item
+    if isinstance(item, slice):
+        return slice(_bound(item.start), _bound(item.stop), _bound(item.step))
     if isinstance(item, Array):
         tensor = dense(item._tensor).to(device)
     elif isinstance(item, int | np.integer) and not isinstance(item, bool):
@@ -99,87 +51,15 @@ def _item(item: Any, numpy: bool, device: torch.device) -> Any:
     return tensor if numpy and tensor.dtype is dtypes.boolean else tensor.long()
 
 
-def _width(item: Any) -> int:
-    """How many axes of the array this part of a key stands for."""
-    if item is None or item is Ellipsis:
-        return 0
-    return item.ndim if isinstance(item, Tensor) and item.dtype is dtypes.boolean else 1
-
-
 def _bound(value: Any) -> int | None:
     if isinstance(value, Array):
         return int(value._tensor.item())
     return None if value is None else operator.index(value)
 
 
-def _check_range(low: int, high: int, axis: int, size: int) -> None:
-    if low < -size or high >= size:
-        bad = low if low < -size else high
-        raise InvalidIndexError(f"index {bad} is out of bounds for axis {axis} with size {size}")
-
-
-def _select(tensor: Tensor, key: Any, numpy: bool) -> _Selection:
-    items = [_item(item, numpy, tensor.device) for item in (key if isinstance(key, tuple) else (key,))]
-    spare = tensor.ndim - sum(map(_width, items))
-    if spare < 0:
-        raise InvalidIndexError(f"too many indices for an array of shape {tuple(tensor.shape)}")
-    if sum(item is Ellipsis for item in items) > 1:
-        raise InvalidIndexError("an index can have only one ellipsis")
-    fancy = any(isinstance(item, Tensor) for item in items)
-    basic: list[Any] = []
-    advanced: list[Any] = []  # one item per axis of the view
-    flipped = []
-    if fancy and spare == 0 and _parted_by_ellipsis(items):
-        # Though empty, it sends the indexed axes to the front. So does an index on a new first axis.
-        basic.append(None)
-        advanced.append(torch.tensor(0, device=tensor.device))
-    axis = 0
-    for item in items:
-        if item is None or item is Ellipsis:
-            basic.append(item)
-            advanced += [_EVERYTHING] * (1 if item is None else spare)
-            axis += 0 if item is None else spare
-        elif isinstance(item, slice):
-            steps = range(
-                *slice(*map(_bound, (item.start, item.stop, item.step))).indices(tensor.shape[axis])
-            )
-            if steps.step < 0:
-                flipped.append(len(advanced))
-                steps = steps[::-1]
-            basic.append(slice(steps.start, steps[-1] + 1, steps.step) if steps else slice(0, 0))
-            advanced.append(_EVERYTHING)
-        elif isinstance(item, int):
-            _check_range(item, item, axis, tensor.shape[axis])
-            # Beside an index array, an integer counts as one too.
-            basic.append(_EVERYTHING if fancy else item)
-            advanced += [torch.tensor(item, device=tensor.device)] * fancy
-        elif item.dtype is dtypes.boolean:
-            if item.shape != (covered := tensor.shape[axis : axis + item.ndim]):
-                raise InvalidIndexError(f"a mask of shape {tuple(item.shape)} cannot index {tuple(covered)}")
-            basic += [_EVERYTHING] * item.ndim or [None]
-            advanced += torch.atleast_1d(item).nonzero(as_tuple=True)
-        else:
-            if item.numel():
-                _check_range(int(item.min()), int(item.max()), axis, tensor.shape[axis])
-            basic.append(_EVERYTHING)
-            advanced.append(item)
-        axis += _width(item)
-    return _Selection(tuple(basic), tuple(flipped), _broadcast_together(advanced) if fancy else None)
-
-
-def _parted_by_ellipsis(items: list[Any]) -> bool:
-    places = [place for place, item in enumerate(items) if isinstance(item, Tensor | int)]
-    return any(item is Ellipsis for item in items[places[0] : places[-1]])
-
-
-def _broadcast_together(advanced: list[Any]) -> tuple[Any, ...]:
-    arrays = [item for item in advanced if isinstance(item, Tensor)]
-    try:
-        equal = iter(torch.broadcast_tensors(*arrays))
-    except RuntimeError:
-        shapes = ", ".join(str(tuple(item.shape)) for item in arrays)
-        raise InvalidIndexError(f"index arrays of shapes {shapes} cannot be broadcast together") from None
-    return tuple(next(equal) if isinstance(item, Tensor) else item for item in advanced)
+def _select(tensor: Tensor, key: Any, numpy: bool) -> Selection:
+    items = key if isinstance(key, tuple) else (key,)
+    return select(tensor, [_item(item, numpy, tensor.device) for item in items])
 
 
 def _rows(tensor: Tensor, key: Any) -> Tensor | None:
@@ -192,6 +72,12 @@ def _rows(tensor: Tensor, key: Any) -> Tensor | None:
         first, last, _ = key.indices(len(tensor))
         return tensor[first:last]
     return None
+
+
+def is_traced(*values: Any) -> bool:
+    """Whether one of `values`, or an item of a key among them, belongs to the graph being traced."""
+    items = (item for value in values for item in (value if isinstance(value, tuple) else (value,)))
+    return any(isinstance(item, Array) and state.trace.find(item) is not None for item in items)
 
 
 def read(array: A, key: Any) -> A:
@@ -208,22 +94,22 @@ def read(array: A, key: Any) -> A:
     result = apply("indexing", pick, [array], type(array), alias=selection.advanced is None)
     if tape.source_of(result) is not None and not array._tensor.dtype.is_floating_point:
         # In MXNet integers carry gradients too, which torch does not trace.
-        tape.attach(Linear(partial(_scattered, selection, array._tensor.shape)), [array], [result])
+        shape = array._tensor.shape
+        tape.attach(Linear(lambda gradient: [selection.scattered(shape, gradient)]), [array], [result])
     return result
-
-
-def _scattered(selection: _Selection, shape: torch.Size, gradient: Tensor) -> list[Tensor]:
-    places = selection.read(torch.arange(shape.numel(), device=gradient.device).view(shape))
-    total = gradient.new_zeros(shape.numel()).index_add_(0, places.reshape(-1), gradient.reshape(-1))
-    return [total.view(shape)]
 
 
 def write(array: Array, key: Any, value: Any) -> None:
     """`array[key] = value`."""
+    if state.trace is not None and is_traced(array, key, value):
+        raise MXNetError(
+            "Inplace operations (+=, -=, x[:]=, etc) are not supported on arrays that are being traced. "
+            "Build the result with where or concatenate"
+        )
     tensor = array._tensor
     rows = _rows(tensor, key)
     if rows is not None and not state.recording and not isinstance(value, Array):
-        rows.copy_(_fitted(to_tensor(value, tensor.dtype, tensor.device), rows.shape))
+        rows.copy_(fitted(to_tensor(value, tensor.dtype, tensor.device), rows.shape))
         return
     selection = _select(tensor, key, array._numpy)
     if state.recording:
@@ -241,10 +127,18 @@ def write(array: Array, key: Any, value: Any) -> None:
                 "a recorded value cannot be written into a part of an array. Use concat or where"
             )
 
-        def merged(old: Tensor, new: Tensor) -> Tensor:
-            selection.write(result := old.clone(), new.to(old.device, old.dtype))
-            return result
-
-        assign(array, apply("indexing", merged, before_overwriting([array], [array, value]), type(array)))
+        assign(
+            array,
+            apply("indexing", selection.merged, before_overwriting([array], [array, value]), type(array)),
+        )
     else:
         selection.write(tensor, apart(dense(value._tensor).to(tensor.device, tensor.dtype), tensor))
+
+
+def rewrite(array: Array, key: Any, value: Any) -> None:
+    """A recorded `array[key] = value`. The array moves to new memory, since backward may need the old."""
+    tensor = array._tensor
+    if not isinstance(value, Array):
+        value = wrap(Array, to_tensor(value, tensor.dtype, tensor.device), array._context)
+    new = apply("indexing", _select(tensor, key, array._numpy).merged, [array, value], type(array))
+    array._tensor, array._source, array._reader = new._tensor, new._source, None

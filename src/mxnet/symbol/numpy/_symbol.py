@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import functools
-import numbers
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from mxnet.numpy._dispatch import Operand, call
-from mxnet.numpy._manipulation import expand_dims
+from mxnet.numpy._dispatch import Operand
+from mxnet.numpy._indexing import index
 from mxnet.numpy._methods import NumpyMethods
 from mxnet.numpy.multiarray import ndarray
 from mxnet.symbol.register import compose_as
 from mxnet.symbol.symbol import Symbol
 from remx.core.state import switched
 from remx.registry import Op
-
-# The codes of `npx.reshape`.
-_KEEP, _DROP, _REST = -2, -3, -4
 
 
 class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
@@ -49,24 +45,7 @@ class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
     def __getitem__(self, key: Any) -> Any:
         if self.num_outputs > 1 or isinstance(key, str):
             return super().__getitem__(key)
-        items = key if isinstance(key, tuple) else (key,)
-        for item in items:
-            if not (item is None or isinstance(item, numbers.Integral | slice)):
-                raise IndexError(f"a symbol takes integers, slices and None as indices, not {item!r}")
-        result = self._sliced([item for item in items if item is not None])
-        for axis, item in enumerate(item for item in items if not isinstance(item, numbers.Integral)):
-            if item is None:
-                result = expand_dims(result, axis)
-        return result
-
-    def _sliced(self, items: list[Any]) -> _Symbol:
-        if not items:
-            return self
-        spans = [item if isinstance(item, slice) else slice(item, item + 1 or None) for item in items]
-        begin, end, step = zip(*((span.start, span.stop, span.step) for span in spans))
-        sliced = call("_npi_slice", self, begin=begin, end=end, step=step)
-        codes = [_KEEP if isinstance(item, slice) else _DROP for item in items]
-        return call("_npx_reshape", sliced, newshape=(*codes, _REST)) if _DROP in codes else sliced
+        return index(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         raise NotImplementedError("a symbol cannot be written to; build the result with np.where")

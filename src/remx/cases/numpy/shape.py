@@ -75,30 +75,11 @@ case(
     refused=[sample((3,), shape=(4,)), sample((1, 3), shape=(3,))],
     dtypes=ALL,
 )
-case(
-    "_npi_concatenate",
-    lambda *data, axis=0: np.concatenate(data, axis),
-    samples=[
-        sample((2, 3), (1, 3), axis=0),
-        sample((2, 3), (2, 0), (2, 1), axis=-1),
-        sample((2, 3), (4,), axis=None),
-    ],
-    refused=[sample((2, 3), (2, 2), axis=0), sample((2,), (2,), axis=1), sample((), (), axis=0)],
-    dtypes=ALL,
-)
-case(
-    "_npi_stack",
-    lambda *data, axis=0: np.stack(data, axis),
-    samples=[sample((2, 3), (2, 3), axis=-1), sample((), (), ()), sample((0,), (0,))],
-    refused=[sample((2,), (3,))],
-    dtypes=ALL,
-)
-case(
-    "_npx_nonzero",
-    lambda x: np.argwhere(np.atleast_1d(x)),
-    samples=[sample(constant(data)) for data in ([[0, 1, 1], [1, 0, 0]], [0, 0], 1, np.zeros((0, 2)))],
-    refused=[sample(constant([1], "int16"))],
-    dtypes=ALL,
-    result="int64",
-    differentiable=False,
-)
+for _ndim in (1, 2, 3):
+    case(
+        f"_np_atleast_{_ndim}d",
+        lambda *arys, ndim=_ndim: tuple(map(getattr(np, f"atleast_{ndim}d"), arys)),
+        samples=[sample((), (3,), (2, 3)), sample((2, 1, 2, 2)), sample((0,))],
+        refused=[sample((2,), num_args=2)],
+        dtypes=ALL,
+    )

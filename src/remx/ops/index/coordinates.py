@@ -86,7 +86,6 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
 @op(
     "_unravel_index",
     "unravel_index",
-    "_npi_unravel_index",
     dtypes=same(NUMBERS),
     differentiable=False,
     widen=False,

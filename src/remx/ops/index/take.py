@@ -40,7 +40,7 @@ def select_gradient(grad: Tensor, table: Tensor, places: Tensor, axis: int) -> T
     return rows.new_zeros(table.shape).index_add_(axis, places.reshape(-1), rows)
 
 
-@op("take", "_npi_take", dtypes=same(ALL, free=["indices"]), widen=False)
+@op("take", dtypes=same(ALL, free=["indices"]), widen=False)
 def take(
     a: Tensor, indices: Tensor, *, axis: int = 0, mode: Literal["clip", "raise", "wrap"] = "clip"
 ) -> Tensor:

@@ -1,22 +1,33 @@
-"""The operators of `mx.np` that rearrange values."""
+"""The operators of `mx.np` that change a shape."""
 
 from collections.abc import Sequence
 from typing import Literal
 
 from torch import Tensor
 
-from remx.core import dtypes
 from remx.core.shapes import describe, product
-from remx.ops.shape import join
+from remx.ops.axes import numbered_outputs
 from remx.ops.shape import reshape as classic
 from remx.ops.shape.reshape import Sizes
 from remx.ops.shape.transpose import transpose as classic_transpose
-from remx.registry import ALL, Attrs, Ints, Positive, ShapeSlot, op, require, same, same_shape
+from remx.registry import (
+    ALL,
+    Attrs,
+    Ints,
+    Positive,
+    ShapeSlot,
+    TypeRule,
+    TypeSlot,
+    op,
+    require,
+    same,
+    same_shape,
+)
 
 _LEFT_OVER, _KEEP, _DROP, _KEEP_ALL, _MERGE, _SPLIT = -1, -2, -3, -4, -5, -6
 
 
-@op("_np_copy", dtypes=same(ALL), shapes=same_shape, widen=False)
+@op("_np_copy", "_npi_copy", dtypes=same(ALL), shapes=same_shape, widen=False)
 def copy(a: Tensor) -> Tensor:
     """A copy of `a`."""
     return a
@@ -92,7 +103,7 @@ def _(a: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     _coded_shapes(a, out, attrs)
 
 
-@op("_np_transpose", dtypes=same(ALL), widen=False)
+@op("_np_transpose", "_npi_transpose", dtypes=same(ALL), widen=False)
 def transpose(a: Tensor, *, axes: Ints | None = None) -> Tensor:
     """Axis i of the result is axis axes[i] of `a`. By default the axes are reversed."""
     return classic_transpose(a, axes=axes or ())
@@ -101,7 +112,7 @@ def transpose(a: Tensor, *, axes: Ints | None = None) -> Tensor:
 transpose.shape_rule = classic_transpose.shape_rule
 
 
-@op("_np_squeeze", dtypes=same(ALL), shapes=classic.squeeze.shape_rule, widen=False)
+@op("_np_squeeze", "_npi_squeeze", dtypes=same(ALL), shapes=classic.squeeze.shape_rule, widen=False)
 def squeeze(a: Tensor, *, axis: Ints | None = None) -> Tensor:
     """`a` without the axes in `axis`, which must have size 1. By default, without any axis of size 1."""
     return classic.squeeze(a, axis=axis)
@@ -126,32 +137,37 @@ def _(array: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     out.unify(old if new == _KEEP else new for old, new in pairs)
 
 
-@op("_npi_concatenate", dtypes=same(ALL), count="num_args", widen=False)
-def concatenate(*data: Tensor, num_args: Positive, axis: int | None = 0) -> Tensor:
-    """The inputs end to end along `axis`. With None they are flattened first."""
-    parts = [part.reshape(-1) for part in data] if axis is None else data
-    return join.concat(*parts, num_args=num_args, dim=axis or 0)
+def with_axes(dims: Sizes, ndim: int) -> Sizes:
+    """`dims` with axes of size 1 added to make at least `ndim`. The third one goes last."""
+    if ndim == 3 and len(dims) < 3:
+        return (*with_axes(dims, 2), 1)
+    return (1,) * (ndim - len(dims)) + tuple(dims)
 
 
-@concatenate.shapes
-def _(data: Sequence[ShapeSlot], out: ShapeSlot, attrs: Attrs) -> None:
-    if attrs.axis is None:
-        data = [ShapeSlot(part.name, (product(part.dims),)) for part in data]
-    assert join.concat.shape_rule is not None
-    join.concat.shape_rule(data, [out], Attrs(dim=attrs.axis or 0))
+def _at_least(ndim: int) -> None:
+    def compute(*arys: Tensor, num_args: Positive) -> Sequence[Tensor]:
+        return [array.reshape([size or 0 for size in with_axes(array.shape, ndim)]) for array in arys]
+
+    def shapes(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:
+        for given, out in zip(inputs, outputs):
+            out.unify(None if given.dims is None else with_axes(given.dims, ndim))
+
+    def types(inputs: Sequence[TypeSlot], outputs: Sequence[TypeSlot], attrs: Attrs) -> None:
+        for given, out in zip(inputs, outputs):
+            given.require(ALL)
+            out.unify(given)
+
+    compute.__doc__ = f"Each input with axes of size 1 added, until it has {ndim} or more."
+    op(
+        f"_np_atleast_{ndim}d",
+        f"_npi_atleast_{ndim}d",
+        dtypes=TypeRule(ALL, types),
+        shapes=shapes,
+        count="num_args",
+        outputs=lambda attrs: numbered_outputs(attrs.num_args),
+        widen=False,
+    )(compute)
 
 
-op("_npi_stack", dtypes=same(ALL), shapes=join.stack.shape_rule, count="num_args", widen=False)(
-    join.stack.compute
-)
-
-
-@op("_npx_nonzero", "_npi_nonzero", dtypes=same(ALL, out=dtypes.int64), dynamic=True, differentiable=False)
-def nonzero(x: Tensor) -> Tensor:
-    """The positions of the values that are not zero, one row each. A 0-d array counts as having one axis."""
-    return (x if x.ndim else x[None]).nonzero()
-
-
-@nonzero.shapes
-def _(x: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
-    out.unify((None, None if x.ndim is None else max(x.ndim, 1)))
+for _ndim in (1, 2, 3):
+    _at_least(_ndim)

@@ -1,0 +1,93 @@
+"""Reading the arguments of `mx.np` functions."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mxnet.numpy._dispatch import Operand, Tensor, call
+from remx.core import dtypes
+from remx.core.state import state, switched
+from remx.runtime import conversion
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def flag_first(at: str, *names: str) -> Callable[[F], F]:
+    """Accept the other MXNet's order too: a boolean in the place of `at` starts the arguments `names`."""
+
+    def decorate(function: F) -> F:
+        place = function.__code__.co_varnames.index(at)
+
+        @functools.wraps(function)
+        def either_order(*args: Any, **kwargs: Any) -> Any:
+            if len(args) > place and isinstance(args[place], bool):
+                return function(*args[:place], **dict(zip(names, args[place:])), **kwargs)
+            return function(*args, **kwargs)
+
+        return either_order  # type: ignore[return-value]
+
+    return decorate
+
+
+def is_symbol(a: Any) -> bool:
+    return isinstance(a, Operand._by_tracing[True])
+
+
+def known_dtype(a: Tensor) -> np.dtype | None:
+    """The dtype of an array, or that of a symbol if its graph tells."""
+    if not is_symbol(a):
+        return getattr(a, "dtype", None)
+    found = a.infer_type_partial()[1]
+    return np.dtype(found[0]) if found and found[0] is not None else None
+
+
+def beside(a: Tensor, operator: str, **attrs: Any) -> Tensor:
+    """Call an operator without inputs, for a result of the kind and context of `a`."""
+    with switched(tracing=is_symbol(a)):
+        return call(operator, ctx=None if is_symbol(a) else a.ctx, **attrs)
+
+
+def operand(values: Any, like: Tensor, dtype: Any = None) -> Tensor:
+    """`values` as an array or symbol of the kind of `like`. By default they keep the dtype NumPy gives."""
+    if hasattr(values, "as_np_ndarray"):
+        return values
+    if not isinstance(like, Operand):
+        raise TypeError(f"expected an mxnet.numpy array or symbol, but got {type(like).__name__}")
+    given = np.asarray(values, dtype)
+    if is_symbol(like) or state.trace is not None:
+        return beside(
+            like, "_npi_constant", values=given.ravel().tolist(), shape=given.shape, dtype=given.dtype
+        )
+    return conversion.from_values(type(like), given, dtypes.parse(given.dtype), like.ctx)  # type: ignore[type-var, attr-defined]
+
+
+def positions(values: Any, like: Tensor) -> Tensor:
+    """`operand` for indices or a mask. An empty list holds integers."""
+    if hasattr(values, "as_np_ndarray"):
+        return values
+    given = np.asarray(values)
+    if given.dtype.kind not in "biuf":
+        raise IndexError(f"an index array must hold numbers, not {given.dtype}")
+    return operand(given, like, bool if given.dtype == bool else np.int64)
+
+
+def members(subject: str, arrays: Iterable[Tensor]) -> list[Tensor]:
+    """The arrays to be joined."""
+    found = list(arrays)
+    if not found:
+        raise ValueError(f"{subject}: at least one array is needed")
+    return found
+
+
+def in_default_float(a: Tensor) -> Tensor:
+    """Integers as float64 where that is the default, for an operator that would turn them into float32."""
+    if state.np_default_dtype and (dtype := known_dtype(a)) is not None and dtype.kind in "biu":
+        return call("_npi_cast", a, dtype="float64")
+    return a
+
+
+def as_list(results: Any) -> list[Tensor]:
+    """An operator's outputs, of which there may be one."""
+    return results if isinstance(results, list) else [results]
