@@ -100,6 +100,7 @@ def test_methods_that_change_the_shape():
     same(x.reshape(-1, 2), VALUES.reshape(3, 2))
     same(x.reshape(shape=(0, 1, -1)), VALUES[:, None])
     same(x[0].broadcast_to((2, 1, 3)), np.broadcast_to(VALUES[0], (2, 1, 3)))
+    same(x[0].broadcast_like(x), np.broadcast_to(VALUES[0], VALUES.shape))
     for change in (lambda: x.reshape(4), lambda: x.broadcast_to((3, 3)), lambda: x.broadcast_to((3,))):
         with pytest.raises(ValueError, match="shape"):
             change()

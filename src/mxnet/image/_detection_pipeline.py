@@ -10,8 +10,6 @@ import numpy as np
 
 from mxnet.image import _functions as functions
 from mxnet.image import _pixels
-from mxnet.ndarray import NDArray
-from mxnet.ndarray._exchange import from_numpy
 from remx.core.errors import require
 
 Range = tuple[float, float]
@@ -82,6 +80,8 @@ class DetectionPipeline:
             len(shape) == 3 and shape[0] in (1, 3) and min(shape) > 0,
             f"data_shape must be (1 or 3, height, width), got {shape}",
         )
+        require(self.inter_method in (0, 1, 2, 3, 4, 9, 10), "inter_method must be 0 to 4, 9 or 10")
+        require(0 <= self.fill_value <= 255, "fill_value must be between 0 and 255")
         require(self.resize_mode in ("force", "fit", "shrink"), f"no resize_mode {self.resize_mode!r}")
         require(self.crop_emit_mode in ("center", "overlap"), f"no crop_emit_mode {self.crop_emit_mode!r}")
         require(self.max_pad_scale >= 1, f"max_pad_scale must be at least 1, got {self.max_pad_scale}")
@@ -133,27 +133,22 @@ class DetectionPipeline:
     ) -> tuple[np.ndarray, functions.Size, np.ndarray]:
         channels, rows, columns = self.data_shape
         method = draws.randint(0, 4) if self.inter_method == functions._RANDOM else self.inter_method
-        image = functions.imdecode(encoded, flag=int(channels == 3))
-        if self.resize > 0:
-            image = functions.resize_short(image, self.resize, method)
-        pixels = self._recoloured(image.asnumpy(), draws)
+        pixels = self._recoloured(_pixels.loaded(encoded, channels, self.resize, method), draws)
         if draws.random() < self.rand_mirror_prob:
-            pixels, objects[:, [1, 3]] = pixels[:, ::-1], 1 - objects[:, [3, 1]]
+            pixels, objects[:, [1, 3]] = pixels[:, ::-1].copy(), 1 - objects[:, [3, 1]]
         if draws.random() < self.rand_pad_prob:
             pixels, objects = self._padded(pixels, objects, draws)
         if draws.random() < self.rand_crop_prob:
             pixels, objects = self._cropped(pixels, objects, draws)
-        image = from_numpy(np.ascontiguousarray(pixels))
-        width, height = size = self._final_size(image)
+        width, height = size = self._final_size(*_pixels.size_of(pixels))
         planes = np.zeros((channels, rows, columns), "uint8")
-        planes[:, :height, :width] = functions._resized(image, size, method).asnumpy().transpose(2, 0, 1)
+        planes[:, :height, :width] = _pixels.resized(pixels, size, method).transpose(2, 0, 1)
         return planes, size, objects
 
-    def _final_size(self, image: NDArray) -> functions.Size:
+    def _final_size(self, width: int, height: int) -> functions.Size:
         _, rows, columns = self.data_shape
         if self.resize_mode == "force":
             return columns, rows
-        width, height = functions._size_of(image)
         if self.resize_mode == "shrink" and width <= columns and height <= rows:
             return width, height
         return max(min(width * rows // height, columns), 1), max(min(height * columns // width, rows), 1)

@@ -1,24 +1,45 @@
-"""Changes of an image that only the record iterators make."""
+"""What the record iterators do to an image, which they hold as a uint8 NumPy array."""
 
 import numpy as np
 
-from mxnet.image._functions import Size, _size_of
-from mxnet.ndarray import NDArray
-from mxnet.ndarray._exchange import from_numpy
+from mxnet.image._functions import Size, _get_interp_method
 from remx.formats.images import pillow
+from remx.runtime import pixels as engine
 
 _FULL_TURN = 180  # of hue, in OpenCV's units
 
 
-def warped(image: NDArray, matrix: np.ndarray, size: Size, method: int, fill: int) -> NDArray:
+def size_of(pixels: np.ndarray) -> Size:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def loaded(encoded: bytes, channels: int, shorter_side: int, method: int) -> np.ndarray:
+    """The image in a file, scaled to `shorter_side` if that is positive."""
+    pixels = engine.decoded(encoded, grey=channels == 1)
+    if shorter_side <= 0:
+        return pixels
+    width, height = (side * shorter_side // min(pixels.shape[:2]) for side in size_of(pixels))
+    return resized(pixels, (width, height), method)
+
+
+def resized(pixels: np.ndarray, size: Size, method: int) -> np.ndarray:
+    """The image at `size`, by any method of `resize_short`."""
+    width, height = size
+    if size == size_of(pixels):
+        return pixels
+    return engine.resized(
+        pixels, height, width, _get_interp_method(method, (*pixels.shape[:2], height, width))
+    )
+
+
+def warped(pixels: np.ndarray, matrix: np.ndarray, size: Size, method: int, fill: int) -> np.ndarray:
     """The uint8 image mapped by the 2 x 2 `matrix` about its centre, on a `fill` canvas of `size`."""
     library = pillow().Image
     inverse = np.linalg.inv(matrix)
     # OpenCV puts a pixel at its index, and Pillow half a step further.
-    shift = np.add(_size_of(image), 1) / 2 - inverse @ np.add(size, 1) / 2
+    shift = np.add(size_of(pixels), 1) / 2 - inverse @ np.add(size, 1) / 2
     kinds = library.Resampling
     resampling = {0: kinds.NEAREST, 2: kinds.BICUBIC, 4: kinds.BICUBIC}.get(method, kinds.BILINEAR)
-    pixels = image.asnumpy()
     channels = pixels.shape[2]
     result = library.fromarray(pixels if channels > 1 else pixels[..., 0]).transform(
         size,
@@ -27,7 +48,7 @@ def warped(image: NDArray, matrix: np.ndarray, size: Size, method: int, fill: in
         resampling,
         fillcolor=(fill,) * channels,
     )
-    return from_numpy(np.array(result).reshape(size[1], size[0], channels))
+    return np.array(result).reshape(size[1], size[0], channels)
 
 
 def shifted_hls(pixels: np.ndarray, hue: float, lightness: float, saturation: float) -> np.ndarray:

@@ -11,7 +11,6 @@ import numpy as np
 from mxnet.image import _functions as functions
 from mxnet.image import _pixels
 from mxnet.image._augmenters import EIGENVALUES, EIGENVECTORS, LUMA
-from mxnet.ndarray import NDArray
 from remx.core.errors import require
 
 
@@ -68,6 +67,8 @@ class Pipeline:
             f"data_shape must be (1 or 3, height, width), got {shape}",
         )
         require(0 < self._ratios[0] <= self._ratios[1], f"the aspect ratios {self._ratios} are not a range")
+        require(self.inter_method in (0, 1, 2, 3, 4, 9, 10), "inter_method must be 0 to 4, 9 or 10")
+        require(0 <= self.fill_value <= 255, "fill_value must be between 0 and 255")
         require(self.label_width > 0, "label_width must be positive")
         scales = self.min_random_scale, self.max_random_scale
         require(0 < scales[0] <= scales[1], f"the random scales {scales} are not a range")
@@ -126,15 +127,17 @@ class Pipeline:
 
     def augmented(self, encoded: bytes, draws: random.Random) -> np.ndarray:
         """The image in `data_shape`, before it is mirrored and normalised."""
-        image = functions.imdecode(encoded, flag=int(self.data_shape[0] == 3))
-        pixels = self._recoloured(self._cropped(image, draws), draws)
+        method = draws.randint(0, 4) if self.inter_method == functions._RANDOM else self.inter_method
+        pixels = _pixels.loaded(encoded, self.data_shape[0], self.resize, method)
+        pixels = self._cropped(self._warped(pixels, method, draws), method, draws)
+        pixels = self._recoloured(pixels, draws)
         if any(limits := (self.random_h, self.random_l, self.random_s)):
             # Two draws of unequal weight make extremes rarer, and give MXNet's spread.
             shifts = [int(limit * (draws.uniform(-1, 1) + draws.uniform(-4, 4)) / 5) for limit in limits]
             pixels = _pixels.shifted_hls(pixels, *shifts)
         return pixels.transpose(2, 0, 1)
 
-    def _warped(self, image: NDArray, method: int, draws: random.Random) -> NDArray:
+    def _warped(self, image: np.ndarray, method: int, draws: random.Random) -> np.ndarray:
         ratios = (1, 1) if self.random_resized_crop else self._ratios
         scales = self.min_random_scale, self.max_random_scale
         bounded = (self.min_img_size, self.max_img_size) != (0, 1e10)
@@ -153,19 +156,15 @@ class Pipeline:
         matrix = np.array([[across, shear * down], [0, down]]) @ [[cos, sin], [-sin, cos]]
         width, height = (
             max(int(min(max(side * scale, self.min_img_size), self.max_img_size)), 1)
-            for side in functions._size_of(image)
+            for side in _pixels.size_of(image)
         )
         return _pixels.warped(image, matrix, (width, height), method, self.fill_value)
 
-    def _cropped(self, image: NDArray, draws: random.Random) -> np.ndarray:
+    def _cropped(self, image: np.ndarray, method: int, draws: random.Random) -> np.ndarray:
         size = self.data_shape[2], self.data_shape[1]
-        method = draws.randint(0, 4) if self.inter_method == functions._RANDOM else self.inter_method
-        if self.resize > 0:
-            image = functions.resize_short(image, self.resize, method)
-        image = self._warped(image, method, draws)
         if self.pad > 0:
-            image = functions.copyMakeBorder(image, *(self.pad,) * 4, value=self.fill_value)
-        whole = functions._size_of(image)
+            image = np.pad(image, [(self.pad, self.pad)] * 2 + [(0, 0)], constant_values=self.fill_value)
+        whole = _pixels.size_of(image)
         areas = self.min_random_area, self.max_random_area
         if self.random_resized_crop and (areas, self._ratios) != ((1, 1), (1, 1)):
             box = functions._random_box(whole, size, areas, self._ratios, draws)
@@ -177,14 +176,12 @@ class Pipeline:
                 part = side, side
             elif (growth := max(size[0] / whole[0], size[1] / whole[1])) > 1:
                 whole = max(int(whole[0] * growth), size[0]), max(int(whole[1] * growth), size[1])
-                image = functions._resized(image, whole, method)
+                image = _pixels.resized(image, whole, method)
             box = (
                 functions._anywhere(whole, part, draws) if self.rand_crop else functions._centred(whole, part)
             )
-        if box[2:] != size:
-            image, box = functions.fixed_crop(image, *box, size, method), (0, 0, *size)
         left, top, width, height = box
-        return image.asnumpy()[top : top + height, left : left + width]
+        return _pixels.resized(image[top : top + height, left : left + width], size, method)
 
     def _recoloured(self, pixels: np.ndarray, draws: random.Random) -> np.ndarray:
         if not (self.brightness or self.contrast or self.saturation or self.pca_noise):

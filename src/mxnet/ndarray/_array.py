@@ -274,6 +274,10 @@ class NDArray(Array):
         op = lookup("_npi_broadcast_to")
         return invoke(op, [self], op.parse({"shape": shape}), type(self))[0]
 
+    def broadcast_like(self, other: NDArray) -> Self:
+        """`broadcast_to` the shape of `other`. Unlike the operator of this name, it adds leading axes."""
+        return self.broadcast_to(other.shape)
+
     def slice_assign(self, rhs: NDArray, begin: Any, end: Any, step: Any) -> Self:
         """Write `rhs` into the part that `nd.slice` would select, and return this array."""
         return self._in_place("_slice_assign", rhs, begin=begin, end=end, step=step)

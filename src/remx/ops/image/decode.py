@@ -35,7 +35,8 @@ def _plain_jpeg(encoded: bytes, layout: str) -> np.ndarray | None:
     return None
 
 
-def _decode(encoded: bytes, subject: str, flag: int, to_rgb: bool) -> Tensor:
+def pixels_of(encoded: bytes, subject: str, flag: int, to_rgb: bool) -> Tensor:
+    """As `decode`. Errors speak of `subject`."""
     if (plain := _plain_jpeg(encoded, "GRAY" if flag == 0 else "RGB" if to_rgb else "BGR")) is not None:
         return torch.from_numpy(plain)
     try:
@@ -67,7 +68,7 @@ def decode(buf: Tensor, *, flag: NonNegative = 1, to_rgb: bool = True) -> Tensor
 
     `flag` 0 gives one grey channel, and 1 three: RGB, or BGR without `to_rgb`. Transparency is dropped.
     """
-    return _decode(buf.cpu().numpy().tobytes(), f"the buffer of {buf.numel()} bytes", flag, to_rgb).to(
+    return pixels_of(buf.cpu().numpy().tobytes(), f"the buffer of {buf.numel()} bytes", flag, to_rgb).to(
         buf.device
     )
 
@@ -87,4 +88,4 @@ def read(*, filename: str, flag: NonNegative = 1, to_rgb: bool = True, device: t
         encoded = Path(filename).read_bytes()
     except OSError as error:
         raise MXNetError(f"cannot read {filename}: {error.strerror}") from error
-    return _decode(encoded, filename, flag, to_rgb).to(device)
+    return pixels_of(encoded, filename, flag, to_rgb).to(device)
