@@ -164,7 +164,6 @@ def test_winograd_can_be_switched_off():
 
 def test_groups_are_refused():
     spec = replace(RESNET, groups=2)
-    assert not training.is_trainable(spec)
     for build in (training.select_forward, DenseDataGradient, DirectWeightGradient):
         with pytest.raises(KernelError, match="group"):
             build(spec)

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from remx.kernels import jit
-from remx.kernels.epilogue import Epilogue, Extra
 from remx.kernels.kernel import KernelError
 from remx.kernels.pool import Pool
-from remx.kernels.pool_gradient import MarkedMaxPool, PoolGradient, mark_dtype
+from remx.kernels.pool_gradient import MarkedMaxPool, PoolGradient
 from remx.kernels.statistics import ChannelSums
 from remx.scalar.expr import variable
 
@@ -56,29 +55,28 @@ def test_pooling_gradient(run_guarded, target, request, kind):
         weights = {"max": first.reshape(part.shape), "avg": 1 / divisor, "sum": 1}[kind]
         expected[under] += weights * dy[out][:, None, None]
 
-    marks = [np.full(dy.shape, -1, mark_dtype(pool.window))] * (kind == "max")
-    if marks:
-        output = np.full_like(y, np.nan)
-        run_guarded(MarkedMaxPool(pool, A * B, target=target), x, scale, output, *marks)
+    dtype = None if kind != "max" else "int8" if pool.window[0] < 12 else "int32"
+    marks, output, dx = [], np.full_like(y, np.nan), np.full_like(x, np.nan)
+    if dtype:
+        marks.append(np.full(dy.shape, -1, dtype))
+        run_guarded(MarkedMaxPool(pool, dtype, A * B, target=target), x, scale, output, *marks)
         np.testing.assert_array_equal(output, y)
-    dx = x.copy()
-    kernel = PoolGradient(pool, Epilogue(False, A + B, (Extra(pool.channels),)), target=target)
-    run_guarded(kernel, dy, *marks, dx, dx)
-    np.testing.assert_allclose(dx, expected + x, rtol=0, atol=1e-6 * abs(expected + x).max())
+    run_guarded(PoolGradient(pool, dtype, target=target), dy, *marks, dx)
+    np.testing.assert_allclose(dx, expected, rtol=0, atol=1e-6 * abs(expected).max())
 
 
 def test_nan_wins_and_minus_infinity_goes_to_the_first_input(run_guarded):
     pool = Pool("max", 1, (1, 3), 2, (1, 1), (1, 5), pad=(0, 1))
     x = np.array([[1, -np.inf], [np.nan, -np.inf], [5, -np.inf]], np.float32)
     y, marks = np.zeros(2, np.float32), np.zeros(2, np.int8)
-    run_guarded(MarkedMaxPool(pool), x, y, marks)
+    run_guarded(MarkedMaxPool(pool, "int8"), x, y, marks)
     np.testing.assert_array_equal(y, [np.nan, -np.inf])
     assert marks.tolist() == [2, 1]
 
 
 def test_an_empty_window_has_no_mark():
     with pytest.raises(KernelError, match="every window"):
-        MarkedMaxPool(Pool("max", 1, (2, 2), 1, (5, 5), (2, 2), pad=(2, 2)))
+        MarkedMaxPool(Pool("max", 1, (2, 2), 1, (5, 5), (2, 2), pad=(2, 2)), "int8")
 
 
 @pytest.mark.parametrize(("rows", "channels"), [(1, 1), (203, 37), (5000, 16)])
@@ -99,6 +97,6 @@ def test_channel_sums(run_guarded, target, rows, channels):
 
 def test_compiles_for_other_processors(foreign_target):
     pool = Pool("max", 1, (9, 9), 21, (4, 4), (3, 3), (2, 2), target=foreign_target)
-    assert jit.to_object(MarkedMaxPool(pool, target=foreign_target))
-    assert jit.to_object(PoolGradient(pool, target=foreign_target))
+    assert jit.to_object(MarkedMaxPool(pool, "int8", target=foreign_target))
+    assert jit.to_object(PoolGradient(pool, "int8", target=foreign_target))
     assert jit.to_object(ChannelSums((A,), (B,), 9, 21, (21,), target=foreign_target))

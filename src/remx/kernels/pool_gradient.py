@@ -3,23 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from remx.kernels import formula
 from remx.kernels.blocks import block_count, each_block, pieces
 from remx.kernels.builder import Builder
-from remx.kernels.epilogue import Epilogue, Extra, Output
 from remx.kernels.kernel import Kernel, require
 from remx.kernels.pool import Pool
-from remx.kernels.values import Index, Pointer, Value
+from remx.kernels.values import Index, Pointer, Type, Value
 from remx.scalar.expr import Expr, inputs_used
 
 _GROUP_VECTORS = 4
-
-
-def mark_dtype(window: tuple[int, int]) -> str:
-    """The dtype that numbers the elements of a window."""
-    return "int8" if math.prod(window) <= 128 else "int32"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +27,14 @@ class MarkedMaxPool(Kernel):
     """
 
     pool: Pool
+    mark_dtype: str
     prologue: Expr | None = None
 
     def __post_init__(self) -> None:
         require(self, self.pool.kind == "max", "takes only maxima")
         require(self, not self.pool.has_empty_windows, "needs some input in every window")
+        marks = 1 << (Type(self.mark_dtype).bits - 1)
+        require(self, math.prod(self.pool.window) <= marks, f"cannot number its window in {self.mark_dtype}")
 
     @property
     def name(self) -> str:
@@ -46,7 +43,7 @@ class MarkedMaxPool(Kernel):
     @property
     def arguments(self) -> tuple[str, ...]:
         vectors = 0 if self.prologue is None else max(inputs_used([self.prologue]), default=0)
-        return *("float32",) * (2 + vectors), mark_dtype(self.pool.window)
+        return *("float32",) * (2 + vectors), self.mark_dtype
 
     @property
     def work(self) -> int:
@@ -97,12 +94,15 @@ def _mark(pool: Pool, window: tuple[Value, Value], pixel: tuple[Value, Value]) -
 class PoolGradient(Kernel):
     """The gradient of the input of `pool`. Each pixel collects from the windows that cover it.
 
-    The arguments are the output's gradient, the marks if `pool` takes maxima, the input's gradient, and the
-    epilogue's. Gradients have the strides of what they belong to.
+    The arguments are the output's gradient, the marks if `pool` takes maxima, and the input's gradient.
+    Gradients have the strides of what they belong to.
     """
 
     pool: Pool
-    epilogue: Epilogue = field(default_factory=Epilogue)
+    mark_dtype: str | None = None
+
+    def __post_init__(self) -> None:
+        require(self, (self.pool.kind == "max") == bool(self.mark_dtype), "reads marks for maxima alone")
 
     @property
     def name(self) -> str:
@@ -110,8 +110,7 @@ class PoolGradient(Kernel):
 
     @property
     def arguments(self) -> tuple[str, ...]:
-        marks = [mark_dtype(self.pool.window)] * (self.pool.kind == "max")
-        return "float32", *marks, *("float32",) * (1 + self.epilogue.pointers)
+        return "float32", *filter(None, [self.mark_dtype]), "float32"
 
     @property
     def work(self) -> int:
@@ -128,10 +127,8 @@ class PoolGradient(Kernel):
         return first, b.minimum(padded // stride + 1, pool.out_size[axis])
 
     def emit(self, b: Builder, *pointers: Pointer) -> None:
-        pool, (gradient, *rest) = self.pool, pointers
-        marks = rest.pop(0) if pool.kind == "max" else None
+        pool, (gradient, *marks, out) = self.pool, pointers
         (height, width), (out_height, out_width) = pool.size, pool.out_size
-        output = Output.bind(b, self.epilogue, Extra(pool.x_stride or pool.channels), rest)
         with b.loop(*b.share(pool.batch * height)) as row, b.loop(width) as x:
             image, y = row // height, row % height
             down, across = self._covering(b, 0, y), self._covering(b, 1, x)
@@ -144,13 +141,14 @@ class PoolGradient(Kernel):
                     source = gradient + window * (pool.out_stride or pool.channels) + channel
                     for total, (start, count) in zip(totals, parts):
                         share = b.load(source + start, count)
-                        if marks is not None:
-                            chosen = b.load(marks + window * pool.channels + channel + start, count)
+                        if marks:
+                            chosen = b.load(marks[0] + window * pool.channels + channel + start, count)
                             share = b.select(chosen.to("int32") == _mark(pool, (i, j), (y, x)), share, 0.0)
                         elif pool.kind == "avg":
                             share /= (pool.span(b, 0, i)[2] * pool.span(b, 1, j)[2]).to("float32")
                         total.value += share
+                result = out + (row * width + x) * (pool.x_stride or pool.channels) + channel
                 for total, (start, count) in zip(totals, parts):
-                    output.at(row * width + x, channel + start).write(total.value, count)
+                    b.store(result + start, total.value, count)
 
             each_block(b, pool.channels, 2 * _GROUP_VECTORS * b.lanes, block)

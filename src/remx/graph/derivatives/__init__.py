@@ -4,7 +4,7 @@ An operator without a rule here is differentiated by its eager pullback. `remx c
 reference.
 """
 
-from remx.graph.derivatives import layers, products, shapes
+from remx.graph.derivatives import images, layers, products, shapes
 from remx.graph.derivatives.rule import RULES, Backward, RowSum, Share
 
-__all__ = ["RULES", "Backward", "RowSum", "Share", "layers", "products", "shapes"]
+__all__ = ["RULES", "Backward", "RowSum", "Share", "images", "layers", "products", "shapes"]

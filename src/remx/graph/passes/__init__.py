@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from remx.graph.passes import batching, contractions, expand, fusion, pointwise, simplify, views
+from remx.graph.passes import batching, contractions, expand, fusion, images, pointwise, simplify, views
 from remx.graph.typed import Graph
 from remx.graph.verify import verify
 
@@ -17,6 +17,8 @@ def prepare(graph: Graph, primitives: Collection[str]) -> Graph:
         batching.join_masks,
         simplify.merge_duplicates,
         batching.hoist_projections,
+        images.pool_before_relu,
+        simplify.drop_dead_code,
         simplify.fold_constants,
         lambda graph: pointwise.expose_formulas(graph, primitives),
         views.expose_reshapes,
@@ -31,6 +33,8 @@ def optimize(graph: Graph) -> Graph:
         simplify.drop_identities,
         contractions.expose_contractions,
         contractions.fold_batch_norms,
+        images.expose_layers,
+        images.forward_assignments,
         views.expose_views,
         simplify.merge_duplicates,
         simplify.fold_constants,
@@ -38,6 +42,7 @@ def optimize(graph: Graph) -> Graph:
         fusion.fuse_epilogues,
         fusion.fuse_regions,
         fusion.fuse_prologues,
+        images.fuse_pool_prologues,
         simplify.drop_dead_code,
     )
 

@@ -16,7 +16,7 @@ from remx.scalar.expr import Expr
 _LARGEST_REGION = 32
 
 
-def _composed(
+def composed(
     nodes: Sequence[Node], results: Sequence[Value], first: Sequence[Value] = ()
 ) -> tuple[tuple[Expr, ...], list[Value]]:
     """The formulas of `results` through the `Map`s in `nodes`, and what they read, from `first` on."""
@@ -57,7 +57,7 @@ def fuse_regions(graph: Graph) -> Graph:
         for node in region:
             del regions[node.outputs[0]]
         if outputs := _escaping(region, uses):
-            exprs, inputs = _composed(region, outputs)
+            exprs, inputs = composed(region, outputs)
             fused = Map(exprs, outputs[0].shape, tuple(value.dtype for value in outputs))
             builder.add(Node(_name(region), fused, tuple(inputs), tuple(outputs)))
 
@@ -94,12 +94,18 @@ def _per_channel(value: Value, full: Value, axis: int) -> Constant | None:
     )
 
 
+def is_per_channel(value: Value, full: Value, axis: int) -> bool:
+    """Whether `value` has one number for each position along `axis` of `full`."""
+    shape = (1,) * (len(full.shape) - len(value.shape)) + value.shape
+    return value.size == shape[axis] == full.shape[axis]
+
+
 def _suits_epilogue(extra: Value, anchor: Node, layer: Contraction) -> bool:
     """Whether the kernel can read `extra`: as large as its result, or one number for each channel."""
     (result,) = anchor.outputs
     if isinstance(layer, MatMul) and len(anchor.inputs[1].shape) > 2:
         return False
-    if isinstance(layer, MatMul) and extra.shape == result.shape[-1:]:
+    if is_per_channel(extra, result, layer.channel_axis):
         return True
     return extra.shape == result.shape or _per_channel(extra, result, layer.channel_axis) is not None
 
@@ -145,7 +151,7 @@ def fuse_epilogues(graph: Graph) -> Graph:
         if not isinstance(layer, Contraction) or not (taken := following(anchor, layer)):
             continue
         maps = [graph.nodes[i] for i in taken]
-        (formula,), (result, *extras) = _composed(maps, maps[-1].outputs, anchor.outputs)
+        (formula,), (result, *extras) = composed(maps, maps[-1].outputs, anchor.outputs)
         for i, x in enumerate(extras):
             if (vector := _per_channel(x, result, layer.channel_axis)) is not None:
                 extras[i] = Value((result.shape[layer.channel_axis],), x.dtype, vector)
@@ -173,7 +179,7 @@ def fuse_prologues(graph: Graph) -> Graph:
         sources = [value for value in before.inputs if value.constant is None]
         if [(value.shape, value.dtype) for value in sources] != [(x.shape, x.dtype)]:
             return None
-        (formula,), (source, *rest) = _composed([before], [x], sources)
+        (formula,), (source, *rest) = composed([before], [x], sources)
         vectors = [vector for value in rest if (vector := _per_channel(value, x, 1)) is not None]
         if len(vectors) < len(rest):
             return None

@@ -27,15 +27,12 @@ class Contractions:
     def conv(self, node: Node, conv: Conv) -> None:
         schedule, x, (y,) = self.schedule, node.inputs[0], node.outputs
         batch, channels, height, width = x.shape
-        source, x_stride = schedule.place(x), 0
-        few = channels <= _MOST_PLANAR_CHANNELS and conv.groups == 1 and conv.prologue is None
-        if not (planar := few and source.is_contiguous):
-            source, x_stride = schedule.rows_of(x, 1)
-        epilogue, operands, residuals = self._epilogue(node, conv)
+        source, x_stride = image_of(schedule, x, conv.groups == 1 and conv.prologue is None)
+        epilogue, operands, residuals = epilogue_of(schedule, node, conv)
         out, out_stride = schedule.rows_for(y, 1, preferred_stride(y.shape[1]))
         spec = ConvSpec(
             batch, height, width, channels, y.shape[1], conv.kernel, conv.stride, conv.pad, conv.dilation,
-            conv.groups, x_stride, out_stride, planar, schedule.winograd, conv.prologue,
+            conv.groups, x_stride, out_stride, not x_stride, schedule.winograd, conv.prologue,
         )  # fmt: skip
         kernel = select_convolution(spec, epilogue)
         if not self._joins_previous(node, conv, kernel, [out, *operands]):
@@ -78,7 +75,7 @@ class Contractions:
     def linear(self, node: Node, layer: Linear) -> None:
         schedule, x, (y,) = self.schedule, node.inputs[0], node.outputs
         source, x_stride = schedule.rows_of(x, -1)
-        epilogue, operands, residuals = self._epilogue(node, layer)
+        epilogue, operands, residuals = epilogue_of(schedule, node, layer)
         out, out_stride = schedule.rows_for(y, -1)
         kernel = Gemm(y.size // y.shape[-1], y.shape[-1], x.shape[-1], epilogue, x_stride, out_stride)
         weight = schedule.packed(derived(kernel.weight_layout, kernel.pack, layer.weight))
@@ -108,7 +105,7 @@ class Contractions:
         else:
             left, stride = schedule.rows_of(x, -1)
             strides = Strides(stride)
-        epilogue, operands, residuals = self._epilogue(node, product)
+        epilogue, operands, residuals = epilogue_of(schedule, node, product)
         out, out_stride = schedule.rows_for(y, -1)
         across = Strides(right.strides[0], right.strides[1] if columns > 1 else 1)
         safe = [place for place in residuals if place.buffer not in (left.buffer, right.buffer)]
@@ -127,18 +124,28 @@ class Contractions:
             self.schedule.native(name, kernel, [self.schedule.place(matrix), panels], panels)
         return self._panels[key]
 
-    def _epilogue(self, node: Node, layer: Contraction) -> tuple[Epilogue, list[Place], list[Place]]:
-        """The epilogue, its pointer arguments, and those of them that are as large as the output."""
-        schedule, bias = self.schedule, layer.bias if isinstance(layer, Linear) else None
-        operands = [] if bias is None else [schedule.packed(bias)]
-        extras, residuals = [], []
-        for value in node.inputs[layer.operands :]:
-            if value.shape == node.outputs[0].shape:
-                place, stride = schedule.rows_of(value, layer.channel_axis)
-                residuals.append(place)
-                extras.append(Extra(stride))
-            else:
-                place = schedule.contiguous(value)
-                extras.append(PER_CHANNEL)
-            operands.append(place)
-        return Epilogue(bias is not None, layer.epilogue, tuple(extras)), operands, residuals
+
+def image_of(schedule: Schedule, x: Value, may_be_planar: bool) -> tuple[Place, int]:
+    """A convolution's input, and the distance of its pixels; or 0 if it is read as dense NCHW."""
+    if may_be_planar and x.shape[1] <= _MOST_PLANAR_CHANNELS and schedule.place(x).is_contiguous:
+        return schedule.place(x), 0
+    return schedule.rows_of(x, 1)
+
+
+def epilogue_of(
+    schedule: Schedule, node: Node, layer: Contraction
+) -> tuple[Epilogue, list[Place], list[Place]]:
+    """The epilogue, its pointer arguments, and those of them that are as large as the output."""
+    bias = layer.bias if isinstance(layer, Linear) else None
+    operands = [] if bias is None else [schedule.packed(bias)]
+    extras, residuals = [], []
+    for value in node.inputs[layer.operands :]:
+        if value.shape == node.outputs[0].shape:
+            place, stride = schedule.rows_of(value, layer.channel_axis)
+            residuals.append(place)
+            extras.append(Extra(stride))
+        else:
+            place = schedule.contiguous(value)
+            extras.append(PER_CHANNEL)
+        operands.append(place)
+    return Epilogue(bias is not None, layer.epilogue, tuple(extras)), operands, residuals

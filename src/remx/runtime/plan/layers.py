@@ -10,33 +10,25 @@ from functools import partial
 from itertools import groupby
 
 from remx.core import dtypes
+from remx.graph.images import PoolWindow
 from remx.graph.operations import AddRows, Call, LayerNormGradient, SumTo
 from remx.graph.typed import Node
 from remx.kernels.normalize import LRN, LayerNorm, LayerNormBackward, Softmax
-from remx.kernels.pool import Pool
 from remx.kernels.reduce import Reduce
 from remx.kernels.rows import GatherRows, ScatterRows
 from remx.registry import Attrs
+from remx.runtime.plan.images import pool_kernel
 from remx.runtime.plan.places import Buffer, Home, Place, dense_strides
 from remx.runtime.plan.steps import Schedule, lowers
 
 
 def _pooling(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
     (x,), (y,) = node.inputs, node.outputs
-    source = schedule.place(x)
-    if len(x.shape) != 4 or attrs.layout not in (None, "NCHW") or (x_stride := source.row_stride(1)) is None:
+    source, window = schedule.place(x), PoolWindow.of(node, attrs)
+    if window is None or (x_stride := source.row_stride(1)) is None:
         return False
-    if attrs.pool_type == "lp" or (attrs.pooling_convention == "same" and not attrs.global_pool):
-        return False
-    batch, channels, height, width = x.shape
-    geometry = (attrs.kernel, attrs.stride[:2] or (1, 1), attrs.pad[:2] or (0, 0))
-    window, stride, pad = ((height, width), (1, 1), (0, 0)) if attrs.global_pool else geometry
     out, out_stride = schedule.rows_for(y, 1)
-    kernel = Pool(
-        attrs.pool_type, batch, (height, width), channels, (y.shape[2], y.shape[3]), window, stride, pad,
-        attrs.count_include_pad is not False, x_stride, out_stride,
-    )  # fmt: skip
-    schedule.native(node.name, kernel, [source, out], out)
+    schedule.native(node.name, pool_kernel(window, x, y, x_stride, out_stride), [source, out], out)
     return True
 
 

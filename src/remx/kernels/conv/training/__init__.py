@@ -5,10 +5,9 @@ just the results that the direct sum gives them to, so no kernel that is selecte
 """
 
 from remx.kernels.conv.training.selection import (
-    is_trainable,
     select_data_gradient,
     select_forward,
     select_weight_gradient,
 )
 
-__all__ = ["is_trainable", "select_data_gradient", "select_forward", "select_weight_gradient"]
+__all__ = ["select_data_gradient", "select_forward", "select_weight_gradient"]

@@ -25,15 +25,6 @@ from remx.kernels.target import Target, current
 
 # Weights are transformed in float32 here, so the least exact grids are left out.
 _MOST_POINTS = 36
-# Code grows with the taps of a filter and with the phases of a stride.
-_MOST_TAPS = 128
-_MOST_PHASES = 16
-
-
-def is_trainable(spec: ConvSpec) -> bool:
-    """Whether there are kernels for `spec` and both its gradients."""
-    is_small = spec.taps <= _MOST_TAPS and math.prod(spec.stride) <= _MOST_PHASES
-    return is_small and spec.prologue is None and (spec.groups == 1 or spec.is_depthwise)
 
 
 def select_forward(spec: ConvSpec, epilogue: Epilogue | None = None, target: Target | None = None) -> Kernel:
