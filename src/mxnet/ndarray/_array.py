@@ -22,7 +22,7 @@ from remx.formats.stored import Stored
 from remx.registry import Attrs, lookup
 from remx.runtime import conversion, indexing, retention, tape
 from remx.runtime.array import Array, store, wrap
-from remx.runtime.invoke import assign, copy_to, invoke, invoke_into
+from remx.runtime.invoke import assign, copy_to, invoke, invoke_into, pairwise
 
 _STORAGE_TYPE_STR_TO_ID = {"undefined": -1, "default": 0, "row_sparse": 1, "csr": 2}
 _NO_ATTRS = Attrs()
@@ -36,8 +36,11 @@ def arithmetic(
 ) -> Callable[[Any, Any], Any]:
     """A method such as `__add__`. It skips the general handling of arguments, since it is called so often."""
     array_op, scalar_op = lookup(of_arrays), lookup(of_scalar)
+    of_pair = None if in_place or reflected else pairwise(array_op)
 
     def method(self: NDArray, other: Any) -> Any:
+        if type(other) is NDArray and of_pair is not None and not self._numpy:
+            return of_pair(self, other, NDArray)
         inputs: tuple[Array, ...]
         if isinstance(other, Array):
             if other._numpy or self._numpy:

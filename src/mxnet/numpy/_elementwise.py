@@ -10,7 +10,7 @@ from mxnet.base import numeric_types
 from mxnet.numpy._dispatch import Operand, Tensor, call
 from remx.core.state import state
 from remx.registry import Attrs, Op, lookup
-from remx.runtime.invoke import invoke
+from remx.runtime.invoke import invoke, pairwise
 
 __all__ = [
     "abs",
@@ -154,6 +154,7 @@ def _binary(name: str, reflected: str | None = None) -> Callable[..., Tensor]:
     of_arrays, scalar_right, scalar_left = (
         lookup(f"_npi_{item}") for item in (name, f"{name}_scalar", f"{reflected or name}_scalar")
     )
+    of_pair = pairwise(of_arrays)
 
     def with_number(operator: Op, x: Any, number: Any, out: Any) -> Tensor:
         is_int = type(number) is not float and isinstance(number, numbers.Integral | np.bool_)
@@ -167,7 +168,7 @@ def _binary(name: str, reflected: str | None = None) -> Callable[..., Tensor]:
             _check_keywords(name, kwargs)
         # Arithmetic on arrays is called so often that it skips the general handling of arguments.
         if out is None and (kind := type(x1)) is type(x2) is _KINDS[False]:
-            return invoke(of_arrays, (x1, x2), _NO_ATTRS, kind)[0]
+            return of_pair(x1, x2, kind)
         if isinstance(x1, numeric_types):
             if isinstance(x2, numeric_types):
                 return getattr(np, name.replace("bitwise_", "") if "shift" in name else name)(x1, x2, out=out)

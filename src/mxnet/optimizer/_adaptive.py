@@ -8,6 +8,7 @@ from mxnet import ndarray as nd
 from mxnet._keywords import Alias, also_named, in_api_2
 from mxnet.ndarray import NDArray
 from mxnet.optimizer._base import EPSILON_PLACE, Optimizer, as_lists, register, zeros_like
+from mxnet.optimizer._fused import Step
 from remx.core import api
 
 Arrays = tuple[NDArray, ...]
@@ -53,11 +54,11 @@ class Adam(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> Arrays:
         return _buffers(2, weight, sparse=self.lazy_update)
 
-    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> Step:
         lr, wd, step = self._begin_step(index)
         lr *= math.sqrt(1 - self.beta2**step) / (1 - self.beta1**step)
         grad, options = self._with_decay(weight, grad, wd, "beta1", "beta2", "epsilon", "lazy_update")
-        nd.adam_update(weight, grad, state[0], state[1], out=weight, lr=lr, **options)
+        return Step("adam_update", (weight, grad, state[0], state[1]), {"lr": lr, **options})
 
 
 class _AdamVariant(Optimizer):
@@ -270,11 +271,11 @@ class AdaGrad(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> NDArray:
         return zeros_like(weight, sparse=True)
 
-    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: NDArray) -> Step:
         lr, wd, _ = self._begin_step(index)
         grad, options = self._with_decay(weight, grad, wd, always=True)
         options |= {"epsilon": 0, EPSILON_PLACE: self.float_stable_eps}
-        nd._internal._sparse_adagrad_update(weight, grad, state, out=weight, lr=lr, **options)
+        return Step("_sparse_adagrad_update", (weight, grad, state), {"lr": lr, **options})
 
 
 @register
@@ -306,12 +307,14 @@ class RMSProp(Optimizer):
     def create_state(self, index: Any, weight: NDArray) -> Arrays:
         return _buffers(3 if self.centered else 1, weight, sparse=True)
 
-    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
+    def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> Step:
         lr, wd, _ = self._begin_step(index)
-        step: Any = nd.rmspropalex_update if self.centered else nd.rmsprop_update
         grad, options = self._with_decay(weight, grad, wd, "gamma1", *(["gamma2"] if self.centered else []))
         options |= {"epsilon": 0, "epsilon" if self.centered else EPSILON_PLACE: self.epsilon}
-        step(weight, grad, *state, out=weight, lr=lr, clip_weights=self.clip_weights or -1, **options)
+        options |= {"lr": lr, "clip_weights": self.clip_weights or -1}
+        return Step(
+            "rmspropalex_update" if self.centered else "rmsprop_update", (weight, grad, *state), options
+        )
 
 
 @register

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from mxnet import registry
 from mxnet._expect import expect
 from mxnet._keywords import Alias
 from mxnet.ndarray import NDArray
+from mxnet.optimizer._fused import Step, run_steps
 from mxnet.util import is_np_array
 from remx.core import api
 from remx.core.errors import InvalidValueError
@@ -29,6 +31,11 @@ def as_lists(index: Any, weight: Any, grad: Any, state: Any) -> tuple[list[Any],
     """The arguments of `update` as lists, whether they are for one weight or several."""
     several = isinstance(index, list | tuple | range)
     return tuple(list(each) if several else [each] for each in (index, weight, grad, state))
+
+
+@cache
+def _is_built_in(kind: type) -> bool:
+    return kind.__module__.startswith("mxnet.optimizer.") and kind.update is Optimizer.update  # type: ignore[attr-defined]
 
 
 class Optimizer:
@@ -121,12 +128,17 @@ class Optimizer:
         self._update_impl(indices, weights, grads, states)
 
     def _update_impl(self, indices: Any, weights: Any, grads: Any, states: Any) -> None:
-        for row in zip(indices, weights, grads, states, strict=True):
-            self._update_one(*row)
+        run_steps([self._update_one(*row) for row in zip(indices, weights, grads, states, strict=True)])
 
-    def _update_one(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
+    def _update_one(self, index: Any, weight: Any, grad: Any, state: Any) -> Step | None:
+        """Update one weight, or give the call that will, so that it can join those of the others."""
         wanted = "fused_step" if self.use_fused_step else "update or step"
         raise NotImplementedError(f"{type(self).__name__} must define {wanted}(index, weight, grad, state)")
+
+    def _takes_all_at_once(self) -> bool:
+        """Whether no user's code can tell how many weights each call is given."""
+        own = vars(self)
+        return _is_built_in(type(self)) and not (self.multi_precision or "update" in own or "step" in own)
 
     def _has_master(self, weight: NDArray) -> bool:
         return self.multi_precision and weight.dtype == np.float16

@@ -8,6 +8,7 @@ from mxnet import ndarray as nd
 from mxnet._keywords import Alias, also_named, in_api_2
 from mxnet.ndarray import NDArray
 from mxnet.optimizer._base import Optimizer, as_lists, register, zeros_like
+from mxnet.optimizer._fused import Step, run_steps
 from remx.core import api
 from remx.core.errors import InvalidValueError
 
@@ -68,16 +69,11 @@ class _Momentum(Optimizer):
         name = "mp_sgd" if master else "sgd"
         if len(rows[0]) > 2 + master:
             name, options["momentum"] = name + "_mom", momentum
-        if len(rows) > 1 and all(row[0].stype == row[1].stype == "default" for row in rows):
-            arrays, out = [array for row in rows for array in row], [row[0] for row in rows]
-            getattr(nd, f"multi_{name}_update")(
-                *arrays, out=out, num_weights=len(rows), lrs=lrs, wds=wds, **options
-            )
-            return
-        for row, lr, wd in zip(rows, lrs, wds):
-            getattr(nd, f"{name}_update")(
-                *row, out=row[0], lr=lr, wd=wd, lazy_update=self.lazy_update, **options
-            )
+        options["lazy_update"] = self.lazy_update
+        run_steps(
+            Step(f"{name}_update", row, {"lr": lr, "wd": wd, **options})
+            for row, lr, wd in zip(rows, lrs, wds)
+        )
 
 
 @register
@@ -126,9 +122,11 @@ class NAG(_Momentum):
         if len(rows[0]) == 2 + master:
             self._sgd(rows, lrs, wds, master, 0)
             return
-        step: Any = nd.mp_nag_mom_update if master else nd.nag_mom_update
-        for row, lr, wd in zip(rows, lrs, wds):
-            step(*row, out=row[0], lr=lr, wd=wd, momentum=self.momentum, **self._operator_options())
+        name, options = (
+            "mp_nag_mom_update" if master else "nag_mom_update",
+            self._operator_options("momentum"),
+        )
+        run_steps(Step(name, row, {"lr": lr, "wd": wd, **options}) for row, lr, wd in zip(rows, lrs, wds))
 
 
 @register

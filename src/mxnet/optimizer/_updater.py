@@ -44,6 +44,8 @@ class Updater:
         optimizer, synced = self.optimizer, self.states_synced
         optimizer._set_current_context(weight[0].context.device_id)
         limit = optimizer.aggregate_num if self.aggregate_updates else int(api.UPDATES_LISTS)
+        if isinstance(optimizer, Optimizer) and optimizer._takes_all_at_once():
+            limit = len(index)
         by_dtype = defaultdict(list)
         for key, array, gradient in zip(index, weight, grad, strict=True):
             key = key.decode() if isinstance(key, bytes) else key
@@ -51,7 +53,7 @@ class Updater:
             if not synced.get(key) or key not in self.states:
                 self._prepare_state(key, array)
             if limit:
-                by_dtype[array.dtype].append((key, array, gradient, self.states[key]))
+                by_dtype[array._tensor.dtype].append((key, array, gradient, self.states[key]))
             else:
                 optimizer.update_multi_precision(key, array, gradient, self.states[key])
         for rows in by_dtype.values():

@@ -19,3 +19,5 @@ class Shortcuts:
     bilinear: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)
     # (data, *, log): the softmax along the last axis, or its logarithm.
     softmax: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)
+    # (formula, rows, settings): an optimizer's step; see `runtime.updates.run`.
+    update: ClassVar[Callable[..., bool | None]] = staticmethod(_decline)

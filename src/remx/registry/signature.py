@@ -139,6 +139,8 @@ class PointwiseSignature(Signature):
         root = self.formula.value
         self._plain = bool(root.args) and not self.converts and self.dtypes[0] is self.working
         self._shape = torch.Size(self.shapes[0] or ())
+        # `direct` of contiguous inputs is the finished result.
+        self.is_one_call = self._plain and self.direct is not None and self.working.is_floating_point
 
     def run(self, attrs: Attrs, inputs: Sequence[Tensor], context: Context, training: bool) -> list[Tensor]:
         if not self._plain:

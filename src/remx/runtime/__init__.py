@@ -3,7 +3,7 @@
 import remx.ops  # noqa: F401  (fills the registry)
 from remx.ops.shortcuts import Shortcuts
 from remx.registry.records import RecordFormula
-from remx.runtime import bulk, records
+from remx.runtime import bulk, records, updates
 from remx.runtime.control import custom, subgraphs  # noqa: F401  (operators that need the runtime)
 from remx.scalar.evaluate import Evaluator
 
@@ -11,4 +11,5 @@ Evaluator.in_bulk = staticmethod(bulk.evaluate)
 Shortcuts.triangular = staticmethod(bulk.triangular)
 Shortcuts.bilinear = staticmethod(bulk.bilinear)
 Shortcuts.softmax = staticmethod(bulk.softmax)
+Shortcuts.update = staticmethod(updates.run)
 RecordFormula.in_bulk = staticmethod(records.evaluate)

@@ -119,27 +119,28 @@ def _launch(root: Expr, dtype: Any, full: tuple[bool, ...]) -> Launch | None:
     if dtype not in _FLOATS or not primitives <= SUPPORTED:
         return None
     renumbered = {old: expr.variable(new) for new, old in enumerate(expr.inputs_used([root]))}
-    return _compiled(Flat(expr.substitute([root], renumbered)[0], dtypes.name(dtype), full))
+    return launch_of(Flat(expr.substitute([root], renumbered)[0], dtypes.name(dtype), full))
 
 
 @cache
 def _triangular_launch(dtype: Any, solve: bool, lower: bool, vectors: int) -> Launch | None:
-    return _compiled(Triangular(dtypes.name(dtype), solve, lower, vectors))
+    return launch_of(Triangular(dtypes.name(dtype), solve, lower, vectors))
 
 
 @cache
 def _bilinear_launch(dtype: Any) -> Launch | None:
-    return _compiled(Bilinear(dtypes.name(dtype)))
+    return launch_of(Bilinear(dtypes.name(dtype)))
 
 
 @cache
 def _softmax_launch(log: bool) -> Launch | None:
-    return _compiled(AnySoftmax(log))
+    return launch_of(AnySoftmax(log))
 
 
-def _compiled(kernel: Kernel) -> Launch | None:
+def launch_of(kernel: Kernel, threads: int | None = None) -> Launch | None:
+    """`kernel` with a slot for each argument; or None, after a warning, if it cannot be built."""
     try:
-        return Launch([(kernel, [(slot, 0) for slot in range(len(kernel.arguments))])])
+        return Launch([(kernel, [(slot, 0) for slot in range(len(kernel.arguments))])], threads=threads)
     except KernelError as error:
         warnings.warn(f"Operators run uncompiled, which is slower: {error}", RuntimeWarning, stacklevel=1)
         return None

@@ -14,11 +14,13 @@ from remx.core.sparse import SparseTensor, dense
 from remx.core.state import state, switched
 from remx.registry import Attrs, Op, lookup
 from remx.registry.pullback import Linear, record, trace
-from remx.registry.signature import FAILURES, Signature, signature_of
+from remx.registry.signature import FAILURES, PointwiseSignature, Signature, signature_of
 from remx.runtime import tape
 from remx.runtime.array import A, Array, store, wrap
 from remx.runtime.interception import INTERCEPTORS, Call
 from remx.runtime.sparse import invoke_sparse
+
+_MOST_REMEMBERED = 1024
 
 
 def invoke(
@@ -65,6 +67,35 @@ def invoke(
     if len(results) == 1:  # the usual case, in which a comprehension would cost a tenth of the call
         return [wrap(kind, results[0], context)]
     return [wrap(kind, tensor, context) for tensor in results]
+
+
+def pairwise(op: Op) -> Callable[[Array, Array, type[A]], A]:
+    """`invoke` for a pointwise operator of two arrays and no attributes, such as `a + b`.
+
+    On small arrays the dispatcher costs more than the arithmetic, so a lone ATen call is remembered.
+    """
+    known: dict[tuple[Any, ...], Callable[..., Tensor]] = {}
+    attrs = Attrs()
+
+    def call(left: Array, right: Array, kind: type[A]) -> A:
+        x, y, context = left._tensor, right._tensor, left._context
+        plain = type(x) is type(y) is Tensor and context.device_typeid < 3
+        if not plain or state.recording or INTERCEPTORS or state.trace is not None:
+            return invoke(op, (left, right), attrs, kind)[0]
+        if (direct := known.get(key := (x.shape, y.shape, x.dtype, y.dtype))) is not None:
+            try:
+                return wrap(kind, direct(x, y), context)
+            except FAILURES:
+                pass  # the dispatcher words the error
+        (result,) = invoke(op, (left, right), attrs, kind)
+        signature = signature_of(op, attrs, (x, y), kind._numpy or state.np_shape)
+        if isinstance(signature, PointwiseSignature) and signature.is_one_call and x.ndim + y.ndim:
+            if len(known) >= _MOST_REMEMBERED:
+                known.clear()
+            known[key] = signature.direct  # type: ignore[assignment]
+        return result
+
+    return call
 
 
 def _intercepted(

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from remx.core.errors import require
-from remx.kernels.blocks import block_count, one_block
+from remx.kernels.blocks import block_count, each_block, one_block
 from remx.kernels.builder import Builder
 from remx.kernels.epilogue import Epilogue, Extra, Output, offset
-from remx.kernels.gemm.blocking import ceil_div, choose_tiling, odd_lines, round_up
-from remx.kernels.gemm.product import Product, Rows, strided_rows
+from remx.kernels.gemm.blocking import LINE_FLOATS, ceil_div, choose_tiling, odd_lines, round_up
+from remx.kernels.gemm.product import Product, Rows, Segments, strided_rows
 from remx.kernels.gemm.scratch import BufferedKernel
 from remx.kernels.kernel import Kernel
 from remx.kernels.values import Index, Pointer, Value
@@ -76,17 +76,24 @@ class BatchedGemm(BufferedKernel):
     @property
     def buffer_floats(self) -> tuple[int, ...]:
         product = self._product
-        copied = product.step * self.depth if product.step != self.left.column else 0
+        copied = product.block * self._strip_floats if self._copies_left else 0
         return product.scratch_floats, product.chunk * product.tiling.width, copied
+
+    @property
+    def _copies_left(self) -> bool:
+        """Whether it is transposed, with steps so far apart that each would be a cache line of its own."""
+        return self.left.row == 1 and self.left.column > 4 * LINE_FLOATS
+
+    @property
+    def _strip_floats(self) -> int:
+        # The last step's whole vector is stored, so it needs room.
+        return odd_lines(self.depth * self._product.step + LINE_FLOATS)
 
     @functools.cached_property
     def _product(self) -> Product:
         tiling = choose_tiling(self.rows, self.columns, self.target)
         block = ceil_div(tiling.tiles, ceil_div(tiling.tiles, _BLOCK_TILES))
-        step = self.left.column
-        if self.left.row == 1:
-            # A transposed block is copied closer together.
-            step = min(step, odd_lines(block * tiling.height))
+        step = tiling.height if self._copies_left else self.left.column
         return Product(tiling, math.prod(self.batch), 1, self.depth, block, self.target, step, streams=False)
 
     def emit(self, b: Builder, *pointers: Pointer) -> None:
@@ -100,12 +107,9 @@ class BatchedGemm(BufferedKernel):
 
         def rows(group: Value, first: Value, last: Value) -> Rows:
             matrix = left + offset(position(group), self.left.batch)
-            if product.step == self.left.column:
+            if not self._copies_left:
                 return strided_rows(matrix, self.left.row)
-            with b.loop(self.depth) as k, b.loop(first, last, b.lanes) as row:
-                values = b.load(matrix + k * self.left.column + row, b.minimum(last - row, b.lanes))
-                b.store(copied + k * product.step + (row - first), values)
-            return strided_rows(copied - first, 1)
+            return self._copy_strips(b, matrix, first, last, copied)
 
         def chunk(group: Value, panel: Value, columns: int, start: Index, length: Index) -> Pointer:
             strides = (*self.right.batch, self.right.row, self.right.column)
@@ -114,6 +118,25 @@ class BatchedGemm(BufferedKernel):
             return packed
 
         product.emit(b, rows, chunk, lambda group: output.at(batch=position(group)), held)
+
+    def _copy_strips(self, b: Builder, matrix: Pointer, first: Value, last: Value, copied: Pointer) -> Rows:
+        """Copy the rows from `first` to `last` so that each strip is one run of memory."""
+        tiling, step = self._product.tiling, self._product.step
+        top, lanes = tiling.tile_at(b, first), 1 << max(step - 1, 1).bit_length()
+
+        def steps(start: Index, count: int) -> None:
+            for tile, row, height in tiling.each_tile(b, top, tiling.tile_at(b, last)):
+                source = matrix + start * self.left.column + row
+                target = copied + (tile - top) * self._strip_floats + start * step
+                for k in range(count):
+                    b.store(target + k * step, b.load(source + k * self.left.column, height, lanes=lanes))
+
+        def rows(row: Value, height: int) -> Segments:
+            strip = copied + (tiling.tile_at(b, row) - top) * self._strip_floats
+            return lambda _: [strip + i for i in range(height)]
+
+        each_block(b, self.depth, 8, steps)
+        return rows
 
 
 @dataclass(frozen=True, eq=False)

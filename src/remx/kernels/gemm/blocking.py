@@ -89,6 +89,11 @@ class Tiling:
         short, taller = divmod(self.rows, self.tiles)
         return tile * short + (b.minimum(tile, taller) if taller else 0)
 
+    def tile_at(self, b: Builder, row: Value) -> Value:
+        """The inverse of `first_row`."""
+        short, taller = divmod(self.rows, self.tiles)
+        return b.maximum(row // (short + 1), (row - taller) // short)
+
     def each_tile(self, b: Builder, first: Index, last: Index) -> Iterator[tuple[Value, Value, int]]:
         """Loop over the strips from `first` to `last`, giving each one's index, first row and height."""
         for height, start, stop in self.heights:

@@ -38,3 +38,15 @@ def _(data: ShapeSlot, weight: ShapeSlot, bias: ShapeSlot | None, out: ShapeSlot
     out.unify((*data.dims[:split], attrs.num_hidden))
     assert out.dims is not None
     data.unify((*out.dims[:-1], *data.dims[split:]))
+
+
+@fully_connected.gradient
+def _(
+    grad: Tensor, data: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, attrs: Attrs
+) -> tuple[object, ...]:
+    rows = grad.reshape(-1, attrs.num_hidden)
+    return (
+        lambda: (rows @ weight).reshape(data.shape),
+        lambda: rows.T @ data.reshape(len(rows), weight.shape[1]),
+        None if bias is None else lambda: rows.sum(0).reshape(bias.shape),
+    )

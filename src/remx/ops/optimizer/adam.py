@@ -14,15 +14,19 @@ from remx.ops.optimizer.family import (
     prepared,
     with_master,
 )
+from remx.ops.optimizer.formula import UpdateFormula, blended, clipped
+from remx.scalar import functions as f
+from remx.scalar.expr import Expr
 
 _MOMENTS = ("mean", "var")
 
 
+@UpdateFormula
 def adam(
-    weight: Tensor,
-    grad: Tensor,
-    mean: Tensor,
-    var: Tensor,
+    weight: Expr,
+    grad: Expr,
+    mean: Expr,
+    var: Expr,
     *,
     lr: float,
     beta1: float = 0.9,
@@ -32,29 +36,41 @@ def adam(
     rescale_grad: float = 1,
     clip_gradient: float = -1,
     lazy_update: bool = True,
-) -> Step:
+) -> tuple[Expr, ...]:
     """`weight - lr * mean / (sqrt(var) + epsilon)`, after `mean` and `var` move towards g and its square.
 
     g is `clip(rescale_grad * grad + wd * weight)`. The correction of the averages' bias is left to `lr`.
     """
-    slope = prepared(grad, rescale_grad, clip_gradient, weight, wd)
-    return _descend(weight, slope, mean, var, lr, beta1, beta2, epsilon), mean, var
+    slope = clipped(rescale_grad * grad + wd * weight, clip_gradient)
+    direction, mean, var = _moments(slope, mean, var, beta1, beta2, epsilon)
+    return weight - lr * direction, mean, var
 
 
-def _descend(
-    weight: Tensor,
-    slope: Tensor,
-    mean: Tensor,
-    var: Tensor,
-    lr: float,
+def _moments(
+    slope: Expr, mean: Expr, var: Expr, beta1: float, beta2: float, epsilon: float
+) -> tuple[Expr, ...]:
+    """The direction of the step, and the new averages."""
+    mean, var = blended(mean, beta1, slope), blended(var, beta2, slope * slope)
+    return mean / (f.sqrt(var) + epsilon), mean, var
+
+
+@UpdateFormula
+def _decoupled(
+    weight: Expr,
+    grad: Expr,
+    mean: Expr,
+    var: Expr,
+    *,
+    rescale: float,
+    clip: float,
+    rate: float,
+    decay: float,
     beta1: float,
     beta2: float,
     epsilon: float,
-) -> Tensor:
-    """Move the moments in place. The new weight takes the memory of `slope`."""
-    mean.lerp_(slope, 1 - beta1)
-    size = torch.sqrt(average_square(var, slope, beta2), out=slope).add_(epsilon)
-    return torch.addcdiv(weight, mean, size, value=-lr, out=size)
+) -> tuple[Expr, ...]:
+    direction, mean, var = _moments(clipped(rescale * grad, clip), mean, var, beta1, beta2, epsilon)
+    return weight - (rate * direction + decay * weight), mean, var
 
 
 def _unless_overflowed(rescale: Tensor, step: Callable[..., Step], weight: Tensor, *moments: Tensor) -> Step:
@@ -88,9 +104,10 @@ def adamw(
     rescale = rescale_grad.reshape(())
 
     def step(mean: Tensor, var: Tensor) -> Step:
-        slope = prepared(grad, rescale, clip_gradient, weight)
-        new = _descend(weight, slope, mean, var, eta * lr, beta1, beta2, epsilon)
-        return new.add_(weight, alpha=-eta * wd), mean, var
+        return _decoupled(
+            weight, grad, mean, var, rescale=rescale, clip=clip_gradient, rate=eta * lr, decay=eta * wd,
+            beta1=beta1, beta2=beta2, epsilon=epsilon,
+        )  # fmt: skip
 
     return _unless_overflowed(rescale, step, weight, mean, var)
 

@@ -4,18 +4,17 @@ import torch
 from torch import Tensor
 
 from remx.ops.optimizer.family import Rule, Step, average_square, declare, prepared
+from remx.ops.optimizer.formula import UpdateFormula, blended, clipped
 from remx.registry import FLOATS, Attrs, Positive, ShapeSlot, equal, op, same
+from remx.scalar import functions as f
+from remx.scalar.expr import Expr
 
 
-def _root(squares: Tensor, inner: float, outer: float) -> Tensor:
-    root = (squares + inner).sqrt_()
-    return root.add_(outer) if outer else root
-
-
+@UpdateFormula
 def adagrad(
-    weight: Tensor,
-    grad: Tensor,
-    history: Tensor,
+    weight: Expr,
+    grad: Expr,
+    history: Expr,
     *,
     lr: float,
     epsilon: float = 1e-7,
@@ -23,14 +22,14 @@ def adagrad(
     rescale_grad: float = 1,
     clip_gradient: float = -1,
     outer_epsilon: float = 0,
-) -> Step:
+) -> tuple[Expr, ...]:
     """`weight - lr * (g / sqrt(history + epsilon) + wd * weight)`, after `history += g ** 2`.
 
     g is the rescaled and clipped gradient. `outer_epsilon` is added to the root.
     """
-    slope = prepared(grad, rescale_grad, clip_gradient, weight)
-    size = _root(history.addcmul_(slope, slope), epsilon, outer_epsilon)
-    return torch.addcdiv(weight * (1 - lr * wd) if wd else weight, slope, size, value=-lr), history
+    slope = clipped(rescale_grad * grad, clip_gradient)
+    history = history + slope * slope
+    return weight - lr * (slope / (f.sqrt(history + epsilon) + outer_epsilon) + wd * weight), history
 
 
 @op("_contrib_group_adagrad_update", dtypes=same(FLOATS), state=("history",), differentiable=False)
@@ -52,7 +51,8 @@ def group_adagrad(
     """
     slope = prepared(grad, rescale_grad, clip_gradient, weight)
     history.add_(slope.square().sum(1, keepdim=True), alpha=1 / max(slope.shape[1], 1))
-    return torch.addcdiv(weight, slope, _root(history, epsilon, outer_epsilon), value=-lr), history
+    size = (history + epsilon).sqrt_().add_(outer_epsilon)
+    return torch.addcdiv(weight, slope, size, value=-lr), history
 
 
 @group_adagrad.shapes
@@ -62,14 +62,11 @@ def _(weight: ShapeSlot, grad: ShapeSlot, history: ShapeSlot, out: ShapeSlot, at
     history.unify((weight[0], 1))
 
 
-def _bounded(weight: Tensor, limit: float) -> Tensor:
-    return weight if limit < 0 else weight.clamp_(-limit, limit)
-
-
+@UpdateFormula
 def rmsprop(
-    weight: Tensor,
-    grad: Tensor,
-    n: Tensor,
+    weight: Expr,
+    grad: Expr,
+    n: Expr,
     *,
     lr: float,
     gamma1: float = 0.95,
@@ -79,23 +76,24 @@ def rmsprop(
     clip_gradient: float = -1,
     clip_weights: float = -1,
     outer_epsilon: float = 0,
-) -> Step:
+) -> tuple[Expr, ...]:
     """`weight - lr * g / sqrt(n + epsilon)`, after `n = gamma1 * n + (1 - gamma1) * g ** 2`.
 
     g is `clip(rescale_grad * grad + wd * weight)`. The result is clipped to `clip_weights` unless negative.
     `outer_epsilon` is added to the root.
     """
-    slope = prepared(grad, rescale_grad, clip_gradient, weight, wd)
-    size = _root(average_square(n, slope, gamma1), epsilon, outer_epsilon)
-    return _bounded(torch.addcdiv(weight, slope, size, value=-lr), clip_weights), n
+    slope = clipped(rescale_grad * grad + wd * weight, clip_gradient)
+    n = blended(n, gamma1, slope * slope)
+    return clipped(weight - lr * slope / (f.sqrt(n + epsilon) + outer_epsilon), clip_weights), n
 
 
+@UpdateFormula
 def centered_rmsprop(
-    weight: Tensor,
-    grad: Tensor,
-    n: Tensor,
-    g: Tensor,
-    delta: Tensor,
+    weight: Expr,
+    grad: Expr,
+    n: Expr,
+    g: Expr,
+    delta: Expr,
     *,
     lr: float,
     gamma1: float = 0.95,
@@ -105,17 +103,16 @@ def centered_rmsprop(
     rescale_grad: float = 1,
     clip_gradient: float = -1,
     clip_weights: float = -1,
-) -> Step:
+) -> tuple[Expr, ...]:
     """`weight + delta`, after `delta = gamma2 * delta - lr * s / sqrt(n - g ** 2 + epsilon)`.
 
     s is `clip(rescale_grad * grad + wd * weight)`; `g` and `n` average it and its square (decay `gamma1`).
     """
-    slope = prepared(grad, rescale_grad, clip_gradient, weight, wd)
-    g.lerp_(slope, 1 - gamma1)
+    slope = clipped(rescale_grad * grad + wd * weight, clip_gradient)
+    n, g = blended(n, gamma1, slope * slope), blended(g, gamma1, slope)
     # Under a steady gradient, rounding can take the variance below zero.
-    variance = torch.addcmul(average_square(n, slope, gamma1), g, g, value=-1).clamp_(min=0)
-    delta.mul_(gamma2).addcdiv_(slope, variance.add_(epsilon).sqrt_(), value=-lr)
-    return _bounded(weight + delta, clip_weights), n, g, delta
+    delta = gamma2 * delta - lr * slope / f.sqrt(f.maximum(n - g * g, 0) + epsilon)
+    return clipped(weight + delta, clip_weights), n, g, delta
 
 
 def ftrl(

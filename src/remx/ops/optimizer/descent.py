@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 
 from remx.ops.optimizer.family import Rule, Step, declare, declare_multi, scaled, with_master
+from remx.ops.optimizer.formula import UpdateFormula, clipped
+from remx.scalar.expr import Expr
 
 
 def _descend(
@@ -17,25 +19,26 @@ def _descend(
     return result.add_(weight, alpha=-decay) if decay else result
 
 
+@UpdateFormula
 def sgd(
-    weight: Tensor,
-    grad: Tensor,
+    weight: Expr,
+    grad: Expr,
     *,
     lr: float,
     wd: float = 0,
     rescale_grad: float = 1,
     clip_gradient: float = -1,
     lazy_update: bool = True,
-) -> Step:
+) -> tuple[Expr, ...]:
     """`weight - lr * (g + wd * weight)`, where g is the rescaled and clipped gradient."""
-    slope, factor = scaled(grad, rescale_grad, clip_gradient)
-    return (_descend(weight, weight, slope, lr * factor, lr * wd, None),)
+    return (weight - lr * (clipped(rescale_grad * grad, clip_gradient) + wd * weight),)
 
 
+@UpdateFormula
 def sgd_momentum(
-    weight: Tensor,
-    grad: Tensor,
-    mom: Tensor,
+    weight: Expr,
+    grad: Expr,
+    mom: Expr,
     *,
     lr: float,
     momentum: float = 0,
@@ -43,34 +46,34 @@ def sgd_momentum(
     rescale_grad: float = 1,
     clip_gradient: float = -1,
     lazy_update: bool = True,
-) -> Step:
+) -> tuple[Expr, ...]:
     """`weight + mom`, after `mom = momentum * mom - lr * (g + wd * weight)`.
 
     g is the rescaled and clipped gradient.
     """
-    slope, factor = scaled(grad, rescale_grad, clip_gradient)
-    _descend(mom.mul_(momentum), weight, slope, lr * factor, lr * wd, mom)
+    mom = momentum * mom - lr * (clipped(rescale_grad * grad, clip_gradient) + wd * weight)
     return weight + mom, mom
 
 
+@UpdateFormula
 def nesterov(
-    weight: Tensor,
-    grad: Tensor,
-    mom: Tensor,
+    weight: Expr,
+    grad: Expr,
+    mom: Expr,
     *,
     lr: float,
     momentum: float = 0,
     wd: float = 0,
     rescale_grad: float = 1,
     clip_gradient: float = -1,
-) -> Step:
+) -> tuple[Expr, ...]:
     """`weight + momentum * mom - step`, after `mom = momentum * mom - step`.
 
     The step is `lr * (g + wd * weight)`, where g is the rescaled and clipped gradient.
     """
-    slope, factor = scaled(grad, rescale_grad, clip_gradient)
-    _descend(mom.mul_(momentum), weight, slope, lr * factor, lr * wd, mom)
-    return _descend(weight, weight, slope, lr * factor, lr * wd, None).add_(mom, alpha=momentum), mom
+    step = lr * (clipped(rescale_grad * grad, clip_gradient) + wd * weight)
+    mom = momentum * mom - step
+    return weight + (momentum * mom - step), mom
 
 
 def sign_sgd(
