@@ -64,4 +64,18 @@ from mxnet.util import (
     use_np_shape,
 )
 
-__getattr__ = _submodules(__name__, "onnx")
+__getattr__ = _submodules(
+    __name__,
+    "amp",
+    "engine",
+    "libinfo",
+    "library",
+    "log",
+    "misc",
+    "notebook",
+    "onnx",
+    "profiler",
+    "symbol_doc",
+    "visualization",
+    viz="visualization",
+)

@@ -1,7 +1,7 @@
 """Which optional features this installation has, under MXNet's names for its build options."""
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 from mxnet.context import num_gpus
 
@@ -13,8 +13,7 @@ _NAMES = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Feature:
+class Feature(NamedTuple):
     name: str
     enabled: bool
 
@@ -29,7 +28,14 @@ def feature_list() -> list[Feature]:
 
 
 class Features(OrderedDict[str, Feature]):
-    """The features by name."""
+    """The features by name. There is one such object."""
+
+    instance: ClassVar["Features | None"] = None
+
+    def __new__(cls) -> "Features":
+        if cls.instance is None:
+            cls.instance = super().__new__(cls)
+        return cls.instance
 
     def __init__(self) -> None:
         super().__init__((feature.name, feature) for feature in feature_list())

@@ -1,7 +1,7 @@
 """The engine behind `import mxnet`: an operator registry, a graph compiler and generated kernels.
 
 `remx.profile` looks inside compiled graphs, and `remx.settings` holds the compiler's switches.
-`remx.to_torch` turns a model into a `torch.nn.Module`.
+`remx.check` checks a model, and `remx.to_torch` turns one into a `torch.nn.Module`.
 """
 
 import importlib
@@ -14,6 +14,8 @@ def __getattr__(name: str) -> Any:
     # On demand, so that importing `remx.cases` or the command line does not import torch.
     if name == "profile":
         return importlib.import_module("remx.runtime.profile").profile
+    if name == "check":
+        return importlib.import_module("remx.check")
     if name == "settings":
         return importlib.import_module("remx.core.settings")
     if name == "to_torch":

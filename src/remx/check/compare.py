@@ -12,6 +12,10 @@ TOLERANCES = {"float16": 1e-3, "float32": 2e-5, "float64": 1e-10}
 GRADIENT_TOLERANCES = {"float16": 3e-3, "float32": 4e-5, "float64": 1e-6}
 
 
+class Disagreement(Exception):
+    """A check has found a fault."""
+
+
 def mismatch(got: np.ndarray, want: Any, dtype: str, tolerance: float, scale: float | None) -> str | None:
     """How `got` differs from `want`, or None if it does not. Masked elements of `want` are passed over.
 

@@ -39,8 +39,9 @@ def listed(results: Any) -> list[Any]:
 class Call:
     """One run of a trial on a path: new arrays, `forward`, and later `backward`."""
 
-    def __init__(self, trial: Trial, context: Any, shared: dict[Any, Any]) -> None:
+    def __init__(self, trial: Trial, context: Any, shared: dict[Any, Any], np_shape: bool = False) -> None:
         self.trial, self.context = trial, context
+        self.np_shape = np_shape or trial.sample.np_shape or trial.case.op.startswith("_np")
         self.shared = shared  # lives across the trials of a case, as a block does across calls
         with self.scope():
             self.inputs = [self.array(x, spec.stype) for x, spec in zip(trial.inputs, trial.sample.inputs)]
@@ -49,7 +50,7 @@ class Call:
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        with mx.np_shape(self.trial.sample.np_shape or self.trial.case.op.startswith("_np")), self.context:
+        with mx.np_shape(self.np_shape), self.context:
             yield
 
     def array(self, values: np.ndarray, stype: str = "default") -> Any:

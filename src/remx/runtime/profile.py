@@ -64,6 +64,11 @@ class _Active(threading.local):
 active = _Active()
 
 
+def watch_all_threads(report: Profile | None) -> None:
+    """Give `report` the steps of every thread that is not inside `profile`."""
+    _Active.profile = report
+
+
 @contextmanager
 def profile() -> Iterator[Profile]:
     """Time each step of every hybridized block and executor that this thread runs inside the block.
@@ -72,8 +77,10 @@ def profile() -> Iterator[Profile]:
     ...     net(x)
     >>> print(report.graphs[0], report, sep="\\n")
     """
-    outer, active.profile = active.profile, Profile()
+    outer = dict(vars(active))
+    active.profile = report = Profile()
     try:
-        yield active.profile
+        yield report
     finally:
-        active.profile = outer
+        del active.profile
+        vars(active).update(outer)

@@ -1,4 +1,5 @@
-"""Further samplers."""
+"""Further samplers and data sets."""
 
-from . import sampler
+from . import sampler, text
 from .sampler import *
+from .text import *

@@ -1,0 +1,3 @@
+"""Following `Module.fit` in a Jupyter notebook."""
+
+from mxnet.notebook import callback
