@@ -169,3 +169,22 @@ def test_the_first_of_equal_maxima_takes_the_gradient(random_graph, options):
     graph.arrays["data"] = graph.arrays["data"].round()
     steps = assert_trains_alike(graph, F.Pooling(graph.values[0][0], **options))
     assert any(step.kernel.startswith("gradient of max pool") for step in steps)
+
+
+@pytest.mark.parametrize("activate", [lambda x: F.clip(x, -1, 1), lambda x: x * F.clip(x + 3, 0, 6) / 6])
+@pytest.mark.usefixtures("poisoned")
+def test_a_normalized_value_is_recomputed_rather_than_saved(random_graph, activate):
+    graph = random_graph(0, (2, 32, 32, 32))
+    x = activate(batch_norm(graph, *graph.values[0], axis=1, use_global_stats=False))
+    with remx.profile() as report:
+        train(graph, x, True)
+    large = [line for line in report.graphs[1].splitlines() if line.endswith("input: float32[2,32,32,32]")]
+    assert len(large) == 2  # the data, and the output's gradient
+    assert_trains_alike(graph, x)
+
+
+def test_dropout_does_not_cost_a_network_its_winograd_kernels(random_graph):
+    graph = random_graph(0, (2, 3, 32, 32))
+    with remx.profile() as report:
+        train(graph, F.Dropout(stem_and_block(graph)), True, frozen=["data"])
+    assert sum("winograd" in step.kernel for step in report.steps) == 6

@@ -14,6 +14,7 @@ from remx.kernels.conv.training.repair import Repaired
 from remx.kernels.conv.training.weight_gradient import DirectWeightGradient, WinogradWeightGradient
 from remx.kernels.epilogue import Epilogue, Extra
 from remx.kernels.kernel import KernelError
+from remx.kernels.target import host
 from remx.scalar.expr import variable
 from remx.scalar.functions import maximum
 
@@ -134,6 +135,12 @@ def test_random_shapes(run_guarded, target, request, kind):
 )
 def test_edges_of_the_blocking(run_guarded, spec):
     Problem(spec).check(run_guarded, None)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_depthwise_on_images_that_overflow_the_cache(run_guarded, stride):
+    spec = ConvSpec(2, 20, 19, 20, 20, (3, 3), (stride, stride), (1, 1), groups=20)
+    Problem(spec).check(run_guarded, replace(host(), l2_bytes=4096))
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])

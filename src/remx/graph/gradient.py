@@ -15,6 +15,7 @@ from remx.core import dtypes
 from remx.graph.derivatives import RULES, Backward, RowSum, Share
 from remx.graph.emit import Emitter
 from remx.graph.operations import Call, Map, Pull, Record, SumTo, View
+from remx.graph.passes.recompute import find_recipes, recompute
 from remx.graph.passes.simplify import drop_dead_code
 from remx.graph.typed import Builder, Graph, Node, Unsupported, Value, rewrite
 from remx.scalar import expr
@@ -40,13 +41,16 @@ class Derivative:
         self._outputs = graph.outputs
         existing = {*graph.inputs, *(value for node in graph.nodes for value in node.outputs)}
         self._whole = self._reversed([True] * len(graph.outputs))
-        read = (value for node in self._whole[0].nodes for value in node.inputs if value.constant is None)
+        self._recipes = find_recipes(graph, self._whole[0])
+        nodes = recompute(self._whole[0], self._recipes).nodes
+        read = (value for node in nodes for value in node.inputs if value.constant is None)
         self.saved = tuple(dict.fromkeys(value for value in read if value in existing))
         self.forward = Graph(graph.inputs, graph.nodes, (*graph.outputs, *self.saved))
 
     def backward(self, given: Sequence[bool]) -> tuple[Graph, list[bool]]:
         """The graph from `saved` and the `given` outputs' gradients, and which wanted inputs get one."""
         graph, reached = self._whole if all(given) else self._reversed(given)
+        graph = recompute(graph, self._recipes)
         return Graph((*self.saved, *graph.inputs), graph.nodes, graph.outputs), reached
 
     def _recorded(self, builder: Builder, node: Node) -> Sequence[Value] | None:

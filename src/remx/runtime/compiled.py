@@ -12,7 +12,7 @@ from remx.core.context import Context
 from remx.core.sparse import dense
 from remx.graph import passes
 from remx.graph.gradient import Derivative
-from remx.graph.operations import Assign
+from remx.graph.operations import Assign, Conv
 from remx.graph.typed import Graph
 from remx.kernels.formula import SUPPORTED
 from remx.kernels.kernel import KernelError
@@ -49,11 +49,13 @@ class Compiled:
         graph = passes.prepare(graph, SUPPORTED)
         self._derivative = Derivative(graph, wanted) if any(wanted) else None
         forward = passes.optimize(graph if self._derivative is None else self._derivative.forward)
-        # A call that Winograd's method spoils is run again, so it must have changed nothing by then.
+        # With constant weights, a call that Winograd's method spoils is run again, so it must have changed
+        # nothing by then. The kernels for other weights mend their own results.
         operations = [node.operation for node in forward.nodes]
         repeatable = not any(item.has_effects and not isinstance(item, Assign) for item in operations)
-        self._forward = Plan(forward, self._winograd and repeatable, len(forward.outputs) - self._outputs)
-        self._backward: dict[tuple[tuple[bool, ...], bool], tuple[Plan, list[int]]] = {}
+        winograd = self._winograd and (repeatable or Conv not in map(type, operations))
+        self._forward = Plan(forward, winograd, len(forward.outputs) - self._outputs)
+        self._backward: dict[tuple[bool, ...], tuple[Plan, list[int]]] = {}
         self._sources = Weights()  # a backward graph has no parameters, but may have constants
         self._lock = threading.Lock()
 
@@ -76,28 +78,25 @@ class Compiled:
             for gradient, output in zip(gradients, self._graph.outputs)
             if gradient is not None
         ]
-        for winograd in (self._winograd, False):
-            plan, positions = self._backward.get((given, winograd)) or self._plan_backward(given, winograd)
-            targets = [into[position] for position in positions] if into else ()
-            if (
-                results := self._run(plan, saved.tensors + heads, self._sources, context, saved, targets)
-            ) is not None:
-                break
+        plan, positions = self._backward.get(given) or self._plan_backward(given)
+        targets = [into[position] for position in positions] if into else ()
+        results = self._run(plan, saved.tensors + heads, self._sources, context, saved, targets)
+        assert results is not None
         found: list[Tensor | None] = [None] * len(self.wanted)
-        for position, result in zip(positions, results or ()):
+        for position, result in zip(positions, results):
             found[position] = result
         return found
 
-    def _plan_backward(self, given: tuple[bool, ...], winograd: bool) -> tuple[Plan, list[int]]:
+    def _plan_backward(self, given: tuple[bool, ...]) -> tuple[Plan, list[int]]:
         """The plan, and the positions of the inputs whose gradients it gives."""
         assert self._derivative is not None
         with self._lock:
-            if (given, winograd) not in self._backward:
+            if given not in self._backward:
                 graph, reached = self._derivative.backward(given)
                 positions = list(compress(compress(range(len(self.wanted)), self.wanted), reached))
-                plan = Plan(passes.optimize(graph), winograd, after=self._forward)
-                self._backward[given, winograd] = plan, positions
-            return self._backward[given, winograd]
+                plan = Plan(passes.optimize(graph), self._winograd, after=self._forward)
+                self._backward[given] = plan, positions
+            return self._backward[given]
 
     def reaches(self, outputs: tuple[bool, ...]) -> set[int]:
         if outputs not in self._reached:

@@ -2,23 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import torch
 
 from remx.core.errors import require
 from remx.kernels.builder import Builder
-from remx.kernels.conv.spec import Convolution
+from remx.kernels.conv.spec import Convolution, ConvSpec
 from remx.kernels.epilogue import Output, each_vector
-from remx.kernels.gemm.blocking import ceil_div
+from remx.kernels.gemm.blocking import LINE_FLOATS, ceil_div
 from remx.kernels.gemm.packing import pack_panels
 from remx.kernels.gemm.scratch import ADDRESS_FLOATS, clear, load_address, store_address
+from remx.kernels.target import Target
 from remx.kernels.values import Index, Pointer, Value
 
 # Eight sums in flight keep two multiply-add units busy.
 _STRIP_PIXELS = 8
 _MOST_UNROLLED_TAPS = 9
+# An input this many times the size of a core's cache is taken to come from main memory.
+_STREAMED_CACHES = 8
+
+# Where some consecutive pixels start, and how many they are.
+Run: TypeAlias = tuple[Pointer, int]
+
+
+def upcoming_input(
+    spec: ConvSpec, target: Target, source: Pointer, corner: tuple[Value, Value, Value], pixels: int
+) -> list[Run]:
+    """What a strip of `pixels` is first to read, two strips after the one whose window starts at `corner`.
+
+    A strip takes a vector from each of its pixels in turn, and the processor does not foresee that order.
+    """
+    if 4 * spec.batch * spec.height * spec.width * spec.channels < _STREAMED_CACHES * target.l2_bytes:
+        return []
+    (image, top, left), count = corner, pixels * spec.stride[1]
+    first = source + ((image * spec.height + top) * spec.width + left + 2 * count) * spec.input_stride
+    rows = range(max(spec.extent[0] - spec.stride[0], 0), spec.extent[0])
+    return [(first + row * spec.width * spec.input_stride, count) for row in rows]
+
+
+def prefetch_share(b: Builder, runs: Sequence[Run], channel: Index) -> None:
+    """Ask for the part of `runs`, in the order of their memory, that falls to the vector at `channel`."""
+    for start, pixels in runs:
+        for line in range(0, pixels * b.lanes, LINE_FLOATS):
+            b.prefetch(start + channel * pixels + line, level=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +104,8 @@ class Depthwise(Convolution):
         with b.loop(*b.share(spec.batch * rows)) as row, b.loop(0, width, strip) as x:
             image, top = row // rows, row % rows * spec.stride[0] - spec.pad[0]
             left, place = x * spec.stride[1] - spec.pad[1], output.at(row * width + x)
+            if upcoming := upcoming_input(spec, self.target, source, (image, top, left), strip):
+                upcoming += [(start, strip) for start, layout in place.at(2 * strip).places if layout.stride]
             inside = (top >= 0) & (top + spec.extent[0] <= spec.height)
             inside &= (left >= 0) & (left + columns[-1] < spec.width)
             with b.when(inside):
@@ -84,7 +115,7 @@ class Depthwise(Convolution):
                 def in_place(i: Index, channel: Index) -> Callable[[int], Pointer]:
                     return lambda j: corner + channel + i * down + columns[j] * spec.input_stride
 
-                self.emit_strip(b, in_place, weights, place, strip)
+                self.emit_strip(b, in_place, weights, place, strip, upcoming)
             with b.when(~inside):
                 with b.loop(spec.kernel[0]) as i:
                     y, entries = top + i * spec.dilation[0], table + i * (len(columns) * ADDRESS_FLOATS)
@@ -96,7 +127,7 @@ class Depthwise(Convolution):
                     entries = table + i * (len(columns) * ADDRESS_FLOATS)
                     return lambda j: load_address(b, entries, j) + channel
 
-                self.emit_strip(b, listed, weights, place, self.pixels_from(b, x))
+                self.emit_strip(b, listed, weights, place, self.pixels_from(b, x), upcoming)
 
     def pixels_from(self, b: Builder, x: Value) -> Index:
         """How many pixels of the strip that starts at column `x` lie inside the output."""
@@ -110,11 +141,13 @@ class Depthwise(Convolution):
         weights: Pointer,
         output: Output,
         pixels: Index,
+        upcoming: Sequence[Run] = (),
     ) -> None:
         """`locate(i, channel)(j)` finds the input for row `i` of the kernel and the `j`th of `columns`."""
         spec = self.spec
 
         def vector(channel: Index, count: int) -> None:
+            prefetch_share(b, upcoming, channel)
             (start,), place = output.at(0, channel).take_bias(count)
             sums = [b.variable(start) for _ in range(self.strip)]
 

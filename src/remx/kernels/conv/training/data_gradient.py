@@ -28,6 +28,8 @@ from remx.kernels.gemm.scratch import (
 from remx.kernels.kernel import require
 from remx.kernels.values import Index, Pointer, Value
 
+_PIXELS_AHEAD = 8
+
 
 @dataclass(frozen=True)
 class Phase:
@@ -265,6 +267,7 @@ class DepthwiseDataGradient(_DataGradient):
                 total, taps = b.zeros(), packed + channel * spec.taps
                 for tap, source in sources.items():
                     total = b.fma(b.load(source + channel, count), b.load(taps + tap * b.lanes), total)
+                place.at(_PIXELS_AHEAD, channel).prefetch(count, level=2)
                 place.at(0, channel).write(total, count)
 
             each_vector(b, spec.channels, vector)

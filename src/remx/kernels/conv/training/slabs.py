@@ -13,6 +13,7 @@ import abc
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from remx.kernels.blocks import one_block
 from remx.kernels.builder import Builder
@@ -32,6 +33,14 @@ _SLAB_POSITIONS = 96
 _BLOCK = 64
 # Threads share all slabs if those take no more memory than this many copies of the sums.
 _MOST_SHARED = 3
+
+
+class Stream(NamedTuple):
+    """Rows of `floats`, one for each position."""
+
+    start: Pointer
+    stride: int
+    floats: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +85,10 @@ class SlabProduct(BufferedKernel):
         self, b: Builder, sources: Sequence[Pointer], position: Value, rows: Sequence[Pointer], zeros: Pointer
     ) -> None:
         """From the input and the gradient in `sources`, write the two `rows` of a position's first point."""
+
+    def _streams(self, sources: Sequence[Pointer], position: Value) -> list[Stream]:
+        """Those of `sources` that are read in order, from `position` on."""
+        return []
 
     def _to_taps(self, sums: list[Value], witness: Witness) -> list[Value]:
         """The gradient of each tap, from the sum for each point."""
@@ -203,9 +216,10 @@ class SlabProduct(BufferedKernel):
                 length = b.minimum(last - start, self._slab)
                 with b.loop(length) as i:
                     self._lay_out(b, sources, start + i, self._rows_at(slab, i), zeros)
+                upcoming = self._streams(sources, start + self._slab)
                 with b.loop(blocks) as block:
                     own = sums + block * self._block_floats
-                    self._multiply(b, slab, length, block, own, start == first)
+                    self._multiply(b, slab, length, block, own, start == first, upcoming)
         b.barrier()
         # The first thread's first buffer collects the sums of all.
         with b.when(parts > 1):
@@ -235,21 +249,35 @@ class SlabProduct(BufferedKernel):
         )
 
     def _multiply(
-        self, b: Builder, slab: Pointer, length: Value, block: Value, sums: Pointer, is_first: Value
+        self,
+        b: Builder,
+        slab: Pointer,
+        length: Value,
+        block: Value,
+        sums: Pointer,
+        is_first: Value,
+        next_slab: Sequence[Stream] = (),
     ) -> None:
-        """Add the products of `length` positions to the `sums` of a block, or start them."""
+        """Add the products of `length` positions to the `sums` of a block, or start them.
+
+        Meanwhile it fetches the rows of the next point or, if there is just one, the `next_slab`.
+        """
         tiling, (tiles, panels), (step, width) = self._tiling, self._extent(b, block), self._rows
         top, (all_inputs, all_gradients) = tiling.first_row(b, tiles[0]), self._rows_at(slab, 0)
+        per_block = self._block_size[0] * self._block_size[1]
         gradient_plane = self._planes[1] * (self._gradient_points > 1)
         with b.loop(self._points) as point:
             inputs, gradients = all_inputs + point * self._planes[0], all_gradients + point * gradient_plane
-            fetched = b.variable(0)
+            share, fetched = ceil_div(self._slab, per_block), b.variable(0)
+            upcoming = self._next_point(inputs + top, gradients + panels[0] * tiling.width)
+            if not upcoming:
+                share, upcoming = ceil_div(share, self._blocks[0] * self._blocks[1]), next_slab
+                fetched.value = block * (per_block * share)
             with b.loop(*panels) as panel:
                 results = sums + point * self._sum_plane + (panel - panels[0]) * self._panel_floats
                 for _, row, height in tiling.each_tile(b, *tiles):
-                    if self._points > 1:
-                        upcoming = inputs + top, gradients + panels[0] * tiling.width
-                        fetched.value = self._prefetch_next_point(b, upcoming, fetched.value)
+                    if upcoming:
+                        fetched.value = self._prefetch(b, upcoming, fetched.value, share)
                     place = results + (row - top) * tiling.width
                     for line in range(0, height * tiling.width, LINE_FLOATS):
                         b.prefetch(place + line)
@@ -267,15 +295,23 @@ class SlabProduct(BufferedKernel):
                         for i, total in enumerate(totals):
                             b.store(place + i * b.lanes, total + b.load(place + i * b.lanes))
 
-    def _prefetch_next_point(self, b: Builder, corners: tuple[Pointer, Pointer], first: Value) -> Value:
-        """Ask for one tile's share of the next point's rows, from position `first`. Gives where it stops."""
-        (tiles, panels), tiling = self._block_size, self._tiling
-        last = first + ceil_div(self._slab, tiles * panels)
-        floats = tiles * tiling.height + LINE_FLOATS, panels * tiling.width * (self._gradient_points > 1)
+    def _next_point(self, inputs: Pointer, gradients: Pointer) -> list[Stream]:
+        """What a block reads for the point after the one whose rows start there."""
+        (tiles, panels), tiling, streams = self._block_size, self._tiling, []
+        if self._points > 1:
+            floats = min(tiles * tiling.height + LINE_FLOATS, self._rows[0])
+            streams.append(Stream(inputs + self._planes[0], self._rows[0], floats))
+        if self._gradient_points > 1:
+            streams.append(Stream(gradients + self._planes[1], self._rows[1], panels * tiling.width))
+        return streams
+
+    def _prefetch(self, b: Builder, streams: Sequence[Stream], first: Value, count: int) -> Value:
+        """Ask for the rows of `count` positions from `first`, within a slab. Gives where that stops."""
+        last = b.minimum(first + count, self._slab)
         with b.loop(first, last) as position:
-            for corner, plane, row, count in zip(corners, self._planes, self._rows, floats):
-                for line in range(0, min(count, row), LINE_FLOATS):
-                    b.prefetch(corner + position * row + (plane + line), level=2)
+            for start, stride, floats in streams:
+                for line in range(0, floats, LINE_FLOATS):
+                    b.prefetch(start + position * stride + line, level=2)
         return last
 
     def _finish(

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from remx.kernels.blocks import each_block, one_block, pieces
 from remx.kernels.builder import Builder
+from remx.kernels.conv.depthwise import prefetch_share, upcoming_input
 from remx.kernels.conv.patches import Patches, Witness
 from remx.kernels.conv.spec import ConvSpec, unravel
 from remx.kernels.conv.toom_cook import Transform
 from remx.kernels.conv.training.filters import Filters
-from remx.kernels.conv.training.slabs import SlabProduct
+from remx.kernels.conv.training.slabs import SlabProduct, Stream
 from remx.kernels.conv.winograd import grids
 from remx.kernels.epilogue import each_vector
 from remx.kernels.gemm.blocking import ceil_div, odd_lines, round_up
@@ -82,6 +83,15 @@ class DirectWeightGradient(SlabProduct):
             pixel = spec.pixel_or_zeros(b, sources[0], image, y, x, zeros)
             row = rows[0] + (i * spec.kernel[1] + j) * self._planes[0]
             _copy(b, pixel, row, spec.channels, 4 * spec.stride[1] * spec.input_stride)
+
+    def _streams(self, sources: Sequence[Pointer], position: Value) -> list[Stream]:
+        spec = self.spec
+        streams = [Stream(sources[1] + position * spec.output_stride, spec.output_stride, spec.filters)]
+        if spec.is_pointwise and spec.stride == (1, 1):
+            streams.append(
+                Stream(sources[0] + position * spec.input_stride, spec.input_stride, spec.channels)
+            )
+        return streams
 
     def _copy_planar(
         self, b: Builder, image: Pointer, top: Value, left: Value, window: Pointer, zeros: Pointer
@@ -219,8 +229,11 @@ class DepthwiseWeightGradient(BufferedKernel):
                 address = spec.pixel_or_zeros(b, source, row // rows, y, left + column, zeros)
                 store_address(b, table + i * (len(columns) * ADDRESS_FLOATS), j, address)
         first = gradient + (row * width + x) * spec.output_stride
+        if upcoming := upcoming_input(spec, self.target, source, (row // rows, top, left), pixels):
+            upcoming.append((first + 2 * pixels * spec.output_stride, pixels))
 
         def vector(channel: Index, count: int) -> None:
+            prefetch_share(b, upcoming, channel)
             gradients = [
                 b.load(first + channel + pixel * spec.output_stride, count) for pixel in range(pixels)
             ]
