@@ -26,7 +26,7 @@ def test_new_arrays_are_float32_unless_their_source_has_a_dtype():
         ("int32", operator.add, "int64", "int64"),
         ("int64", operator.mul, "float16", "float16"),
         ("float32", operator.sub, "float64", "float64"),
-        ("uint8", operator.add, "int8", "int32"),
+        ("uint8", operator.add, "int8", "int16"),
         ("bool", operator.add, "bool", "bool"),
         ("int64", operator.truediv, "int64", "float32"),
         ("int32", operator.lt, "float32", "bool"),

@@ -1,5 +1,8 @@
 """Gluon: build networks from blocks, run them eagerly, and compile them with `hybridize()`."""
 
+import importlib
+from types import ModuleType
+
 from . import block, contrib, data, loss, metric, model_zoo, nn, parameter, rnn, trainer, utils
 from .block import Block, HybridBlock, SymbolBlock
 from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict, tensor_types
@@ -27,3 +30,9 @@ __all__ = [
     "trainer",
     "utils",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name != "probability":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.{name}")  # on first use, since it needs SciPy
