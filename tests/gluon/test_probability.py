@@ -32,7 +32,9 @@ SCALARS = [
     (mgp.NegativeBinomial, (3, 0.25), stats.nbinom(3, 0.75)),
     (mgp.Poisson, (3,), stats.poisson(3)),
 ]
-each_scalar = pytest.mark.parametrize(("kind", "numbers", "twin"), SCALARS, ids=[row[0].__name__ for row in SCALARS])
+each_scalar = pytest.mark.parametrize(
+    ("kind", "numbers", "twin"), SCALARS, ids=[row[0].__name__ for row in SCALARS]
+)
 ODDS = onp.array([[0.25, 0.25, 0.5], [0.625, 0.375, 0]])
 COV = onp.array([[2, 0.5], [0.5, 1]])
 
@@ -123,7 +125,10 @@ def test_divergences_of_vectors_match_their_estimates():
         (mgp.Categorical(3, floats(ODDS)), mgp.Categorical(3, logit=even)),
         (mgp.OneHotCategorical(3, floats(ODDS)), mgp.OneHotCategorical(3, logit=even)),
         (mgp.Dirichlet(floats(ODDS) * 4 + 1), mgp.Dirichlet(even * 2)),
-        (mgp.MultivariateNormal(floats([[0, 1], [1, 1]]), floats(COV)), mgp.MultivariateNormal(floats([1, 0]), precision=floats(COV) / 4)),
+        (
+            mgp.MultivariateNormal(floats([[0, 1], [1, 1]]), floats(COV)),
+            mgp.MultivariateNormal(floats([1, 0]), precision=floats(COV) / 4),
+        ),
         (mgp.Independent(mgp.Normal(floats(ODDS), 1), 1), mgp.Independent(mgp.Normal(even, 2), 1)),
     ):
         exact = mgp.kl_divergence(p, q).asnumpy()
@@ -137,7 +142,11 @@ def test_distributions_of_vectors_agree_with_scipy():
     for ours, twin, x in (
         (mgp.Dirichlet(floats([1, 2, 3])), stats.dirichlet([1, 2, 3]), ODDS[0]),
         (mgp.Multinomial(3, floats(ODDS[1]), total_count=5), stats.multinomial(5, ODDS[1]), [3, 2, 0]),
-        (mgp.MultivariateNormal(floats([1, 2]), floats(COV), validate_args=True), stats.multivariate_normal([1, 2], COV), [0, 3]),
+        (
+            mgp.MultivariateNormal(floats([1, 2]), floats(COV), validate_args=True),
+            stats.multivariate_normal([1, 2], COV),
+            [0, 3],
+        ),
     ):
         close(ours.log_prob(floats(x)), log_density(twin, x))
         draws = ours.sample(8000).asnumpy()
@@ -166,7 +175,9 @@ def test_relaxed_densities_integrate_to_the_share_of_draws():
 
 
 def test_a_transformed_distribution_follows_the_change_of_variables():
-    ours = mgp.TransformedDistribution(mgp.Normal(), [mgp.ExpTransform(), mgp.PowerTransform(2), mgp.AffineTransform(0, -3)])
+    ours = mgp.TransformedDistribution(
+        mgp.Normal(), [mgp.ExpTransform(), mgp.PowerTransform(2), mgp.AffineTransform(0, -3)]
+    )
     twin, x = stats.lognorm(2, 0, 3), onp.array([0.5, 4])
     close(ours.log_prob(floats(-x)), twin.logpdf(x))
     close(ours.cdf(floats(-x)), twin.sf(x))

@@ -8,9 +8,12 @@ import numpy as np
 
 from mxnet.base import numeric_types
 from mxnet.numpy._dispatch import Operand, Tensor, call
+from remx.core import dtypes
 from remx.core.state import state
 from remx.registry import Attrs, Op, lookup
 from remx.runtime.invoke import invoke, pairwise
+from remx.registry.signature import signature_of
+from remx.runtime.invoke import invoke
 
 __all__ = [
     "abs",
@@ -122,9 +125,24 @@ def _check_keywords(name: str, kwargs: dict[str, Any]) -> None:
     for key, value in kwargs.items():
         if key not in _UFUNC_DEFAULTS:
             raise TypeError(f"{name}: unexpected keyword {key!r}")
+        if key == "dtype":
+            np.dtype(value)  # a TypeError for what is no dtype at all
+        if key == "casting" and value not in ("no", "equiv", "safe", "same_kind", "unsafe"):
+            raise TypeError(f"{name}: there is no casting rule {value!r}")
         default = _UFUNC_DEFAULTS[key]
         if type(value) is not type(default) or value != default:
             raise NotImplementedError(f"{name}: only {key}={default!r} is supported")
+
+
+def _call_into(out: Any, operator: Op, *operands: Any, **attrs: Any) -> Tensor:
+    """`call`, where `out` may have another dtype than the result, of the same kind or a higher one."""
+    if all(type(item) is _KINDS[False] for item in (out, *operands)):
+        tensors = [item._tensor for item in operands]
+        (dtype,) = signature_of(operator, Attrs(**attrs), tensors, True).dtypes
+        if dtype is not out._tensor.dtype and np.can_cast(dtypes.to_numpy(dtype), out.dtype, "same_kind"):
+            kept = [item.copy() if item is out and state.recording else item for item in operands]
+            return call("_npi_cast", call(operator.name, *kept, **attrs), dtype=out.dtype, out=out)
+    return call(operator.name, *operands, out=out, **attrs)
 
 
 def _named(function: Callable[..., Tensor], name: str) -> Callable[..., Tensor]:
@@ -144,7 +162,7 @@ def _unary(name: str) -> Callable[..., Tensor]:
             return invoke(operator, (x,), _NO_ATTRS, type(x))[0]
         if isinstance(x, numeric_types):
             return getattr(np, name)(x, out=out)
-        return call(operator.name, x, out=out)
+        return _call_into(out, operator, x)
 
     return _named(function, name)
 
@@ -161,7 +179,7 @@ def _binary(name: str, reflected: str | None = None) -> Callable[..., Tensor]:
         scalar = int(number) if is_int else float(number)
         if out is None and type(x) is _KINDS[False]:
             return invoke(operator, (x,), Attrs(scalar=scalar, is_int=is_int), type(x))[0]
-        return call(operator.name, x, scalar=scalar, is_int=is_int, out=out)
+        return _call_into(out, operator, x, scalar=scalar, is_int=is_int)
 
     def function(x1: Any, x2: Any, out: Any = None, **kwargs: Any) -> Tensor:
         if kwargs:
@@ -175,7 +193,7 @@ def _binary(name: str, reflected: str | None = None) -> Callable[..., Tensor]:
             return with_number(scalar_left, x2, x1, out)
         if isinstance(x2, numeric_types):
             return with_number(scalar_right, x1, x2, out)
-        return call(of_arrays.name, x1, x2, out=out)
+        return _call_into(out, of_arrays, x1, x2)
 
     return _named(function, name)
 

@@ -1,6 +1,5 @@
 """Probability distributions on `mx.np` arrays, transformations of them, and blocks that collect losses."""
 
-# ruff: noqa: F403
 from . import block, distributions, transformation
 from .block import *
 from .distributions import *

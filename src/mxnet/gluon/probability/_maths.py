@@ -1,4 +1,4 @@
-"""Functions that take a number, an array or a symbol alike, as a distribution's parameter may be any of them."""
+"""Functions that take a number, an array or a symbol alike, as a parameter may be any of them."""
 
 import math
 from collections.abc import Callable

@@ -9,7 +9,7 @@ from torch import Tensor
 from remx.ops.axes import at_least, numbered_outputs
 from remx.ops.linalg.factor import potrf, syevd
 from remx.ops.linalg.matrices import square
-from remx.registry import FLOATS, Attrs, ShapeSlot, op, require, same
+from remx.registry import FLOATS, NUMBERS, Attrs, ShapeSlot, TypeRule, TypeSlot, op, require, same
 
 Triangle: TypeAlias = Literal["L", "U"]
 _FLOATS = same(FLOATS)
@@ -60,37 +60,50 @@ def _(A: ShapeSlot, out: Sequence[ShapeSlot], attrs: Attrs) -> None:
             slot.unify((*batch, min(rows, columns)))
 
 
+def _eigen_types(inputs: Sequence[TypeSlot], outputs: Sequence[TypeSlot], attrs: Attrs) -> None:
+    inputs[0].require(NUMBERS)
+    if (dtype := inputs[0].dtype) is not None:
+        for slot in outputs:
+            slot.unify(dtype if dtype.is_floating_point else torch.float64)
+
+
+_EIGEN = TypeRule(NUMBERS, _eigen_types)  # these alone take integers, as in MXNet
+
+
+def _floats(A: Tensor) -> Tensor:
+    _require_finite(A)
+    return A if A.is_floating_point() else A.double()
+
+
 def _real(values: Tensor) -> Tensor:
     require(not values.imag.any(), "A has complex eigenvalues, and there is no complex dtype")
     return values.real
 
 
-@op("_npi_eigvals", dtypes=_FLOATS)
+@op("_npi_eigvals", dtypes=_EIGEN)
 def eigvals(A: Tensor) -> Tensor:
     """The eigenvalues of A, in no particular order. They must be real."""
-    _require_finite(A)
-    return _real(torch.linalg.eig(A).eigenvalues)
+    return _real(torch.linalg.eig(_floats(A)).eigenvalues)
 
 
-@op("_npi_eig", dtypes=_FLOATS, outputs=numbered_outputs(2))
+@op("_npi_eig", dtypes=_EIGEN, outputs=numbered_outputs(2))
 def eig(A: Tensor) -> tuple[Tensor, Tensor]:
     """The eigenvalues of A, which must be real, and in columns their eigenvectors, of length 1."""
-    _require_finite(A)
-    values, vectors = torch.linalg.eig(A)
+    values, vectors = torch.linalg.eig(_floats(A))
     return _real(values), vectors.real
 
 
-@op("_npi_eigvalsh", dtypes=_FLOATS)
+@op("_npi_eigvalsh", dtypes=_EIGEN)
 def eigvalsh(A: Tensor, *, UPLO: Triangle = "L") -> Tensor:
     """The rising eigenvalues of a symmetric A, of which only the triangle `UPLO` is read."""
-    values: Tensor = torch.linalg.eigvalsh(A, UPLO)
+    values: Tensor = torch.linalg.eigvalsh(_floats(A), UPLO)
     return values
 
 
-@op("_npi_eigh", dtypes=_FLOATS, outputs=numbered_outputs(2))
+@op("_npi_eigh", dtypes=_EIGEN, outputs=numbered_outputs(2))
 def eigh(A: Tensor, *, UPLO: Triangle = "L") -> tuple[Tensor, Tensor]:
     """`eigvalsh`, and in columns the eigenvectors, whose largest elements are positive."""
-    vectors, values = syevd(A if UPLO == "L" else A.mT)
+    vectors, values = syevd(_floats(A if UPLO == "L" else A.mT))
     return values, vectors.mT
 
 

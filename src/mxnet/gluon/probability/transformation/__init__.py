@@ -14,6 +14,7 @@ from .transformation import (
 )
 
 __all__ = [
-    "AbsTransform", "AffineTransform", "ComposeTransform", "ExpTransform", "PowerTransform", "SigmoidTransform",
-    "SoftmaxTransform", "TransformBlock", "Transformation", "biject_to", "domain_map", "transform_to",
+    "AbsTransform", "AffineTransform", "ComposeTransform", "ExpTransform", "PowerTransform",
+    "SigmoidTransform", "SoftmaxTransform", "TransformBlock", "Transformation", "biject_to", "domain_map",
+    "transform_to",
 ]  # fmt: skip
