@@ -11,9 +11,8 @@ from mxnet.numpy._dispatch import Operand, Tensor, call
 from remx.core import dtypes
 from remx.core.state import state
 from remx.registry import Attrs, Op, lookup
-from remx.runtime.invoke import invoke, pairwise
 from remx.registry.signature import signature_of
-from remx.runtime.invoke import invoke
+from remx.runtime.invoke import invoke, pairwise
 
 __all__ = [
     "abs",
