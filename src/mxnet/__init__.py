@@ -1,5 +1,8 @@
 """Apache MXNet's API, at its module paths, on the remx engine."""
 
+from mxnet import _installation
+
+# isort: split
 from mxnet import (
     _compat,
     attribute,

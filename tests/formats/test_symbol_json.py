@@ -113,3 +113,14 @@ def test_a_checkpoint_resumes_as_in_its_release():
     module.update()
     for name, values in module.get_params()[0].items():
         np.testing.assert_allclose(values.asnumpy(), expected[f"after_{name}"], 1e-4, 2e-5, err_msg=name)
+
+
+def test_no_name_or_attribute_is_taken_for_code(tmp_path):
+    code = f'__import__("os").mkdir("{tmp_path}/made")'
+    name = f'"\n}}; define void @f() {{ %0\0{code}'
+    symbol = mx.sym.load_json(json.dumps(graph(node("exp") | {"name": name}, node("tanh", 1, __note__=code))))
+    np.testing.assert_allclose(symbol.eval(x=mx.nd.zeros(3))[0].asnumpy(), np.tanh(1), 1e-6)
+    for damaged in (node("Reshape", shape=code), node("Cast", dtype=code), node("_plus_scalar", scalar=code)):
+        with pytest.raises(mx.MXNetError, match="must be"):
+            mx.sym.load_json(json.dumps(graph(damaged)))
+    assert not (tmp_path / "made").exists()

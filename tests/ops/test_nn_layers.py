@@ -134,3 +134,12 @@ def test_lstm_can_clip_nan_to_the_lower_bound():
     clip = {"lstm_state_clip_min": -2, "lstm_state_clip_max": 3, "lstm_state_clip_nan": True}
     attrs = {"mode": "lstm", "state_size": 1, "num_layers": 1, "state_outputs": True}
     assert mx.nd.RNN(one, mx.nd.ones(16), one, one * np.nan, **attrs, **clip)[2].asscalar() == -2
+
+
+def test_softmax_output_refuses_a_label_beyond_its_classes():
+    data = mx.nd.ones((2, 3))
+    data.attach_grad()
+    with mx.autograd.record():
+        out = mx.nd.SoftmaxOutput(data, mx.nd.array([0, 3]))
+    with pytest.raises(mx.MXNetError, match="beyond the 3 classes"):
+        out.backward()

@@ -133,7 +133,7 @@ def _read_file(stream: IO[bytes], source: str) -> Contents:
         try:
             names.append(encoded.decode())
         except UnicodeDecodeError:
-            raise reader.error(f"name {number}, {bytes(encoded[:40])!r}, is not UTF-8") from None
+            raise reader.error(f"name {number}, {encoded[:40]!r}, is not UTF-8") from None
     return entries, names
 
 

@@ -1,6 +1,7 @@
 """An array as files hold it, and the checked reading that the array formats share."""
 
 import math
+import mmap
 import struct
 from dataclasses import dataclass
 from typing import IO, Any
@@ -14,6 +15,7 @@ from remx.core.sparse import SparseTensor
 CPU = (1, 0)
 MAX_AXES = 64
 MAX_EMPTY_ROWS = 2**31
+_LARGE = 2 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,13 @@ def raw_bytes(tensor: torch.Tensor) -> memoryview:
     if tensor.numel() == 0:
         return memoryview(bytearray())
     return tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8).numpy().data
+
+
+def _allocate(size: int) -> memoryview:
+    """Aligned memory. Page faults cost more than reading does, so a large block gets its pages at once."""
+    if size >= _LARGE and hasattr(mmap, "MAP_POPULATE"):
+        return memoryview(mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE))
+    return torch.empty(size, dtype=torch.uint8, device="cpu").numpy().data
 
 
 class Reader:
@@ -59,14 +68,17 @@ class Reader:
             self.offset += count
             memory = memory[count:]
 
-    def take(self, count: int, what: str) -> bytearray:
+    def take(self, count: int, what: str) -> bytes:
         self.need(count, what)
-        buffer = bytearray(count)
-        self._fill(memoryview(buffer), what)
-        return buffer
+        data = self.stream.read(count)
+        if len(data) < count:
+            raise self.error(f"truncated inside {what}")
+        self.offset += count
+        return data
 
     def unpack(self, layout: str, what: str) -> tuple[Any, ...]:
-        return struct.unpack("<" + layout, self.take(struct.calcsize("<" + layout), what))
+        layout = "<" + layout
+        return struct.unpack(layout, self.take(struct.calcsize(layout), what))
 
     def check_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         if len(shape) > MAX_AXES or min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 2**60:
@@ -74,12 +86,16 @@ class Reader:
         return shape
 
     def tensor(self, shape: tuple[int, ...], dtype: torch.dtype, what: str) -> torch.Tensor:
-        self.need(math.prod(self.check_shape(shape)) * dtype.itemsize, f"{what} of shape {shape}")
+        size = math.prod(self.check_shape(shape)) * dtype.itemsize
+        self.need(size, f"{what} of shape {shape}")
+        if not size:
+            return torch.empty(shape, dtype=dtype, device="cpu")
         try:
-            tensor = torch.empty(shape, dtype=dtype, device="cpu")
-        except RuntimeError:
+            memory = _allocate(size)
+        except (OSError, RuntimeError):
             raise self.error(f"not enough memory for {what} of shape {shape}") from None
-        self._fill(raw_bytes(tensor), what)
+        self._fill(memory, what)
+        tensor = torch.frombuffer(memory, dtype=dtype).view(shape)
         if dtype is torch.bool:  # any non-zero byte is true in a file, but kernels assume exactly 1
             tensor.view(torch.uint8).clamp_(max=1)
         return tensor

@@ -1,7 +1,9 @@
 """Symbol JSON, from MXNet 0.8 on. Files are written as 1.9.1 writes them."""
 
+import contextlib
+import gc
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from remx.core.errors import MXNetError, blame, require
@@ -67,6 +69,19 @@ def load(path: files.Path, np_shape: bool = False) -> Graph:
     return loads(data, name, np_shape)
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Loading makes many objects and no cycles. Searching them for some doubled a large graph's time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_collection()
 def loads(text: str | bytes, subject: str = "symbol JSON", np_shape: bool = False) -> Graph:
     """The graph in `text`, upgraded to today's conventions. Errors start with `subject`.
 
