@@ -49,7 +49,7 @@ class Layout:
         return replace(self, input_size=input_size)
 
     def split(self, vector: Any) -> dict[str, Any]:
-        """Views of the parts of `vector`."""
+        """The parts of `vector`. Those of a classic array are views."""
         parts, start = {}, 0
         for name, shape in self.shapes().items():
             parts[name] = vector[start : start + math.prod(shape)].reshape(shape)

@@ -487,6 +487,6 @@ class RNNFused(Initializer):
     def _init_weight(self, name: str, arr: NDArray) -> None:
         model_wide = getattr(name, "global_init", None)
         fallback = Uniform() if model_wide is None or isinstance(model_wide, RNNFused) else model_wide
-        for key, view in self._layout.of_size(arr.size).split(arr).items():
+        for key, view in self._layout.of_size(arr.size).split(arr.as_nd_ndarray()).items():
             init = self._parts[key.partition("_")[2]] or ("zeros" if key.endswith("bias") else fallback)
-            create(init)._init_weight(InitDesc(key), view)
+            create(init)._init_weight(InitDesc(key), view.as_np_ndarray() if arr._numpy else view)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -29,6 +30,7 @@ from .utils import _brief_print_list, shape_is_known
 
 # Every graph is optimized for its device, so these names ask for nothing more.
 _CPU_BACKENDS = ("MKLDNN", "MKLDNN_QUANTIZE", "ONEDNN", "ONEDNN_QUANTIZE")
+_TRACED: weakref.WeakSet[HybridBlock] = weakref.WeakSet()
 
 
 class HybridBlock(Block):
@@ -82,13 +84,12 @@ class HybridBlock(Block):
         self._clear_cached_op()
 
     def _register_parameter(self, attribute: str, parameter: Parameter) -> None:
-        if attribute in self._reg_params:
-            self._clear_cached_op()
+        if (replaced := self._reg_params.get(attribute)) is not None:
+            # A block does not know its parents, whose graphs would go on reading the old parameter.
+            for block in list(_TRACED):
+                if replaced in block._collect_params_with_prefix().values():
+                    block._clear_cached_op()
         super()._register_parameter(attribute, parameter)
-
-    def _adopt(self, shared: Mapping[str, Parameter], stem: str) -> set[str]:
-        self._clear_cached_op()
-        return super()._adopt(shared, stem)
 
     def register_op_hook(self, callback: Callable[..., Any], monitor_all: bool = False) -> None:
         self._callback, self._monitor_all = callback, monitor_all
@@ -279,6 +280,7 @@ class HybridBlock(Block):
             if not self._cached_graph:
                 variables, graph, self._in_format, self._out_format = self._trace(args, api.TRACES_FORWARD)
                 self._cached_graph = variables, graph
+                _TRACED.add(self)
             return self._cached_graph
 
     def _trace(self, args: tuple[Any, ...], on_arrays: bool) -> tuple[list[Symbol], Symbol, Any, Any]:
@@ -306,6 +308,7 @@ class HybridBlock(Block):
             if self._cached_op is not None and self._cached_op_binding is not None:
                 return
             variables, graph = self._get_graph(*args)
+            _TRACED.add(self)  # its graph may have come from a file or a copy
             sources = self._sources_of_inputs(variables, graph)
             binding = Binding(sources)
             self._initialize_deferred(binding.parameters, args)
@@ -374,6 +377,10 @@ class HybridBlock(Block):
         context = context_of_call(self, args)
         if context is None:
             return self.forward(*args)
+        if not state.np_array and any(isinstance(leaf, numpy_tensor_types) for leaf in leaves_of(args)):
+            # 2.0's layers are in NumPy mode whatever the thread's switches say.
+            with switched(np_shape=True, np_array=True):
+                return self._forward_or_graph(*args)
         if any(item._deferred_init for item in self._reg_params.values()) or not self._shapes_inferred:
             self._prepare_parameters(args)
             self._shapes_inferred = True

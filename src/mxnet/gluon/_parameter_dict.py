@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from remx.core import api
+
 from .._expect import ExpectationError, expect
 from .._keywords import takes_device
 from ..context import Context
@@ -31,6 +33,8 @@ class ParameterDict:
         return f"{self._prefix} (\n{rows}\n)" if self._prefix else f"(\n{rows}\n)"
 
     def __getitem__(self, key: str) -> Parameter:
+        if key not in self._params and "." in str(key):
+            raise KeyError(f"There is no parameter '{key}': they go by name, not by path.{api.HINT}")
         return self._params[key]
 
     def __iter__(self) -> Iterator[str]:

@@ -409,6 +409,7 @@ class SDMLLoss(Loss):
     ) -> None:
         super().__init__(weight, batch_axis, **kwargs)
         self.smoothing_parameter = smoothing_parameter
+        self.kl_loss = KLDivLoss(from_logits=True)
 
     def hybrid_forward(self, F: Namespace, x1: Tensor, x2: Tensor) -> Tensor:
         F, smoothing = operators(F), self.smoothing_parameter
@@ -418,5 +419,4 @@ class SDMLLoss(Loss):
         others = 1 - matching
         spread = F.broadcast_div(others, F.sum(others, axis=1, keepdims=True))
         target = matching * (1 - smoothing) + spread * smoothing
-        terms = target * (F.log(target + _TINY) - F.log_softmax(-distances, axis=1))
-        return _apply_weighting(F, F.sum(terms, axis=1), self._weight)
+        return _apply_weighting(F, self.kl_loss(F.log_softmax(-distances, axis=1), target), self._weight)
