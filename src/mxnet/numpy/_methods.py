@@ -11,7 +11,7 @@ from mxnet.numpy import _products as products
 from mxnet.numpy import _reduction as reduction
 from mxnet.numpy import _searching as searching
 from mxnet.numpy import _statistics as statistics
-from mxnet.numpy._dispatch import Operand, Tensor, call, require_c_order
+from mxnet.numpy._dispatch import Operand, Tensor, call, default_float, require_c_order
 from mxnet.numpy._reduction import Axes
 
 
@@ -107,7 +107,7 @@ class NumpyMethods(Operand):
         require_c_order("astype", order, also="K")
         if casting != "unsafe":
             raise NotImplementedError(f"astype: only casting='unsafe' is supported, but got {casting!r}")
-        return call("_npi_cast", self, dtype=dtype)
+        return call("_npi_cast", self, dtype=default_float() if dtype is None else dtype)
 
     def flatten(self, order: str = "C") -> Tensor:
         """A copy with one axis."""

@@ -39,6 +39,10 @@ _TAKEN_OVER = {
     "logical_and", "logical_or", "logical_xor", "median", "moveaxis", "ndim", "positive", "rad2deg",
     "radians", "result_type", "right_shift", "rollaxis", "rot90", "size", "triu", "triu_indices_from",
 }  # fmt: skip
+# These give lists in `mx.np` and NumPy 1.
+_GIVE_TUPLES = (
+    () if np.__version__ < "2" else ("atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "meshgrid")
+)
 _RENAMED = {"left_shift": "bitwise_left_shift", "right_shift": "bitwise_right_shift"}
 
 
@@ -65,7 +69,8 @@ def call_function(
     name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
     ours = _ours(name) if all(issubclass(kind, Operand) for kind in types) else None
     if ours is not None and _accepts(ours, args, kwargs):
-        return ours(*args, **kwargs)
+        result = ours(*args, **kwargs)
+        return tuple(result) if isinstance(result, list) and name in _GIVE_TUPLES else result
     return _numpy_calls.run(function, name, args, kwargs)
 
 

@@ -150,7 +150,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
         self, dtype: Any, order: str = "K", casting: str = "unsafe", subok: bool = True, copy: bool = True
     ) -> ndarray:
         """The values in another dtype. With `copy=False`, the array itself if it has that dtype."""
-        if not copy and dtypes.parse(dtype) is self._tensor.dtype:
+        if not copy and dtype is not None and dtypes.parse(dtype) is self._tensor.dtype:
             return self
         return super().astype(dtype, order, casting, subok)
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from remx.core.errors import InvalidValueError
-from remx.registry import Shape, ShapeSlot, normalize_axis, require
+from remx.registry import Shape, ShapeSlot, normalize_axis
 
 T = TypeVar("T")
 
@@ -47,10 +47,10 @@ def tie_others(first: ShapeSlot, second: ShapeSlot, axes: Iterable[int]) -> None
 
 def at_least(slot: ShapeSlot, ndim: int) -> None:
     """Refuse a shape with fewer than `ndim` axes."""
-    require(
-        slot.dims is None or len(slot.dims) >= ndim,
-        f"{slot.name} must have at least {ndim} {'axis' if ndim == 1 else 'axes'}, but has {slot.ndim}",
-    )
+    if slot.dims is not None and len(slot.dims) < ndim:
+        raise InvalidValueError(
+            f"{slot.name} must have at least {ndim} {'axis' if ndim == 1 else 'axes'}, but has {slot.ndim}"
+        )
 
 
 def numbered_outputs(count: int) -> list[str]:

@@ -12,6 +12,7 @@ from mxnet.numpy._methods import NumpyMethods
 from mxnet.numpy.multiarray import ndarray
 from mxnet.symbol.register import compose_as
 from mxnet.symbol.symbol import Symbol
+from remx.core.context import Context
 from remx.core.state import switched
 from remx.registry import Op
 
@@ -33,6 +34,10 @@ class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
     def as_nd_ndarray(self) -> Symbol:
         """The same outputs as a classic `Symbol`."""
         return Symbol(self._heads)
+
+    def as_in_ctx(self, ctx: Context) -> _Symbol:
+        """Itself: a graph runs wherever its inputs are."""
+        return self
 
     def __len__(self) -> int:
         if self.num_outputs == 1:

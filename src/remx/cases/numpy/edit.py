@@ -12,7 +12,7 @@ def _obj(start: Any = None, stop: Any = None, step: Any = None, int_ind: Any = N
 
 
 def _deleted(arr: Any, obj: Any = None, axis: int | None = None, **place: Any) -> Any:
-    return np.delete(arr, _obj(**place) if obj is None else obj, axis)
+    return np.delete(arr, _obj(**place) if obj is None else obj[obj < np.size(arr, axis)], axis)
 
 
 def _inserted(arr: Any, *rest: Any, val: Any = None, axis: int | None = None, **place: Any) -> Any:
@@ -29,10 +29,10 @@ case(
     samples=[
         sample((3, 4), int_ind=-1, axis=0),
         sample((3, 4), start=9, step=-2),
-        sample((3, 4), _places([3, 0, 3]), axis=1),
+        sample((3, 4), _places([3, 0, 3, 4]), axis=1),
         sample((2,), step=1),
     ],
-    refused=[sample((3,), int_ind=3), sample((3,), _places([4])), sample((3,), int_ind=0, axis=1)],
+    refused=[sample((3,), int_ind=3), sample((3,), int_ind=0, axis=1)],
     dtypes=ALL,
 )
 case(

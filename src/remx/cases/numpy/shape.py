@@ -58,7 +58,13 @@ case(
 case(
     "_np_squeeze",
     lambda a, axis=None: a.squeeze(axis),
-    samples=[*_ANY, sample((1, 1)), sample((1, 3, 1), axis=-1), sample((1, 3, 1), axis=(0, 2))],
+    samples=[
+        *_ANY,
+        sample((1, 1)),
+        sample((), axis=-1),
+        sample((1, 3, 1), axis=-1),
+        sample((1, 3, 1), axis=(0, 2)),
+    ],
     refused=[sample((2, 1), axis=0), sample((2, 1), axis=2)],
     dtypes=ALL,
 )

@@ -51,10 +51,15 @@ def delete(
     int_ind: int | None = None,
     axis: int | None = None,
 ) -> Tensor:
-    """`arr` without the items at the given places. `obj` may be a mask."""
+    """`arr` without the items at the given places. `obj` may be a mask.
+
+    As in MXNet and in the NumPy of its time, positions in `obj` that lie beyond the axis are passed over.
+    """
     shape, axis = _lines(arr.shape, axis)
     places = _places(obj, shape[axis], Attrs(start=start, stop=stop, step=step, int_ind=int_ind))
-    return _ordered(arr.reshape(shape), axis, np.delete(np.arange(shape[axis]), places.reshape(-1)))
+    if places.dtype != bool:
+        places = places[(-shape[axis] <= places) & (places < shape[axis])]
+    return _ordered(arr.reshape(shape), axis, np.delete(np.arange(shape[axis]), places))
 
 
 @delete.shapes

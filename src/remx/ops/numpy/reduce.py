@@ -78,6 +78,12 @@ def sum_(
     return total if initial is None else total + total.new_tensor(initial)
 
 
+@sum_.gradient
+def _(grad: Tensor, a: Tensor, out: Tensor, attrs: Attrs) -> Tensor:
+    # Written out, since integers and booleans carry gradients too, whatever the dtype of their sum.
+    return grad.reshape(replaced(a.shape, dict.fromkeys(reduced_axes(a.ndim, attrs.axis), 1))).expand(a.shape)
+
+
 @op("_np_prod", "_np_product", "_npi_prod", dtypes=_COUNTING, shapes=reduced_shapes)
 def prod(
     a: Tensor,

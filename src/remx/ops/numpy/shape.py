@@ -112,10 +112,17 @@ def transpose(a: Tensor, *, axes: Ints | None = None) -> Tensor:
 transpose.shape_rule = classic_transpose.shape_rule
 
 
-@op("_np_squeeze", "_npi_squeeze", dtypes=same(ALL), shapes=classic.squeeze.shape_rule, widen=False)
+@op("_np_squeeze", "_npi_squeeze", dtypes=same(ALL), widen=False)
 def squeeze(a: Tensor, *, axis: Ints | None = None) -> Tensor:
     """`a` without the axes in `axis`, which must have size 1. By default, without any axis of size 1."""
-    return classic.squeeze(a, axis=axis)
+    return classic.squeeze(a, axis=axis) if a.ndim else a
+
+
+@squeeze.shapes
+def _(a: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
+    assert classic.squeeze.shape_rule is not None
+    scalar = a.ndim == 0 and attrs.axis in ((0,), (-1,))  # which NumPy accepts
+    classic.squeeze.shape_rule([a], [out], Attrs(axis=None) if scalar else attrs)
 
 
 @op("_npi_broadcast_to", dtypes=same(ALL))
