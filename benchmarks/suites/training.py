@@ -9,19 +9,22 @@ from benchmarks.harness.rounds import Entry, Pace, measure
 from benchmarks.networks.training import WORKLOADS
 
 LIBRARIES = (REMX, MXNET, PYTORCH)
-_GLUON = "benchmarks.jobs.gluon_training"
+_DEEPAR = "train GluonTS DeepAR"
 _TOLERANCE = 1e-3  # of each sample's loss, once the weights have moved
 
 
 def names() -> list[str]:
-    return list(WORKLOADS)
+    return [*WORKLOADS, _DEEPAR]
 
 
 def entries(name: str) -> Iterator[Entry]:
-    yield Entry(REMX, _GLUON, "step", {"name": name})
+    module = "benchmarks.jobs.deepar" if name == _DEEPAR else "benchmarks.jobs.gluon_training"
+    arguments = {} if name == _DEEPAR else {"name": name}
+    yield Entry(REMX, module, "step", arguments)
     for variant in ("dynamic", "static"):
-        yield Entry(MXNET, _GLUON, "step", {"name": name, "variant": variant}, variant)
-    yield Entry(PYTORCH, "benchmarks.jobs.pytorch_training", "step", {"name": name})
+        yield Entry(MXNET, module, "step", {**arguments, "variant": variant}, variant)
+    if name != _DEEPAR:
+        yield Entry(PYTORCH, "benchmarks.jobs.pytorch_training", "step", arguments)
 
 
 def run(names: Sequence[str], options: Options) -> Iterator[Result]:

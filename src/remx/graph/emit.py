@@ -1,6 +1,7 @@
 """`Emitter`: how passes and gradient rules write new nodes."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -69,7 +70,7 @@ class Emitter:
         return parts[0] if len(parts) == 1 else self.call("Concat", *parts, num_args=len(parts), dim=axis)
 
     def split(self, x: Value, sizes: Sequence[int], axis: int) -> tuple[Value, ...]:
-        starts = [sum(sizes[:position]) for position in range(len(sizes))]
+        starts = list(accumulate(sizes[:-1], initial=0))
         return (x,) if len(sizes) == 1 else self.calls("_split_v2", x, indices=starts, axis=axis)
 
     def zeros(self, shape: Shape) -> Value:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -70,7 +70,7 @@ class Call(Operation):
         named = {axis % len(axes) for axis in self.attrs.axis or ()}
         return [axis for axis in axes if not named or (axis in named) != self.attrs.exclude]
 
-    @property
+    @cached_property
     def has_effects(self) -> bool:
         op = self.signature.op
         return op.random or bool(self.updated) or not op.pure
@@ -141,8 +141,20 @@ class Map(Operation):
     dtypes: tuple[DType, ...]
     gradients: tuple[Expr | None, ...] = ()
 
+    # An unrolled loop has hundreds of nodes that share one `Map`, so what follows from it is kept.
+    _gradient_maps: dict[tuple[int, DType], tuple[Map, list[int]]] = field(default_factory=dict, init=False)
+
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         return f"map{{{to_text(self.exprs)}}}"
+
+    @cached_property
+    def used(self) -> list[int]:
+        """The positions of the inputs that it reads."""
+        return inputs_used(self.exprs)
 
     @cached_property
     def key(self) -> str:
@@ -154,11 +166,13 @@ class Map(Operation):
 
     def gradient_map(self, position: int, dtype: DType) -> tuple[Map, list[int]]:
         """One of `gradients` as a `Map` of its own, and the positions that it reads."""
-        formula = self.gradients[position]
-        assert formula is not None
-        used = inputs_used([formula])
-        exprs = substitute([formula], {old: variable(new) for new, old in enumerate(used)})
-        return Map(exprs, self.shape, (dtype,)), used
+        if (position, dtype) not in self._gradient_maps:
+            formula = self.gradients[position]
+            assert formula is not None
+            used = inputs_used([formula])
+            exprs = substitute([formula], {old: variable(new) for new, old in enumerate(used)})
+            self._gradient_maps[position, dtype] = Map(exprs, self.shape, (dtype,)), used
+        return self._gradient_maps[position, dtype]
 
     @cached_property
     def _evaluate(self) -> Evaluator:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from remx.core import dtypes
@@ -27,7 +28,7 @@ class Value:
     dtype: DType
     constant: Constant | None = None  # then no node computes it
 
-    @property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
@@ -89,7 +90,8 @@ class Builder:
 
     def add(self, node: Node) -> tuple[Value, ...]:
         self.nodes.append(node)
-        self.producers.update(dict.fromkeys(node.outputs, node))
+        for value in node.outputs:
+            self.producers[value] = node
         return node.outputs
 
     def emit(
@@ -108,7 +110,10 @@ def rewrite(graph: Graph, rule: Rule) -> Graph:
     builder = Builder()
     new: dict[Value, Value] = {}
     for node in graph.nodes:
-        node = replace(node, inputs=tuple(new.get(value, value) for value in node.inputs))
-        outputs = rule(builder, node)
-        new.update(zip(node.outputs, builder.add(node) if outputs is None else outputs, strict=True))
+        if not new.keys().isdisjoint(node.inputs):
+            node = Node(node.name, node.operation, tuple([new.get(x, x) for x in node.inputs]), node.outputs)
+        if (outputs := rule(builder, node)) is None:
+            builder.add(node)
+        elif outputs is not node.outputs:
+            new.update(zip(node.outputs, outputs, strict=True))
     return Graph(graph.inputs, tuple(builder.nodes), tuple(new.get(value, value) for value in graph.outputs))

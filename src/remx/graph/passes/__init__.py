@@ -48,6 +48,9 @@ def optimize(graph: Graph) -> Graph:
 
 
 def _run(graph: Graph, *passes: Callable[[Graph], Graph]) -> Graph:
+    verify(graph)
     for transform in passes:
-        graph = verify(transform(graph))
+        before, graph = graph, transform(graph)
+        if (graph.nodes, graph.outputs) != (before.nodes, before.outputs):
+            verify(graph, typed=set(before.nodes))
     return graph

@@ -24,7 +24,7 @@ def composed(
     inputs = list(first)
     for node in nodes:
         assert isinstance(node.operation, Map)
-        used = expr.inputs_used(node.operation.exprs)
+        used = node.operation.used
         for value in (node.inputs[position] for position in used):
             if value not in known:
                 known[value] = expr.variable(len(inputs))
@@ -52,14 +52,25 @@ def fuse_regions(graph: Graph) -> Graph:
     """Connected `Map`s of one shape become one. A region grows until a node outside it needs its result."""
     uses, builder = graph.uses(), Builder()
     regions: dict[Value, list[Node]] = {}  # the unfinished ones, by each of their values
+    # The steps of an unrolled loop are regions of one pattern: the fused `Map`, and which values it reads.
+    patterns: dict[tuple[object, ...], tuple[Map, list[int]]] = {}
 
     def finish(region: list[Node]) -> None:
         for node in region:
             del regions[node.outputs[0]]
         if outputs := _escaping(region, uses):
-            exprs, inputs = composed(region, outputs)
-            fused = Map(exprs, outputs[0].shape, tuple(value.dtype for value in outputs))
-            builder.add(Node(_name(region), fused, tuple(inputs), tuple(outputs)))
+            touched = [*(value for node in region for value in (*node.inputs, *node.outputs)), *outputs]
+            first = {value: position for position, value in reversed(list(enumerate(touched)))}
+            pattern = (
+                *((str(x.operation), len(x.inputs), x.outputs[0].dtype) for x in region),
+                outputs[0].shape,
+            )
+            if (key := (*pattern, *map(first.get, touched))) not in patterns:
+                exprs, inputs = composed(region, outputs)
+                fused = Map(exprs, outputs[0].shape, tuple(value.dtype for value in outputs))
+                patterns[key] = fused, [first[value] for value in inputs]
+            fused, reads = patterns[key]
+            builder.add(Node(_name(region), fused, tuple(touched[i] for i in reads), tuple(outputs)))
 
     for node in graph.nodes:
         merged: list[Node] = []

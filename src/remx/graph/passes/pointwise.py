@@ -11,6 +11,8 @@ from remx.scalar.expr import Expr
 
 
 def expose_formulas(graph: Graph, primitives: Collection[str]) -> Graph:
+    known: dict[str, Map | None] = {}
+
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
         call, values = node.operation, (*node.inputs, *node.outputs)
         if not isinstance(call, Call) or not all(value.dtype in dtypes.FLOATS for value in values):
@@ -21,26 +23,29 @@ def expose_formulas(graph: Graph, primitives: Collection[str]) -> Graph:
         if _is_copy(call):
             copy = Map((expr.variable(0),), output.shape, (output.dtype,), (expr.variable(2),))
             return builder.add(Node(node.name, copy, node.inputs, node.outputs))
-        if not isinstance(call.signature, PointwiseSignature):
+        if not isinstance(call.signature, PointwiseSignature) or call.key is None:
             return None
-        value, *gradients = _bound(call, call.signature)
-        roots = [item for item in (value, *gradients) if item is not None]
-        if value is None or any(item.args and item.op not in primitives for item in expr.postorder(roots)):
+        if (key := f"{call.key} {output.dtype}") not in known:
+            known[key] = _as_map(call, call.signature, output, primitives)
+        if (operation := known[key]) is None:
             return None
         inputs = tuple(
             x if x.shape == shape else builder.emit(node.name, reshape(shape), [x], shape, x.dtype)
             for x, shape in zip(node.inputs, call.signature.aligned)
         )
-        return builder.add(
-            Node(
-                node.name,
-                Map((value,), output.shape, (output.dtype,), tuple(gradients)),
-                inputs,
-                node.outputs,
-            )
-        )
+        return builder.add(Node(node.name, operation, inputs, node.outputs))
 
     return rewrite(graph, rule)
+
+
+def _as_map(
+    call: Call, signature: PointwiseSignature, output: Value, primitives: Collection[str]
+) -> Map | None:
+    value, *gradients = _bound(call, signature)
+    roots = [item for item in (value, *gradients) if item is not None]
+    if value is None or any(item.args and item.op not in primitives for item in expr.postorder(roots)):
+        return None
+    return Map((value,), output.shape, (output.dtype,), tuple(gradients))
 
 
 def _is_copy(call: Call) -> bool:

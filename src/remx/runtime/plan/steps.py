@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from remx.core import dtypes
@@ -180,7 +181,11 @@ def _pointwise(exprs: tuple[expr.Expr, ...], reads: Sequence[Place], writes: Seq
         (dtypes.name(place.buffer.dtype), tuple(strides[position] for _, strides in axes))
         for position, place in enumerate([*reads, *writes])
     )
-    return Pointwise(exprs, tuple(size for size, _ in axes), typed[: len(reads)], typed[len(reads) :])
+    return _shared_pointwise(exprs, tuple(size for size, _ in axes), typed[: len(reads)], typed[len(reads) :])
+
+
+# Describing a kernel takes longer than scheduling it, and an unrolled loop uses one many times.
+_shared_pointwise = lru_cache(maxsize=256)(Pointwise)
 
 
 def _transposition(source: Place, target: Place) -> Transpose | None:
