@@ -183,6 +183,25 @@ def test_a_normalized_value_is_recomputed_rather_than_saved(random_graph, activa
     assert_trains_alike(graph, x)
 
 
+@pytest.mark.parametrize(
+    ("shape", "filters", "options", "is_generated"),
+    [
+        ((2, 12, 5, 6), 3, {"kernel": (4, 4), "stride": (2, 2), "pad": (1, 1)}, True),
+        ((2, 3, 5, 6), 9, {"kernel": (3, 2), "stride": (2, 3), "adj": (1, 2), "dilate": (2, 1)}, True),
+        ((2, 9, 7), 9, {"kernel": (4,), "stride": (2,), "num_group": 9}, True),
+        ((2, 4, 5, 5), 6, {"kernel": (3, 3), "stride": (2, 2), "target_shape": (10, 10)}, False),
+    ],
+)
+@pytest.mark.usefixtures("poisoned")
+def test_deconvolution(random_graph, shape, filters, options, is_generated):
+    graph = random_graph(0, shape)
+    weight = graph.variable((shape[1], filters // options.get("num_group", 1), *options["kernel"]))
+    operands = graph.values[0][0], weight, graph.variable((filters,))
+    symbol = F.tanh(F.Deconvolution(*operands, num_filter=filters, no_bias=False, **options))
+    steps = assert_trains_alike(graph, symbol)
+    assert any(step.kernel.startswith("weight gradient") for step in steps) == is_generated
+
+
 def test_dropout_does_not_cost_a_network_its_winograd_kernels(random_graph):
     graph = random_graph(0, (2, 3, 32, 32))
     with remx.profile() as report:

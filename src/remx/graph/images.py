@@ -35,7 +35,7 @@ class ConvWindow:
 
     @classmethod
     def of(cls, node: Node, attrs: Attrs) -> Self | None:
-        """That of a Convolution call, if there are kernels for it and for its gradients."""
+        """That of a Convolution or Deconvolution call, if there are kernels for it and its gradients."""
         if attrs.layout not in (None, "NCW", "NCHW") or len(attrs.kernel) > 2:
             return None
         if math.prod(attrs.kernel) > _MOST_TAPS or math.prod(attrs.stride) > _MOST_PHASES:
@@ -43,6 +43,10 @@ class ConvWindow:
         if attrs.num_group > 1 and not attrs.num_group == attrs.num_filter == node.inputs[0].shape[1]:
             return None
         kernel, stride, dilation = (_pair(given, 1) for given in (attrs.kernel, attrs.stride, attrs.dilate))
+        # Deconvolution must be the exact transpose of the convolution with this window.
+        extra = zip(_pair(getattr(attrs, "adj", ()), 0), stride)
+        if any(getattr(attrs, "target_shape", ())) or any(not 0 <= adj < step for adj, step in extra):
+            return None
         return cls(kernel, stride, _pair(attrs.pad, 0), dilation, attrs.num_group)
 
 
@@ -57,7 +61,7 @@ class LiveConv(Contraction):
 
 @dataclass(frozen=True, eq=False)
 class ConvDataGradient(Contraction):
-    """From the gradient of a convolution's output, and its weight."""
+    """From the gradient of a convolution's output, and its weight. It is also what Deconvolution computes."""
 
     window: ConvWindow
     operands = 2

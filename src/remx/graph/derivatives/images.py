@@ -8,30 +8,34 @@ from remx.graph.images import (
     ConvDataGradient,
     ConvWeightGradient,
     ConvWindow,
+    LiveConv,
     MarkedMaxima,
     PoolWindow,
     Statistics,
     Unpool,
 )
 from remx.graph.operations import Call
-from remx.graph.passes.images import BATCH_NORMS, as_image, normalized
+from remx.graph.passes.images import BATCH_NORMS, CONVOLUTIONS, as_image, normalized
 from remx.graph.typed import Node, Value
 from remx.registry import Attrs
 from remx.scalar import expr
 
 
-@gradient("Convolution")
+@gradient(*CONVOLUTIONS)
 def _convolution(node: Node, attrs: Attrs) -> Backward | None:
+    assert isinstance(node.operation, Call)
     if (window := ConvWindow.of(node, attrs)) is None:
         return None
+    is_transposed = node.operation.signature.name == "Deconvolution"
+    back = LiveConv(window) if is_transposed else ConvDataGradient(window)
 
     def backward(emit: Emitter, grad: Value) -> list[Share]:
         x, weight, grad = (emit.reshape(value, as_image(value.shape)) for value in (*node.inputs[:2], grad))
         term, total = map(expr.variable, range(2))
         biases = [emit(Statistics(1, (term,), (total,)), [grad], bias.shape) for bias in node.inputs[2:]]
         # The data's gradient comes last, to be in cache for the layer before.
-        of_weight = emit(ConvWeightGradient(window), [x, grad], weight.shape)
-        return [emit(ConvDataGradient(window), [grad, weight], x.shape), of_weight, *biases]
+        of_weight = emit(ConvWeightGradient(window), [grad, x] if is_transposed else [x, grad], weight.shape)
+        return [emit(back, [grad, weight], x.shape), of_weight, *biases]
 
     return backward
 

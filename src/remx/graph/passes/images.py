@@ -1,19 +1,23 @@
 """Convolution, batch normalization and pooling where parameters change between calls."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from remx.core import dtypes
 from remx.core.shapes import Shape
 from remx.graph.emit import Emitter
-from remx.graph.images import ConvWindow, LiveConv, MarkedMaxima, PoolWindow, Statistics
-from remx.graph.operations import Assign, Call, Map
+from remx.graph.images import ConvDataGradient, ConvWindow, LiveConv, MarkedMaxima, PoolWindow, Statistics
+from remx.graph.operations import Assign, Call, Contraction, Map
 from remx.graph.passes.fusion import composed, is_per_channel
 from remx.graph.typed import Builder, Graph, Node, Value, rewrite
 from remx.registry import Attrs
 from remx.scalar import expr
 from remx.scalar import functions as f
 
+CONVOLUTIONS: dict[str, Callable[[ConvWindow], Contraction]] = {
+    "Convolution": LiveConv,
+    "Deconvolution": ConvDataGradient,
+}
 BATCH_NORMS = ("BatchNorm", "_contrib_SyncBatchNorm")
 
 
@@ -22,10 +26,10 @@ def as_image(shape: Shape) -> Shape:
     return shape if len(shape) == 4 else (*shape[:2], 1, shape[2])
 
 
-def _convolved(emit: Emitter, node: Node, window: ConvWindow) -> Value:
+def _convolved(emit: Emitter, node: Node, operation: Contraction) -> Value:
     (x, weight, *biases), shape = node.inputs, node.outputs[0].shape
     operands = [emit.reshape(value, as_image(value.shape)) for value in (x, weight)]
-    y = emit(LiveConv(window), operands, as_image(shape))
+    y = emit(operation, operands, as_image(shape))
     for bias in biases:
         y = emit.map(lambda y, bias: y + bias, y, emit.reshape(bias, (bias.size, 1, 1)))
     return emit.reshape(y, shape)
@@ -85,8 +89,9 @@ def expose_layers(graph: Graph) -> Graph:
             return None
         if not all(value.dtype is dtypes.float32 and value.size for value in (*node.inputs, *node.outputs)):
             return None
-        if call.signature.name == "Convolution" and (window := ConvWindow.of(node, call.attrs)):
-            return [_convolved(emit, node, window)]
+        if (kind := CONVOLUTIONS.get(call.signature.name)) and node.inputs[1].constant is None:
+            window = ConvWindow.of(node, call.attrs)
+            return None if window is None else [_convolved(emit, node, kind(window))]
         return [normalized(emit, node, call.attrs).output] if call.signature.name in BATCH_NORMS else None
 
     return rewrite(graph, rule)

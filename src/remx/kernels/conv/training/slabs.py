@@ -262,7 +262,7 @@ class SlabProduct(BufferedKernel):
 
         Meanwhile it fetches the rows of the next point or, if there is just one, the `next_slab`.
         """
-        tiling, (tiles, panels), (step, width) = self._tiling, self._extent(b, block), self._rows
+        tiling, (tiles, panels) = self._tiling, self._extent(b, block)
         top, (all_inputs, all_gradients) = tiling.first_row(b, tiles[0]), self._rows_at(slab, 0)
         per_block = self._block_size[0] * self._block_size[1]
         gradient_plane = self._planes[1] * (self._gradient_points > 1)
@@ -271,29 +271,30 @@ class SlabProduct(BufferedKernel):
             share, fetched = ceil_div(self._slab, per_block), b.variable(0)
             upcoming = self._next_point(inputs + top, gradients + panels[0] * tiling.width)
             if not upcoming:
-                share, upcoming = ceil_div(share, self._blocks[0] * self._blocks[1]), next_slab
+                share, upcoming = ceil_div(share, self._blocks[0] * self._blocks[1]), list(next_slab)
                 fetched.value = block * (per_block * share)
             with b.loop(*panels) as panel:
                 results = sums + point * self._sum_plane + (panel - panels[0]) * self._panel_floats
                 for _, row, height in tiling.each_tile(b, *tiles):
                     if upcoming:
                         fetched.value = self._prefetch(b, upcoming, fetched.value, share)
-                    place = results + (row - top) * tiling.width
-                    for line in range(0, height * tiling.width, LINE_FLOATS):
-                        b.prefetch(place + line)
-                    tile = Tile(b, height, [b.zeros()] * tiling.vectors, width, None)
-                    rows, panel_start = (
-                        [inputs + row + i for i in range(height)],
-                        gradients + panel * tiling.width,
-                    )
-                    tile.accumulate(rows, panel_start, self._positions, step=step, length=length)
-                    totals = [total for line_sums in tile.sums for total in line_sums]
-                    with b.when(is_first):
-                        for i, total in enumerate(totals):
-                            b.store(place + i * b.lanes, total)
-                    with b.when(~is_first):
-                        for i, total in enumerate(totals):
-                            b.store(place + i * b.lanes, total + b.load(place + i * b.lanes))
+                    rows, right = [inputs + row + i for i in range(height)], gradients + panel * tiling.width
+                    self._add_tile(b, rows, right, length, results + (row - top) * tiling.width, is_first)
+
+    def _add_tile(
+        self, b: Builder, rows: list[Pointer], panel: Pointer, length: Value, sums: Pointer, is_first: Value
+    ) -> None:
+        for line in range(0, len(rows) * self._tiling.width, LINE_FLOATS):
+            b.prefetch(sums + line)
+        tile = Tile(b, len(rows), [b.zeros()] * self._tiling.vectors, self._rows[1], None)
+        tile.accumulate(rows, panel, self._positions, step=self._rows[0], length=length)
+        totals = [total for row in tile.sums for total in row]
+        with b.when(is_first):
+            for i, total in enumerate(totals):
+                b.store(sums + i * b.lanes, total)
+        with b.when(~is_first):
+            for i, total in enumerate(totals):
+                b.store(sums + i * b.lanes, total + b.load(sums + i * b.lanes))
 
     def _next_point(self, inputs: Pointer, gradients: Pointer) -> list[Stream]:
         """What a block reads for the point after the one whose rows start there."""
