@@ -158,3 +158,15 @@ def test_image_list_dataset(tmp_path):
     for listing in ("all.lst", [[[1, 2], "a.png"]]):
         image, labels = ImageListDataset(tmp_path, listing)[0]
         assert (image.shape, labels.asnumpy().tolist()) == ((2, 3, 3), [1, 2])
+
+
+@pytest.mark.parametrize("limit", [0, 3])
+def test_get_symbol_goes_through_a_hybridized_block(limit):
+    layer, x = nn.Dense(2, "relu", in_units=3, weight_initializer="ones"), nd.ones((1, 3))
+    layer.initialize()
+    layer.hybridize(inline_limit=limit)
+    with autograd.record():
+        graph = autograd.get_symbol(layer(x) + 1)
+    assert ("_CachedOp" in graph.tojson()) == (limit == 0)
+    arrays = dict(zip(graph.list_inputs(), (x * 2, layer.weight.data(), layer.bias.data())))
+    assert graph.eval(**arrays)[0].asnumpy().tolist() == [[7, 7]]

@@ -126,3 +126,10 @@ def test_multinomial_counts():
     counts = mx.nd.random.multinomial([100, 3], [[0.2, 0.3, 0.5], [1, 0, 0]], shape=400).asnumpy()
     assert (counts[0].sum(axis=1) == 100).all() and (counts[1] == [3, 0, 0]).all()
     assert counts[0].mean(axis=0) == pytest.approx([20, 30, 50], abs=1.5)  # six standard errors
+
+
+def test_blocks_use_numpy_arrays_outside_numpy_mode():
+    layer = nn.Dense(1, in_units=1, weight_initializer="ones")
+    with mx.np_array(False):
+        layer.initialize()
+        assert layer(np.ones((1, 1))) + layer.weight.data() == 2

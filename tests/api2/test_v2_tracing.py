@@ -150,3 +150,12 @@ def test_deferred_compute_by_hand():
     deferred.clear(y)
     with pytest.raises(mx.MXNetError, match="cannot be traced"):
         deferred.get_symbol(y)
+
+
+def test_every_output_of_an_interpreted_graph_may_start_backward():
+    net, x, y = Function(lambda x, y: (x[x > 0], y * 2)), np.ones(2), np.ones(2)
+    net.hybridize()
+    y.attach_grad()
+    with autograd.record():
+        autograd.backward(net(x, y))
+    assert y.grad.tolist() == [2, 2]

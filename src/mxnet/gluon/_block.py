@@ -20,7 +20,7 @@ from ._parameter import DEFAULT_INITIALIZER, Contexts, Parameter
 from ._parameter_dict import ParameterDict, ParametersByPath
 from ._parameter_files import EXPORT_TAGS, Path, assign_arrays, read_arrays, untagged, write_parameters
 from ._summary import print_summary
-from ._tensors import require_numpy_outputs
+from ._tensors import block_mode, require_numpy_outputs
 from .utils import HookHandle, _indent
 
 
@@ -210,7 +210,8 @@ class Block:
         force_reinit: bool = False,
     ) -> None:
         """Initialize all parameters on `ctx`. `init` serves those without an initializer of their own."""
-        self._distinct_params().initialize(init, ctx, verbose, force_reinit)
+        with block_mode():
+            self._distinct_params().initialize(init, ctx, verbose, force_reinit)
 
     def _distinct_params(self) -> ParameterDict:
         """`collect_params`, with each shared parameter under one of its paths only."""
@@ -331,7 +332,8 @@ class Block:
         self._to_own_layout(plain, "")
         has_paths = any("." in key and not key.startswith(EXPORT_TAGS) for key in arrays)
         if api.PARAMETERS_BY_PATH or has_paths or plain.keys() <= by_path.keys():
-            assign_arrays(by_path, plain, filename, ctx, **options)
+            with block_mode():
+                assign_arrays(by_path, plain, filename, ctx, **options)
             return
         by_name = self.collect_params()
         names = [untagged(key) for key in arrays]

@@ -25,7 +25,7 @@ from ._parameter import DeferredInitializationError, Parameter
 from ._parameter_dict import ParameterDict
 from ._parameter_files import Path, write_parameters
 from ._recording import recorded_outputs
-from ._tensors import Namespace, Tensor, group, numpy_tensor_types
+from ._tensors import Namespace, Tensor, block_mode, group, numpy_tensor_types
 from .utils import _brief_print_list, shape_is_known
 
 # Every graph is optimized for its device, so these names ask for nothing more.
@@ -99,9 +99,10 @@ class HybridBlock(Block):
 
     def _attach_op_hook(self, compiled: Any) -> None:
         if (callback := self._callback) is not None:
-            # MXNet handed over the names as bytes, so existing callbacks decode them.
+            # MXNet 1.9 handed over the names as bytes, so existing callbacks decode them.
+            encode: Callable[[str], Any] = str if api.HOOK_NAMES_ARE_TEXT else os.fsencode
             compiled._register_op_hook(
-                lambda name, operator, array: callback(os.fsencode(name), os.fsencode(operator), array),
+                lambda name, operator, array: callback(encode(name), encode(operator), array),
                 self._monitor_all,
             )
 
@@ -378,8 +379,7 @@ class HybridBlock(Block):
         if context is None:
             return self.forward(*args)
         if not state.np_array and any(isinstance(leaf, numpy_tensor_types) for leaf in leaves_of(args)):
-            # 2.0's layers are in NumPy mode whatever the thread's switches say.
-            with switched(np_shape=True, np_array=True):
+            with block_mode():
                 return self._forward_or_graph(*args)
         if any(item._deferred_init for item in self._reg_params.values()) or not self._shapes_inferred:
             self._prepare_parameters(args)
@@ -419,13 +419,19 @@ class HybridBlock(Block):
         raise NotImplementedError(f"{type(self).__name__} does not define hybrid_forward.")
 
 
+class _MixedInputsError(ValueError, TypeError):
+    """Programs for MXNet 1.9 catch the first, and those for 2.0 the second."""
+
+
 def context_of_call(block: Block, args: tuple[Any, ...]) -> Context | None:
     """The context of the first array among the nested `args`, or None if they are symbols."""
     leaves = list(leaves_of(args))
     first_array = next((leaf for leaf in leaves if isinstance(leaf, NDArray)), None)
     if (first_array is not None) == any(isinstance(leaf, Symbol) for leaf in leaves):
         kinds = [type(leaf).__name__ for leaf in leaves]
-        raise ValueError(f"'{block.name}' needs either NDArrays or Symbols among its inputs, got {kinds}.")
+        raise _MixedInputsError(
+            f"'{block.name}' needs either NDArrays or Symbols among its inputs, got {kinds}."
+        )
     return None if first_array is None else first_array.ctx
 
 

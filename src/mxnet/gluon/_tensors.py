@@ -1,8 +1,12 @@
 """One body of layer code for arrays and symbols, in classic and NumPy mode."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any, TypeAlias
+
+from remx.core import api
+from remx.core.state import switched
 
 from .. import ndarray, symbol
 from ..ndarray import NDArray
@@ -29,6 +33,11 @@ def in_current_mode(tensor: Tensor) -> Tensor:
     """`tensor` as a NumPy-style tensor in NumPy mode, and unchanged otherwise."""
     is_sparse = isinstance(tensor, NDArray) and tensor._sparse  # `mx.np` has no such arrays
     return tensor.as_np_ndarray() if is_np_array() and not is_sparse else tensor
+
+
+def block_mode() -> AbstractContextManager[None]:
+    """The scope in which blocks make their arrays. MXNet 2.0's use `mx.np` even after `reset_np`."""
+    return switched(np_shape=True, np_array=True) if api.NUMPY_MODE else nullcontext()
 
 
 def operators(F: Namespace) -> Namespace:

@@ -168,7 +168,7 @@ class NDArray(Array):
     def __bool__(self) -> bool:
         if self.size > 1:
             raise ValueError(f"an array of shape {self.shape} is neither true nor false")
-        return self.size == 1 and bool(self.asscalar())
+        return self.size == 1 and bool(self.asnumpy().item())
 
     def wait_to_read(self) -> None:
         """Wait until the values have been computed."""

@@ -7,6 +7,7 @@ from typing import Any
 from mxnet.ndarray.ndarray import NDArray
 from remx.core.state import state
 from remx.runtime.array import Array, wrap
+from remx.runtime.history import GraphCall
 from remx.runtime.interpreter import named_values
 from remx.runtime.invoke import assign
 from remx.runtime.program import Program
@@ -16,16 +17,21 @@ class CachedOp:
     """Runs `sym` on arrays given in the order of `sym.list_inputs()`, compiled for each kind of input.
 
     `constants` names the inputs that seldom change, which inference folds and prepacks. MXNet's `flags` chose
-    between ways to plan memory; there is one way here, so they have no effect.
+    between ways to plan memory; there is one way here, so only `inline_limit` has an effect, on what
+    `autograd.get_symbol` shows.
     """
 
     def __init__(self, sym: Any, flags: Iterable[Any] = (), constants: Collection[str] = ()) -> None:
         self.program = Program(sym._heads, constants)
         self._kind: type[Array] = sym._array_class or NDArray
+        operators = len(self.program.interpreter.nodes) - len(self.program.interpreter.variables)
+        self._step = GraphCall(sym._heads, inline=operators <= int(dict(flags).get("inline_limit", 2)))
 
     def __call__(self, *args: Array, out: Any = None) -> Any:
         if state.trace is None:
             outputs = self.program(args, self._kind)
+            if state.recording:
+                self._step.note(args, outputs)
         else:
             graph, run = self.program.interpreter, partial(self.program, args, self._kind)
             outputs = state.trace.call_graph(graph.heads, graph.variables, args, run)

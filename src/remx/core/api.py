@@ -35,6 +35,7 @@ ONE_RNN_PARAMETER = either(False, True)  # `rnn_param`, not `l0_i2h_weight` and 
 KL_DIVERGENCE_IS_MEAN = either(False, True)
 LOSSES_ARE_VECTORS = either(False, True)  # the Poisson and cosine losses too have shape (N,)
 SEQUENTIAL_UNPACKS = either(False, True)  # several outputs become the next layer's several arguments
+HOOK_NAMES_ARE_TEXT = either(False, True)  # operator hooks get str, not bytes
 MULTINOMIAL_COUNTS = either(False, True)  # `nd.random.multinomial` gives counts, not indices
 NPX_SIGNATURES_2 = either(False, True)  # `npx.fully_connected` ignores its bias by default, and so on
 HALF_FROM_BYTES = either(False, True)  # `np.sqrt` and its kin give float16 for int8, uint8 and bool

@@ -1,12 +1,38 @@
 """What the tape has recorded, as a symbolic graph."""
 
 import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from remx.core.errors import MXNetError, require
-from remx.graph.symbolic import Node, Output
+from remx.graph.symbolic import Graph, Node, Output, nodes_of, rebuilt, variables_of
+from remx.registry import lookup
+from remx.registry.pullback import Zero
 from remx.runtime import tape
 from remx.runtime.array import Array
+from remx.runtime.compiled import CompiledPullback
 from remx.runtime.tracer import attribute_text
+
+
+@dataclass(frozen=True)
+class GraphCall:
+    """A call of a whole graph. In a history it is one `_CachedOp` node, or with `inline` its own nodes."""
+
+    heads: Graph
+    inline: bool
+
+    def note(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
+        """Mark the step that has just been recorded. Any output of it may then start a backward pass."""
+        source = outputs[0]._source
+        if type(source) is tuple and isinstance(source[0].pullback, CompiledPullback):
+            source[0].call = self
+        elif (loose := [x for x in outputs if x._source is None]) and any(map(tape.source_of, inputs)):
+            tape.attach(Zero(len(inputs)), inputs, loose)
+
+    def outputs(self, name: str, inputs: Sequence[Output]) -> Graph:
+        if self.inline:
+            return rebuilt(self.heads, dict(zip(variables_of(nodes_of(self.heads)), inputs)))
+        return Node(lookup("_CachedOp"), name, {}, inputs, [self.heads]).outputs
 
 
 def graph_of(array: Array) -> Output:
@@ -36,10 +62,13 @@ def graph_of(array: Array) -> Output:
     for number, entry in enumerate(live):
         if entry.call is None:
             raise MXNetError(
-                "get_symbol: the history holds a step that is no operator, such as indexing, a copy, "
-                "a hybridized block or Python code"
+                "get_symbol: the history holds a step that is no operator, such as indexing, a copy "
+                "or Python code"
             )
-        op, attrs = entry.call
-        node = Node(op, f"node_{number}", attribute_text(op, attrs), map(output, entry.parents))
-        known.update(((entry, result.position), result) for result in node.outputs)
+        name, inputs = f"node_{number}", list(map(output, entry.parents))
+        if isinstance(entry.call, GraphCall):
+            results = entry.call.outputs(name, inputs)
+        else:
+            results = Node(entry.call[0], name, attribute_text(*entry.call), inputs).outputs
+        known.update(((entry, position), result) for position, result in enumerate(results))
     return output(head)

@@ -13,8 +13,10 @@ import numpy as np
 
 from remx.core import api
 
+from ..._expect import expect
 from ..._keywords import in_api_2
 from ...context import num_gpus
+from ...ndarray import NDArray
 from .._tensors import Namespace, Tensor, operators
 from ..block import HybridBlock
 from ..parameter import Parameter, ParameterDict
@@ -177,6 +179,11 @@ class LayerNorm(_Normalization):
         self.beta = self._vector("beta", in_channels, beta_initializer, center)
 
     def hybrid_forward(self, F: Namespace, data: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+        if isinstance(data, NDArray) and -data.ndim <= self._axis < data.ndim:
+            found, length = data.shape[self._axis], gamma.shape[0]
+            expect(
+                found == length, f"LayerNorm: axis {self._axis} has length {found}, but gamma has {length}."
+            )
         return operators(F).LayerNorm(data, gamma, beta, axis=self._axis, eps=self._epsilon)
 
     def __repr__(self) -> str:
