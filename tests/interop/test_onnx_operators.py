@@ -1,7 +1,5 @@
 """Every converter, in ONNX Runtime, on the operator's own cases: with fixed shapes, and with dynamic ones."""
 
-import os
-
 import numpy as np
 import pytest
 
@@ -15,14 +13,8 @@ from remx.interop.model import assemble
 from remx.interop.onnx.exporting import export_model, supported_operators
 from remx.registry import lookup
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-onnxruntime = pytest.importorskip("onnxruntime")
-OPTIONS = onnxruntime.SessionOptions()
-OPTIONS.intra_op_num_threads = 1
-OPTIONS.log_severity_level = 4
-
 # Uses that the manual lists as refused.
-REFUSED = ("a projection or a clipped state", "mode='always'", "dynamic sizes", "integer pixels")
+REFUSED = ("mode='always'", "dynamic sizes", "integer pixels")
 
 
 def in_scope(trial):
@@ -32,7 +24,7 @@ def in_scope(trial):
     return not trial.sample.training and not trial.sample.stypes and (ordinary or trial.case.pointwise)
 
 
-def run_exported(trial, dynamic):
+def run_exported(run_onnx, trial, dynamic):
     call = Hybridized(trial, mx.cpu(), {})
     with call.scope():
         model = assemble(call.symbol()._heads, {}, mx.is_np_shape())
@@ -41,10 +33,10 @@ def run_exported(trial, dynamic):
     if dynamic and "input0" in feed:
         shapes["input0"] = (None,) * feed["input0"].ndim
     proto = export_model(model, shapes, {name: dtypes.parse(x.dtype) for name, x in feed.items()})
-    return onnxruntime.InferenceSession(proto.SerializeToString(), OPTIONS).run(None, feed)
+    return run_onnx(proto.SerializeToString(), **feed)
 
 
-def problems_of(case, dtype, dynamic):
+def problems_of(run_onnx, case, dtype, dynamic):
     """One item per output that was compared: None, or how it differs."""
     for number, sample in enumerate(case.samples):
         if sample.dtypes is not None and dtype not in sample.dtypes:
@@ -54,9 +46,11 @@ def problems_of(case, dtype, dynamic):
             continue
         where = f"{dtype} sample {number} {[x.shape for x in trial.inputs]} {trial.attrs}"
         try:
-            outputs = run_exported(trial, dynamic)
+            outputs = run_exported(run_onnx, trial, dynamic)
         except Exception as error:
-            if not (isinstance(error, mx.MXNetError) and any(use in str(error) for use in REFUSED)):
+            refused = isinstance(error, mx.MXNetError) and any(use in str(error) for use in REFUSED)
+            # ONNX Runtime has few float64 kernels.
+            if not refused and not ("NOT_IMPLEMENTED" in str(error) and "float64" in trial.result_dtypes(1)):
                 yield f"{where}: {error}"
             continue
         assert len(outputs) <= len(wanted)  # the reference ends with any auxiliary state
@@ -70,10 +64,12 @@ def problems_of(case, dtype, dynamic):
 
 
 @pytest.mark.parametrize("name", supported_operators())
-def test_converter_agrees_with_the_reference(name):
+def test_converter_agrees_with_the_reference(name, run_onnx):
     case = cases.load()[name]
-    results = [*problems_of(case, case.dtypes[0], dynamic=False)]
+    results = [*problems_of(run_onnx, case, case.dtypes[0], dynamic=False)]
     if not case.pointwise:
-        results += problems_of(case, case.dtypes[0], dynamic=True)
+        results += problems_of(run_onnx, case, case.dtypes[0], dynamic=True)
+    elif "int32" in case.dtypes[1:]:
+        results += problems_of(run_onnx, case, "int32", dynamic=False)
     assert results
     assert not [problem for problem in results if problem]

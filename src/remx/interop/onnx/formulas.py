@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from remx.core import dtypes
+from remx.core.dtypes import DType
 from remx.interop.onnx.builder import Builder, Unsupported
 from remx.interop.onnx.value import Value
 from remx.interop.sizes import result_dtypes, working_dtype
@@ -14,11 +15,34 @@ from remx.registry import Attrs, PointwiseOp
 from remx.scalar import expr
 
 _SAME = {
-    **{name: name.title() for name in ("add", "sub", "mul", "div", "pow", "neg", "abs", "sqrt", "exp", "log")},
+    **{
+        name: name.title() for name in ("add", "sub", "mul", "div", "pow", "neg", "abs", "sqrt", "exp", "log")
+    },
     **{name: name.title() for name in ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh")},
     **{name: name.title() for name in ("asinh", "acosh", "atanh", "sigmoid", "erf", "and", "or", "not")},
-    **{"maximum": "Max", "minimum": "Min", "lt": "Less", "le": "LessOrEqual", "eq": "Equal"},
+    "maximum": "Max",
+    "minimum": "Min",
+    "lt": "Less",
+    "le": "LessOrEqual",
+    "eq": "Equal",
 }
+
+
+# Many runtimes lack these in float64, so of integers they are taken in float32.
+_FLOAT32_ONLY = (
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "atan2",
+    "sinh",
+    "cosh",
+    "asinh",
+    "acosh",
+    "atanh",
+    "erf",
+)
 
 
 def _is_negative(g: Builder, x: Value) -> Value:
@@ -107,8 +131,21 @@ def aligned(op: PointwiseOp, attrs: Attrs, inputs: Sequence[Value]) -> list[Valu
     results = []
     for x, dims in zip(inputs, op.align(shapes, attrs)):
         open_sizes = (size for size in x.shape if isinstance(size, Value))
-        results.append(x if dims == x.dims else x.reshape([next(open_sizes) if n is None else n for n in dims]))
+        results.append(
+            x if dims == x.dims else x.reshape([next(open_sizes) if n is None else n for n in dims])
+        )
     return results
+
+
+def _evaluation_dtype(op: PointwiseOp, attrs: Attrs, types: Sequence[DType]) -> DType:
+    dtype, nodes = working_dtype(op, attrs, types), expr.postorder([op.formula(attrs).value])
+    if any(node.op in _FLOAT32_ONLY for node in nodes):
+        wide = dtypes.float64 in (*types, *result_dtypes(op, attrs, types))
+        return dtypes.float64 if wide else dtypes.float32
+    if not dtype.is_floating_point and any(node.op == "const" and node.value % 1 != 0 for node in nodes):
+        return dtypes.float64
+    # Few runtimes compute on narrower integers, and the final cast wraps as those would.
+    return dtypes.int32 if dtype.itemsize < 4 else dtype
 
 
 def render(g: Builder, op: PointwiseOp, attrs: Attrs, inputs: Sequence[Value]) -> Value:
@@ -116,16 +153,10 @@ def render(g: Builder, op: PointwiseOp, attrs: Attrs, inputs: Sequence[Value]) -
     if gaps := lacking(formula.value):
         raise Unsupported(f"the function {gaps[0]}")
     types = [x.dtype for x in inputs]
-    dtype = working_dtype(op, attrs, types)
+    dtype = _evaluation_dtype(op, attrs, types)
     inputs = aligned(op, attrs, inputs)
     if formula.value.op == "input" and not op.conditions and formula.value.value < len(inputs):
         return inputs[int(formula.value.value)]
-    if dtype.itemsize < 4:  # few runtimes compute on these, and the final cast wraps as they would
-        dtype = dtypes.int32
-    if dtype is dtypes.float64 and dtypes.float64 not in (*types, *result_dtypes(op, attrs, types)):
-        # Many runtimes have only arithmetic in float64, so functions of integers are taken in float32.
-        if any(node.op in _NARROW_ONLY for node in expr.postorder([formula.value])):
-            dtype = dtypes.float32
 
     operands = [
         (x.cast(dtypes.boolean) if position in op.conditions else x).cast(dtype)
@@ -149,6 +180,3 @@ def render(g: Builder, op: PointwiseOp, attrs: Attrs, inputs: Sequence[Value]) -
         if position not in read:  # it still has a say in the shape
             result = g("Expand", result, x.shape) if result.ndim else result.expand(x.shape)
     return result
-
-
-_NARROW_ONLY = ("tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "asinh", "acosh", "atanh", "erf", "cos")

@@ -60,7 +60,9 @@ def import_model(proto: onnx.ModelProto) -> Model:
     scope.values.update((tensor.name, numpy_helper.to_array(tensor)) for tensor in graph.initializer)
     inputs = true_inputs(graph)
     for item in inputs:
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(item.type.tensor_type.elem_type or onnx.TensorProto.FLOAT)
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(
+            item.type.tensor_type.elem_type or onnx.TensorProto.FLOAT
+        )
         scope.values[item.name] = variable(item.name, dims_of(item.type), dtype)
 
     # A node without a counterpart becomes a variable, and counts only if an output turns out to need it.
@@ -84,7 +86,11 @@ def import_model(proto: onnx.ModelProto) -> Model:
     if missing := _needed(gaps, heads):
         raise MXNetError(listing("cannot import the ONNX model, as there is no converter for:", missing))
     names = [node.name for node in variables_of(nodes_of(heads))]
-    parameters = {name: torch.from_numpy(np.array(scope.arrays[name])) for name in names if name in scope.arrays}
+    parameters = {
+        name: torch.from_numpy(np.array(scope.arrays[name], order="C"))
+        for name in names
+        if name in scope.arrays
+    }
     outputs = tuple(item.name for item in graph.output)
     return Model(heads, parameters, tuple(item.name for item in inputs), outputs, np_shape=False)
 
@@ -98,6 +104,7 @@ def _results(step: Step) -> Sequence[Item]:
     if node.op_type not in READERS:
         raise Unsupported
     results = READERS[node.op_type](step)
+    step.require_all_read()
     return results if isinstance(results, list) else [results]
 
 

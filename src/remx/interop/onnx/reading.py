@@ -21,6 +21,13 @@ Item: TypeAlias = Output | np.ndarray  # computed by the graph, or constant
 Dims: TypeAlias = tuple[int | str | None, ...]  # a name stands for a size that each call chooses
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Attributes that repeat what shapes say, tune a runtime, or belong to modes that the readers refuse.
+_WITHOUT_EFFECT = (
+    "broadcast", "consumed_inputs", "cubic_coeff_a", "exclude_outside", "extrapolation_value", "hidden_size",
+    "is_test", "nearest_mode", "num_outputs", "output_sequence", "saturate", "seed", "sorted", "stash_type",
+    "storage_order",
+)  # fmt: skip
+
 # By ONNX's name: a function of a `Step` that gives one item, or a list of them.
 READERS: dict[str, Callable[[Step], Any]] = {}
 
@@ -83,6 +90,7 @@ class Step:
         self.scope, self.node, self.opset = scope, node, scope.opset
         self.name = next(filter(None, node.output), node.name)  # unlike that of the node, it is unique
         self._attributes = {item.name: item for item in node.attribute}
+        self._read = set(_WITHOUT_EFFECT)
         self._made = 0
 
     def has(self, position: int) -> bool:
@@ -102,6 +110,7 @@ class Step:
 
     def get(self, name: str, default: Any = None, position: int | None = None) -> Any:
         """An attribute, which later versions of the operator may take as the input at `position`."""
+        self._read.add(name)
         if name in self._attributes:
             value = helper.get_attribute_value(self._attributes[name])
             return value.decode() if isinstance(value, bytes) else value
@@ -116,6 +125,15 @@ class Step:
         for name, value in usual.items():
             if (given := self.get(name, value)) != value:
                 raise Unsupported(f"{name}={given!r}")
+
+    def require_rank(self, rank: int) -> None:
+        if (dims := dims_of(self.scope.types.get(self.node.input[0]))) is not None and len(dims) != rank:
+            raise Unsupported(f"an input of {len(dims)} axes")
+
+    def require_all_read(self) -> None:
+        """Later versions of ONNX add attributes, and passing over one could change the result."""
+        if unread := sorted(self._attributes.keys() - self._read):
+            raise Unsupported(f"the attribute {unread[0]}")
 
     def dims(self, position: int = 0) -> Dims:
         if (array := self.constant(position)) is not None:
@@ -137,7 +155,9 @@ class Step:
         if (array := self.constant(position)) is not None:
             return array.dtype
         kind = self.scope.types.get(self.node.input[position])
-        return helper.tensor_dtype_to_np_dtype((kind and kind.tensor_type.elem_type) or onnx.TensorProto.FLOAT)
+        return helper.tensor_dtype_to_np_dtype(
+            (kind and kind.tensor_type.elem_type) or onnx.TensorProto.FLOAT
+        )
 
     def __call__(self, op: str, *inputs: Item, **attributes: Any) -> Output:
         """The output of a new node. An array among its inputs becomes a parameter."""

@@ -14,12 +14,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from remx.interop.pytorch import detection
 from remx.interop.sizes import reshaped, working_dtype
-from remx.ops.contrib.geometry import convert, overlaps
 from remx.ops.index.positions import positions, whole
 from remx.ops.nn.window import from_layout, make_window, to_layout
 from remx.ops.reduce import reduced_axes
-from remx.ops.sequence import _grid
 from remx.registry import Attrs, PointwiseOp
 from remx.scalar import expr
 from remx.scalar.evaluate import _FUNCTIONS, number
@@ -42,13 +41,17 @@ def formula(op: PointwiseOp, attrs: Attrs, inputs: Sequence[Tensor]) -> Tensor:
             return result
     root, names = op.formula(attrs).value, op.formula(attrs).parameters
     given = [getattr(attrs, name) for name in names]
-    operands += [number(x if dtype.is_floating_point or not math.isfinite(x) else int(x), dtype, device) for x in given]
+    operands += [
+        number(x if dtype.is_floating_point or not math.isfinite(x) else int(x), dtype, device) for x in given
+    ]
     values: dict[expr.Expr, Tensor] = {}
     for node in expr.postorder([root]):
         if node.args:
             values[node] = _PRIMITIVES[node.op](*(values[arg] for arg in node.args))
         else:
-            values[node] = operands[int(node.value)] if node.op == "input" else number(node.value, dtype, device)
+            values[node] = (
+                operands[int(node.value)] if node.op == "input" else number(node.value, dtype, device)
+            )
     if set(range(len(inputs))) <= set(expr.inputs_used([root])):
         return values[root]
     return torch.broadcast_tensors(values[root], *inputs)[0]
@@ -58,7 +61,9 @@ def _convolution(data: Tensor, weight: Tensor, bias: Tensor | None, attrs: Attrs
     window = make_window(attrs.kernel, attrs.stride, attrs.pad, attrs.dilate)
     convolve = getattr(functional, f"conv{window.rank}d")
     data, weight = from_layout(data, attrs.layout), from_layout(weight, attrs.layout)
-    return to_layout(convolve(data, weight, bias, window.stride, window.pad, window.dilate, attrs.num_group), attrs.layout)
+    return to_layout(
+        convolve(data, weight, bias, window.stride, window.pad, window.dilate, attrs.num_group), attrs.layout
+    )
 
 
 def _fully_connected(data: Tensor, weight: Tensor, bias: Tensor | None, attrs: Attrs) -> Tensor:
@@ -75,18 +80,31 @@ def _upsampling(*arguments: Any) -> Tensor | None:
     return sum(parts[1:], parts[0]) if attrs.multi_input_mode == "sum" else torch.cat(parts, 1)
 
 
-def _sequence_mask(data: Tensor, lengths: Tensor | None, attrs: Attrs) -> Tensor:
+def _grid(data: Tensor, lengths: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """Time steps and lengths, which broadcast against `data`."""
+    steps, rest = torch.arange(data.shape[axis], device=data.device), (..., *[None] * (data.ndim - 2))
+    return steps.unsqueeze(1 - axis)[rest], whole(lengths).unsqueeze(axis)[rest]
+
+
+def _sequence_mask(data: Tensor, lengths: Tensor | None, attrs: Attrs) -> Tensor | None:
     if lengths is None:
-        return data
+        return None
     steps, limits = _grid(data, lengths, attrs.axis)
-    return data.masked_fill((steps >= limits)[(..., *[None] * (data.ndim - 2))], attrs.value)
+    return data.masked_fill(steps >= limits, attrs.value)
+
+
+def _sequence_reverse(data: Tensor, lengths: Tensor | None, attrs: Attrs) -> Tensor | None:
+    if lengths is None:
+        return None
+    steps, limits = _grid(data, lengths, attrs.axis)
+    return data.gather(attrs.axis, torch.where(steps < limits, limits - 1 - steps, steps).expand_as(data))
 
 
 def _sequence_last(data: Tensor, lengths: Tensor | None, attrs: Attrs) -> Tensor | None:
     if lengths is None:
         return None
-    limits = _grid(data, lengths, attrs.axis)[1][(..., *[None] * (data.ndim - 2))]
-    last = data.take_along_dim((limits - 1).clamp(min=0), attrs.axis)
+    limits = _grid(data, lengths, attrs.axis)[1]
+    last = data.gather(attrs.axis, (limits - 1).clamp(min=0).expand_as(data.narrow(attrs.axis, 0, 1)))
     return last.masked_fill(limits == 0, 0).squeeze(attrs.axis)
 
 
@@ -109,41 +127,8 @@ def _topk(data: Tensor, attrs: Attrs) -> list[Tensor]:
     return {"value": [values], "indices": [places], "both": [values, places]}[attrs.ret_typ]
 
 
-def _box_nms(data: Tensor, attrs: Attrs) -> Tensor:
-    """Compares all pairs of candidates, so that every shape is fixed."""
-    if attrs.topk == 0:
-        return data
-    count, fields = data.shape[-2:]
-    rows = data.reshape(-1, count, fields)
-    scores = rows[..., attrs.score_index]
-    valid = scores > attrs.valid_thresh
-    if attrs.id_index >= 0:
-        valid = valid & (rows[..., attrs.id_index].long() != attrs.background_id)
-    order = scores.masked_fill(~valid, -math.inf).argsort(dim=1, descending=True, stable=True)
-    order = order[:, : attrs.topk] if attrs.topk > 0 else order
-    rows, valid = rows.gather(1, order[..., None].expand(-1, -1, fields)), valid.gather(1, order)
-
-    before, boxes, after = rows.tensor_split([attrs.coord_start, attrs.coord_start + 4], 2)
-    corners = convert(boxes, attrs.in_format, "corner")
-    beats = (overlaps(corners, corners) > attrs.overlap_thresh).triu(1)
-    if attrs.id_index >= 0 and not attrs.force_suppress:
-        classes = rows[..., attrs.id_index].long()
-        beats = beats & (classes[:, :, None] == classes[:, None])
-    # Pass k makes the first k boxes right, and most settle at once.
-    kept, _ = torch.ops.higher_order.while_loop(_changed, _suppress, (valid, ~valid), (valid.clone(), beats))
-
-    rows = torch.cat([before, convert(boxes, attrs.in_format, attrs.out_format), after], 2)
-    front = (~kept).byte().argsort(dim=1, stable=True)[..., None].expand(-1, -1, fields)
-    rows = rows.masked_fill(~kept[..., None], -1).gather(1, front)
-    return functional.pad(rows, (0, 0, 0, count - rows.shape[1]), value=-1).reshape(data.shape)
-
-
-def _changed(kept: Tensor, earlier: Tensor, valid: Tensor, beats: Tensor) -> Tensor:
-    return (kept != earlier).any()
-
-
-def _suppress(kept: Tensor, earlier: Tensor, valid: Tensor, beats: Tensor) -> tuple[Tensor, Tensor]:
-    return valid & ~(beats & kept[:, :, None]).any(1), kept.clone()
+def _scattered(target: Tensor, items: Tensor, indices: Tensor) -> Tensor:
+    return target.index_put(whole(indices).unbind(), items)
 
 
 FORMS: dict[str, Callable[..., Any]] = {
@@ -152,14 +137,22 @@ FORMS: dict[str, Callable[..., Any]] = {
     "FullyConnected": _fully_connected,
     "UpSampling": _upsampling,
     "SequenceMask": _sequence_mask,
+    "SequenceReverse": _sequence_reverse,
     "SequenceLast": _sequence_last,
     "take": _take,
     "gather_nd": lambda data, indices, attrs: data[whole(indices).unbind()],
     "norm": _norm,
-    "LRN": lambda data, attrs: functional.local_response_norm(data, attrs.nsize, attrs.alpha, attrs.beta, attrs.knorm),
+    "LRN": lambda data, attrs: functional.local_response_norm(
+        data, attrs.nsize, attrs.alpha, attrs.beta, attrs.knorm
+    ),
     "topk": _topk,
-    "_contrib_box_nms": _box_nms,
+    "scatter_nd": lambda data, indices, attrs: _scattered(data.new_zeros(attrs.shape), data, indices),
+    "_scatter_set_nd": lambda lhs, rhs, indices, attrs: _scattered(lhs, rhs, indices),
+    "_contrib_index_copy": lambda old, index, new, attrs: _scattered(old, new, index[None]),
+    "_contrib_box_nms": detection.box_nms,
+    "_contrib_MultiBoxDetection": detection.multibox_detection,
     **dict.fromkeys(
-        ("Reshape", "_np_reshape", "_npx_reshape"), lambda data, attrs: data.reshape(reshaped(data.shape, attrs))
+        ("Reshape", "_np_reshape", "_npx_reshape"),
+        lambda data, attrs: data.reshape(reshaped(data.shape, attrs)),
     ),
 }

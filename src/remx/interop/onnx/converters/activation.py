@@ -1,39 +1,33 @@
-"""Softmax, dropout, and the activations that ONNX has a node for, which runtimes fuse with their neighbours."""
+"""Softmax, dropout, and activations with an ONNX node of their own, which runtimes can fuse."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import pairwise, zip_longest
-from typing import Any
-
-import numpy as np
 
 from remx.core import dtypes
 from remx.interop.onnx.builder import Builder, Unsupported
-from remx.interop.onnx.translation import converts, translate
-from remx.interop.onnx.value import END, Size, Value, product
-from remx.registry import Attrs, lookup
 from remx.interop.onnx.formulas import aligned
+from remx.interop.onnx.translation import converts
+from remx.interop.onnx.value import Value
 from remx.ops.pointwise.activation import leaky_relu
+from remx.registry import Attrs
 
-_NODES = {"relu": "Relu", "softrelu": "Softplus"}
+
+@converts("softrelu")
+def _softplus(g: Builder, data: Value, attrs: Attrs) -> Value:
+    return g("Softplus", data.cast(dtypes.widened(data.dtype)))  # ONNX Runtime's float16 kernel overflows
 
 
 @converts("Activation", keeps_half=True)
 def _(g: Builder, data: Value, attrs: Attrs) -> Value | None:
-    return g(_NODES[attrs.act_type], data) if attrs.act_type in _NODES else None
+    if attrs.act_type == "softrelu":
+        return _softplus(g, data, attrs)
+    return g("Relu", data) if attrs.act_type == "relu" else None
 
 
 @converts("relu", keeps_half=True)
 def _(g: Builder, data: Value, attrs: Attrs) -> Value | None:
     return g("Relu", data) if data.dtype.is_floating_point else None
-
-
-@converts("softrelu", keeps_half=True)
-def _(g: Builder, data: Value, attrs: Attrs) -> Value:
-    return g("Softplus", data)
 
 
 @converts("clip", keeps_half=True)

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import pairwise, zip_longest
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from remx.core import dtypes
-from remx.interop.onnx.builder import Builder, Unsupported
-from remx.interop.onnx.translation import converts, translate
-from remx.interop.onnx.value import END, Size, Value, product
-from remx.registry import Attrs, lookup
+from remx.interop.onnx.builder import Builder
+from remx.interop.onnx.translation import converts
+from remx.interop.onnx.value import Size, Value, product
+from remx.registry import Attrs
 
 # The node, its attributes, and where each of its gates lies in MXNet's order.
 _MODES: dict[str, tuple[str, dict[str, Any], list[int]]] = {
@@ -24,58 +19,122 @@ _MODES: dict[str, tuple[str, dict[str, Any], list[int]]] = {
     "lstm": ("LSTM", {}, [0, 3, 1, 2]),
 }
 
+# One direction of one layer, in ONNX's order of gates: input and hidden weights, any projection, biases.
+Cell = list[Value]
 
-def _unpack(g: Builder, parameters: Value, attrs: Attrs) -> list[list[Value]]:
-    """ONNX's W, R and B for each layer."""
+
+def _unpack(g: Builder, parameters: Value, attrs: Attrs) -> list[Cell]:
     gates, size, directions = _MODES[attrs.mode][2], attrs.state_size, 1 + attrs.bidirectional
-    rows, later = len(gates) * size, attrs.num_layers - 1
+    rows, width, count = len(gates) * size, attrs.projection_size or size, attrs.num_layers * directions
+    later = [directions * width] * (count - directions)
     # Everything but the first layer's input weights has a size that the attributes settle.
-    features = parameters.size(0) // (directions * rows) - attrs.num_layers * (size + 2) - later * directions * size
+    settled = rows * sum(later) + count * (rows * (width + 2) + (attrs.projection_size or 0) * size)
+    features = (parameters.size(0) - settled) // (directions * rows)
     start: Size = 0
 
-    def piece(*columns: Size) -> Value:
+    def piece(*sizes: Size) -> Value:
         nonlocal start
-        stop = start + product([rows, *columns])
-        by_gate = parameters.slice(0, start, stop).reshape([len(gates), size, *columns])
-        start = stop
-        return by_gate.take(0, gates).reshape([rows, *columns])
+        first, start = start, start + product(sizes)
+        return parameters.slice(0, first, start).reshape(sizes)
 
-    layers = []
-    for width in [features, *[directions * size] * later]:
-        cells = [(piece(width), piece(size)) for _ in range(directions)]
-        layers.append([g.stack(matrices, 0) for matrices in zip(*cells)])
-    for layer in layers:
-        layer.append(g.stack([g.concat([piece(), piece()], 0) for _ in range(directions)], 0))
-    return layers
+    def gated(*columns: Size) -> Value:
+        return piece(len(gates), size, *columns).take(0, gates).reshape([rows, *columns])
+
+    cells = [
+        [gated(columns), gated(width), *([piece(width, size)] if attrs.projection_size else [])]
+        for columns in [features] * directions + later
+    ]
+    return [[*cell, g.concat([gated(), gated()], 0)] for cell in cells]
+
+
+def _fused_layer(
+    g: Builder,
+    data: Value,
+    cells: Sequence[Cell],
+    states: Sequence[Value],
+    lengths: Value | None,
+    attrs: Attrs,
+) -> list[Value]:
+    op, options, _ = _MODES[attrs.mode]
+    if attrs.mode == "rnn_relu":
+        options = {"activations": ["Relu"] * len(cells)}
+    output, *last = g.several(
+        op,
+        1 + len(states),
+        data,
+        *(g.stack(parts, 0) for parts in zip(*cells)),
+        lengths,
+        *states,
+        hidden_size=attrs.state_size,
+        direction="bidirectional" if attrs.bidirectional else "forward",
+        **options,
+    )
+    if lengths is not None:  # ONNX Runtime zeroes the states of an empty sequence
+        last = [g.where((lengths > 0).unsqueeze(1), new, old) for new, old in zip(last, states)]
+    output = output.move(1, 2)
+    return [output.reshape([*output.shape[:2], len(cells) * attrs.state_size]), *last]
+
+
+def _lstm_steps(
+    g: Builder, data: Value, cell: Cell, states: Sequence[Value], valid: Value, backwards: bool, attrs: Attrs
+) -> list[Value]:
+    """The last states and the output of one direction."""
+    input_weight, hidden_weight, *projection, biases = cell
+    driven = data @ input_weight.transpose([1, 0]) + biases.reshape([2, -1]).reduce("Sum", [0])
+    inner = [g.placeholder(x.dtype, x.dims) for x in states]
+    inner += [g.placeholder(x.dtype, x.known_dims[1:]) for x in (driven, valid)]
+
+    def step() -> list[Value]:
+        hidden, memory, drive, counts = inner
+        total = g("Gemm", hidden, hidden_weight, drive, transB=1)
+        admit, emit, keep, candidate = g.several("Split", 4, total, [attrs.state_size] * 4, axis=1)
+        new_memory = g("Sigmoid", keep) * memory + g("Sigmoid", admit) * g("Tanh", candidate)
+        if (low := attrs.lstm_state_clip_min) is not None:
+            if attrs.lstm_state_clip_nan:
+                new_memory = g.where(g("IsNaN", new_memory), low, new_memory)
+            new_memory = g("Clip", new_memory, low, attrs.lstm_state_clip_max)
+        new_hidden = g("Sigmoid", emit) * g("Tanh", new_memory)
+        if projection:
+            new_hidden = g("Gemm", new_hidden, projection[0], transB=1)
+        return [
+            g.where(counts, *pair) for pair in ((new_hidden, hidden), (new_memory, memory), (new_hidden, 0))
+        ]
+
+    body, (*kinds, (dtype, dims)) = g.subgraph(inner, step)
+    order = {"scan_input_directions": [int(backwards)] * 2, "scan_output_directions": [int(backwards)]}
+    kinds.append((dtype, (data.known_dims[0], *(dims or ()))))
+    return g.several("Scan", kinds, *states, driven, valid, body=body, num_scan_inputs=2, **order)
+
+
+def _stepwise_layer(
+    g: Builder,
+    data: Value,
+    cells: Sequence[Cell],
+    states: Sequence[Value],
+    lengths: Value | None,
+    attrs: Attrs,
+) -> list[Value]:
+    """ONNX's LSTM can neither project nor clip its state."""
+    limits = g.scalar(data.size(0)) if lengths is None else lengths.cast(dtypes.int64).unsqueeze(1)
+    valid = g.arange(data.size(0)).unsqueeze(1, 2) < limits
+    sides = [
+        _lstm_steps(g, data, cell, [state.take(0, side) for state in states], valid, side == 1, attrs)
+        for side, cell in enumerate(cells)
+    ]
+    hiddens, memories, outputs = zip(*sides)
+    return [g.concat(outputs, 2), g.stack(hiddens, 0), g.stack(memories, 0)]
 
 
 @converts("RNN")
 def _(g: Builder, data: Value, parameters: Value, *rest: Any) -> list[Value]:
     *given, lengths, attrs = rest
-    if attrs.projection_size is not None or attrs.lstm_state_clip_min is not None:
-        raise Unsupported("a projection or a clipped state")
-    op, options, _ = _MODES[attrs.mode]
     states, directions = [state for state in given if state is not None], 1 + attrs.bidirectional
-    if attrs.mode == "rnn_relu":
-        options = {"activations": ["Relu"] * directions}
+    fused = attrs.projection_size is None and attrs.lstm_state_clip_min is None
+    layer = _fused_layer if fused else _stepwise_layer
     lengths = lengths and lengths.cast(dtypes.int32)
-    finals = []
-    for layer, weights in enumerate(_unpack(g, parameters, attrs)):
-        initial = [state.slice(0, layer * directions, (layer + 1) * directions) for state in states]
-        output, *last = g.several(
-            op,
-            1 + len(states),
-            data,
-            *weights,
-            lengths,
-            *initial,
-            hidden_size=attrs.state_size,
-            direction="bidirectional" if attrs.bidirectional else "forward",
-            **options,
-        )
-        output = output.move(1, 2)
-        data = output.reshape([*output.shape[:2], directions * attrs.state_size])
-        if lengths is not None:  # ONNX Runtime zeroes the states of an empty sequence
-            last = [g.where((lengths > 0).unsqueeze(1), new, old) for new, old in zip(last, initial)]
+    cells, finals = _unpack(g, parameters, attrs), []
+    for start in range(0, len(cells), directions):
+        initial = [state.slice(0, start, start + directions) for state in states]
+        data, *last = layer(g, data, cells[start : start + directions], initial, lengths, attrs)
         finals.append(last)
     return [data, *(g.concat(parts, 0) for parts in zip(*finals))]

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from itertools import pairwise, zip_longest
 from typing import Any
 
-import numpy as np
-
-from remx.core import dtypes
 from remx.interop.onnx.builder import Builder, Unsupported
-from remx.interop.onnx.translation import converts, translate
+from remx.interop.onnx.translation import converts
 from remx.interop.onnx.value import END, Size, Value, product
-from remx.registry import Attrs, lookup
 from remx.interop.sizes import reshaped
 from remx.ops.axes import distinct_axes, replaced
+from remx.registry import Attrs
 
 
 @converts("Reshape", "_np_reshape", "_npx_reshape")
@@ -64,7 +60,9 @@ converts("_image_flip_top_bottom")(lambda g, data, attrs: data.flip(-3))
 def _(g: Builder, data: Value, attrs: Attrs) -> Value:
     (batch, channels, height, width), block = data.shape, attrs.block_size
     blocks = data.reshape([batch, block, block, channels // block**2, height, width])
-    return blocks.transpose([0, 3, 4, 1, 5, 2]).reshape([batch, channels // block**2, height * block, width * block])
+    return blocks.transpose([0, 3, 4, 1, 5, 2]).reshape(
+        [batch, channels // block**2, height * block, width * block]
+    )
 
 
 @converts("space_to_depth")
@@ -186,6 +184,8 @@ def _(g: Builder, data: Value, attrs: Attrs) -> Value:
 @converts("repeat")
 def _(g: Builder, data: Value, attrs: Attrs) -> Value:
     data, axis = (data.reshape([-1]), 0) if attrs.axis is None else (data, attrs.axis % data.ndim)
+    if not attrs.repeats:  # ONNX Runtime drops an Expand to the size 0
+        return data.slice(axis, 0, 0)
     spaced = data.unsqueeze(axis + 1)
     copies = spaced.expand(replaced(spaced.shape, {axis + 1: attrs.repeats}))
     return copies.reshape(replaced(data.shape, {axis: data.size(axis) * attrs.repeats}))

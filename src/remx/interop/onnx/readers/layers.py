@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from onnx import helper, numpy_helper
 
 from remx.graph.symbolic import Output
 from remx.interop.onnx.builder import Unsupported
-from remx.interop.onnx.reading import Item, Step, reads
+from remx.interop.onnx.reading import Step, reads
 
 
 def _window(step: Step, kernel: Sequence[int]) -> tuple[dict[str, Any], list[int], list[int]]:
@@ -48,8 +46,12 @@ def padded(step: Step, data: Output, before: Sequence[int], after: Sequence[int]
     return data
 
 
-def _bordered(step: Step, before: Sequence[int], after: Sequence[int], value: float, data: Any = None) -> Output:
-    return padded(step, data or step[0], [0, 0, *before], [0, 0, *after], mode="constant", constant_value=value)
+def _bordered(
+    step: Step, before: Sequence[int], after: Sequence[int], value: float, data: Any = None
+) -> Output:
+    return padded(
+        step, data or step[0], [0, 0, *before], [0, 0, *after], mode="constant", constant_value=value
+    )
 
 
 @reads("Pad")
@@ -61,7 +63,9 @@ def _(step: Step) -> Output:
     before, after = [0] * rank, [0] * rank
     for axis, first, last in zip(step.get("axes", range(rank), 3), pads, pads[len(pads) // 2 :]):
         before[axis], after[axis] = first, last
-    return padded(step, step[0], before, after, mode=mode, constant_value=np.ravel(step.get("value", 0, 2))[0])
+    return padded(
+        step, step[0], before, after, mode=mode, constant_value=np.ravel(step.get("value", 0, 2))[0]
+    )
 
 
 def _kernel(step: Step) -> list[int]:
@@ -111,11 +115,17 @@ def _(step: Step) -> Output:
     if before == after and not any(extra):
         return step("Pooling", data, pad=tuple(before), **options)
     ends = [width + more for width, more in zip(after, extra)]
-    result = step("Pooling", _bordered(step, before, ends, -math.inf if kind == "max" else 0, data), **options)
+    result = step(
+        "Pooling", _bordered(step, before, ends, -math.inf if kind == "max" else 0, data), **options
+    )
     if kind != "avg":
         return result
     counted = _bordered(step, before, after, int(with_pad), step("ones_like", data))
-    return step("elemwise_div", result, step("Pooling", _bordered(step, [0] * len(extra), extra, 0, counted), **options))
+    return step(
+        "elemwise_div",
+        result,
+        step("Pooling", _bordered(step, [0] * len(extra), extra, 0, counted), **options),
+    )
 
 
 @reads("GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool")
@@ -195,7 +205,9 @@ def _(step: Step) -> Output:
         repeats = (mapping, rounding[:5]) in (("asymmetric", "floor"), ("half_pixel", "round"))
         if not repeats or any(scale % 1 for scale in scales):
             raise Unsupported("a nearest mode that does not just repeat pixels")
-        return reduce(lambda x, axis: step("repeat", x, repeats=int(scales[axis]), axis=axis), (2, 3), step[0])
+        return reduce(
+            lambda x, axis: step("repeat", x, repeats=int(scales[axis]), axis=axis), (2, 3), step[0]
+        )
     if mode != "linear" or mapping not in ("align_corners", "half_pixel", "pytorch_half_pixel"):
         raise Unsupported(f"the mode {mode!r} and the coordinates {mapping!r}")
     size: dict[str, Any] = {"scale_height": scales[2], "scale_width": scales[3]}
@@ -209,6 +221,7 @@ def _(step: Step) -> Output:
 
 @reads("GridSample")
 def _(step: Step) -> Output:
+    step.require_rank(4)
     step.require(padding_mode="zeros", mode="linear" if step.opset >= 20 else "bilinear")
     if not step.get("align_corners"):
         raise Unsupported("align_corners=0")
@@ -232,5 +245,5 @@ def _(step: Step) -> Output:
         pooled_size=(step.get("output_height", 1), step.get("output_width", 1)),
         spatial_scale=step.get("spatial_scale", 1.0),
         sample_ratio=step.get("sampling_ratio", 0),
-        aligned=step.opset >= 16 and step.get("coordinate_transformation_mode", "half_pixel") == "half_pixel",
+        aligned=step.get("coordinate_transformation_mode", "half_pixel") == "half_pixel" and step.opset >= 16,
     )

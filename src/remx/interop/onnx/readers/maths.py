@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
 from functools import reduce
-from itertools import accumulate
-from typing import Any
 
 import numpy as np
-from onnx import helper, numpy_helper
 
 from remx.graph.symbolic import Output
-from remx.interop.onnx.builder import Unsupported
-from remx.interop.onnx.reading import Item, Step, reads
+from remx.interop.onnx.reading import Step, reads
 
 _UNARY = {
-    **{name.title(): name for name in ("abs", "ceil", "floor", "exp", "log", "sqrt", "erf", "sign", "reciprocal")},
-    **{name.title(): name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "sigmoid", "relu", "softsign")},
+    **{
+        name.title(): name
+        for name in ("abs", "ceil", "floor", "exp", "log", "sqrt", "erf", "sign", "reciprocal")
+    },
+    **{
+        name.title(): name
+        for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "sigmoid", "relu", "softsign")
+    },
     **{f"A{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    **{"Neg": "negative", "Mish": "mish", "IsNaN": "_npi_isnan", "Not": "_npi_logical_not", "Det": "_linalg_det"},
+    "Neg": "negative",
+    "Mish": "mish",
+    "IsNaN": "_npi_isnan",
+    "Not": "_npi_logical_not",
+    "Det": "_linalg_det",
 }
 # The operator for two arrays, and those for a number on the right and on the left.
 _BINARY = {
@@ -40,7 +45,12 @@ _TESTS = {
     "Or": "_npi_add",
     "Where": "_npi_where",
 }
-_FOLDS = {"Sum": "broadcast_add", "Mean": "broadcast_add", "Max": "broadcast_maximum", "Min": "broadcast_minimum"}
+_FOLDS = {
+    "Sum": "broadcast_add",
+    "Mean": "broadcast_add",
+    "Max": "broadcast_maximum",
+    "Min": "broadcast_minimum",
+}
 
 
 @reads(*_UNARY, *_TESTS)
@@ -143,7 +153,11 @@ _REDUCTIONS = {
 
 def _reduce(step: Step, op: str, data: Output, keepdims: bool) -> Output:
     axes = tuple(step.get("axes", (), 1))
-    return data if not axes and step.get("noop_with_empty_axes") else step(op, data, axis=axes, keepdims=keepdims)
+    return (
+        data
+        if step.get("noop_with_empty_axes") and not axes
+        else step(op, data, axis=axes, keepdims=keepdims)
+    )
 
 
 @reads(*_REDUCTIONS)
@@ -186,6 +200,7 @@ reads("MatMul")(lambda step: step("_npi_matmul", *step.inputs))
 
 @reads("Gemm")
 def _(step: Step) -> Output:
+    step.require_rank(2)
     alpha, beta, transposed = step.get("alpha", 1.0), step.get("beta", 1.0), bool(step.get("transB"))
     if transposed and not step.get("transA") and alpha == beta == 1 and step.constant(1) is not None:
         units = step.size(1, 0)

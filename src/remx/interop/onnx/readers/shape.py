@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 from onnx import helper, numpy_helper
@@ -46,7 +43,10 @@ def _inferred_codes(step: Step) -> list[int]:
     if (dims := step.result_dims) is None:
         raise Unsupported("a shape computed at run time")
     ours = dict(enumerate(step.dims()))
-    return [size if isinstance(size, int) else 0 if size and size == ours.get(axis) else -1 for axis, size in enumerate(dims)]
+    return [
+        size if isinstance(size, int) else 0 if size and size == ours.get(axis) else -1
+        for axis, size in enumerate(dims)
+    ]
 
 
 def _zeros(step: Step, position: int, dtype: np.dtype) -> Output:
@@ -54,7 +54,9 @@ def _zeros(step: Step, position: int, dtype: np.dtype) -> Output:
     dims = step.result_dims if (shape := step.constant(position)) is None else shape.tolist()
     if dims is None or None in dims:
         raise Unsupported("a shape computed at run time")
-    zeros = step("_zeros", shape=tuple(size if isinstance(size, int) else 1 for size in dims) or (1,), dtype=dtype)
+    zeros = step(
+        "_zeros", shape=tuple(size if isinstance(size, int) else 1 for size in dims) or (1,), dtype=dtype
+    )
     for axis, size in enumerate(dims):
         if isinstance(size, str):
             owner, theirs = step.scope.owner(size)
@@ -66,7 +68,7 @@ def _zeros(step: Step, position: int, dtype: np.dtype) -> Output:
 def _(step: Step) -> Output:
     fixed = step.opset < 5 or step.constant(1) is not None
     codes = step.get("shape", None, 1) if fixed else _inferred_codes(step)
-    if fixed and step.get("allowzero") and 0 in codes:
+    if step.get("allowzero") and fixed and 0 in codes:
         raise Unsupported("an empty result")
     if codes.count(-1) > 1:
         return step("reshape_like", step[0], _zeros(step, 1, step.dtype()))
