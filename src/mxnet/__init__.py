@@ -4,7 +4,7 @@ from mxnet import _installation
 
 # isort: split
 from mxnet import (
-    _compat,
+    _startup,
     attribute,
     autograd,
     base,

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import scipy
 
 from mxnet._expect import expect
 from mxnet._testing.comparison import to_numpy
@@ -50,7 +49,9 @@ def chi_square_check(
     expected = nsamples * np.array(probs, np.float64)
     with np.errstate(all="ignore"):
         statistic = np.where(observed == expected, 0, (observed - expected) ** 2 / expected).sum()
-    return float(scipy.special.chdtrc(len(buckets) - 1, statistic)), observed, expected
+    from scipy import special  # slow to import
+
+    return float(special.chdtrc(len(buckets) - 1, statistic)), observed, expected
 
 
 def verify_generator(

@@ -1,5 +1,6 @@
 """What `import mxnet` does first: load the engine, and help other packages as docs/migrating.md describes."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -8,16 +9,19 @@ from remx.compat import gluoncv, restore_numpy_aliases
 
 
 def _load_engine() -> None:
-    """Import torch and the operators. Searching their objects for garbage as they appear only costs time."""
+    """Import torch and the operators, whose objects live as long as the process, unseen by the collector.
+
+    Searching them for garbage again and again cost a short program about a tenth of its time.
+    """
     collecting = gc.isenabled()
     gc.disable()
     try:
         importlib.import_module("remx.runtime")
-    finally:
-        if not gc.get_freeze_count():
-            # Together these move everything to the oldest generation, which is seldom searched.
+        if collecting and not gc.get_freeze_count():  # otherwise the program manages the collector itself
             gc.freeze()
-            gc.unfreeze()
+            # A script's globals are frozen too, and only collecting them flushes a file left open there.
+            atexit.register(gc.unfreeze)
+    finally:
         if collecting:
             gc.enable()
 
