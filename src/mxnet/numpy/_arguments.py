@@ -7,9 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mxnet.numpy._dispatch import Operand, Tensor, call
-from remx.core import dtypes
 from remx.core.state import state, switched
-from remx.runtime import conversion
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -55,12 +53,14 @@ def operand(values: Any, like: Tensor, dtype: Any = None) -> Tensor:
         return values
     if not isinstance(like, Operand):
         raise TypeError(f"expected an mxnet.numpy array or symbol, but got {type(like).__name__}")
-    given = np.asarray(values, dtype)
-    if is_symbol(like) or state.trace is not None:
-        return beside(
-            like, "_npi_constant", values=given.ravel().tolist(), shape=given.shape, dtype=given.dtype
-        )
-    return conversion.from_values(type(like), given, dtypes.parse(given.dtype), like.ctx)  # type: ignore[type-var, attr-defined]
+    return like._like(np.asarray(values, dtype))
+
+
+def constant(values: np.ndarray, like: Tensor) -> Tensor:
+    """`values` through an operator, so that a graph holds them."""
+    return beside(
+        like, "_npi_constant", values=values.ravel().tolist(), shape=values.shape, dtype=values.dtype
+    )
 
 
 def positions(values: Any, like: Tensor) -> Tensor:

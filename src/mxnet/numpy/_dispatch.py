@@ -2,6 +2,8 @@
 
 from typing import Any, ClassVar, TypeAlias
 
+import numpy as np
+
 from remx.core.state import state
 from remx.registry import Op, lookup
 
@@ -20,13 +22,23 @@ class Operand:
         """Call `op` as a user would, under the function name `name`."""
         raise NotImplementedError
 
+    def _like(self, values: np.ndarray) -> Any:
+        """`values` as an operand of this kind, on this context."""
+        raise NotImplementedError
+
 
 def call(operator: str, /, *operands: Any, **attrs: Any) -> Tensor:
-    """Run or trace an operator, as the first operand or else the thread decides. None leaves a default."""
+    """Run or trace an operator, as the first operand or else the thread decides. None leaves a default.
+
+    NumPy arrays among the operands are copied to where the others are.
+    """
     first = operands[0] if operands else None
     kind = type(first) if isinstance(first, Operand) else Operand._by_tracing[state.tracing]
     for operand in operands:
         if not isinstance(operand, kind):
+            if isinstance(operand, np.ndarray) and (ours := [x for x in operands if isinstance(x, Operand)]):
+                converted = (ours[0]._like(x) if isinstance(x, np.ndarray) else x for x in operands)
+                return call(operator, *converted, **attrs)
             advice = "; convert it with as_np_ndarray()" * hasattr(operand, "as_np_ndarray")
             raise TypeError(
                 f"{operator}: expected mxnet.numpy's {kind.__name__}, "

@@ -49,6 +49,9 @@ def run(function: Callable[..., Any], name: str, args: Sequence[Any], kwargs: Ma
     recorded = state.recording and any(tape.source_of(array) for array, _ in copies)
     context = copies[0][0].ctx if copies else None
 
+    out = kwargs.get("out")
+    targets = out if isinstance(out, tuple) else (out,)
+
     def inwards(value: Any) -> Any:
         # Integers and truth values have no gradient to lose.
         if recorded and (
@@ -60,7 +63,11 @@ def run(function: Callable[..., Any], name: str, args: Sequence[Any], kwargs: Ma
         for array, copy in copies:
             if value is copy:
                 return array
-        if type(value) is not np.ndarray or value.dtype.kind not in "biuf":
+        if (
+            type(value) is not np.ndarray
+            or value.dtype.kind not in "biuf"
+            or any(value is item for item in targets)
+        ):
             return value
         return conversion.from_values(Operand._by_tracing[False], value, dtypes.parse(value.dtype), context)  # type: ignore[type-var]
 

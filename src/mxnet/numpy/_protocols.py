@@ -11,8 +11,10 @@ import numpy as np
 
 from mxnet.base import numeric_types
 from mxnet.numpy import _numpy_calls
-from mxnet.numpy._arguments import operand
-from mxnet.numpy._dispatch import Operand, Tensor
+from mxnet.numpy._dispatch import Operand
+from remx.core.context import is_gpu
+from remx.runtime import conversion
+from remx.runtime.array import Array
 
 # What MXNet 1.9 takes over. NumPy 2 has dropped a few of these names.
 FUNCTIONS = """
@@ -61,23 +63,30 @@ def _accepts(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[
     return True
 
 
+def _memory(item: Any) -> Any:
+    """An array's memory as NumPy sees it. That of a GPU it cannot see."""
+    if not isinstance(item, Array):
+        return item
+    return np.empty(0) if is_gpu(item._context) else np.from_dlpack(conversion.exported(item))
+
+
 def call_function(
     function: Callable[..., Any], types: Collection[type], args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
     if not all(issubclass(kind, Operand | np.ndarray) for kind in types):
         return NotImplemented
     name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
-    ours = _ours(name) if all(issubclass(kind, Operand) for kind in types) else None
+    mixed = not all(issubclass(kind, Operand) for kind in types)
+    if mixed and name in ("shares_memory", "may_share_memory"):  # copies would share nothing
+        return function(*map(_memory, args), **kwargs)
+    ours = None if mixed else _ours(name)
     if ours is not None and _accepts(ours, args, kwargs):
         result = ours(*args, **kwargs)
         return tuple(result) if isinstance(result, list) and name in _GIVE_TUPLES else result
     return _numpy_calls.run(function, name, args, kwargs)
 
 
-def call_ufunc(
-    array: Tensor, ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]
-) -> Any:
-    """`array` is the operand that NumPy asked. NumPy arrays among the `inputs` are copied to its context."""
+def call_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     name = ufunc.__name__
     targets = kwargs.get("out", ())
     ours = _ours(name) if method == "__call__" and not kwargs.keys() - {"out"} else None
@@ -89,4 +98,4 @@ def call_ufunc(
         return _numpy_calls.run(getattr(ufunc, method), name, inputs, kwargs)
     # NumPy hands a scalar of its own to a comparison as a 0-d array.
     plain = (item[()] if isinstance(item, np.ndarray) else item for item in inputs)
-    return ours(*(operand(item, array) if isinstance(item, np.ndarray) else item for item in plain), *targets)
+    return ours(*plain, *targets)

@@ -15,6 +15,7 @@ from mxnet.ndarray.ndarray import NDArray
 from mxnet.ndarray.register import run_as
 from mxnet.numpy import _elementwise as elementwise
 from mxnet.numpy import _protocols as protocols
+from mxnet.numpy._arguments import constant
 from mxnet.numpy._dispatch import Operand, default_float, require_c_order
 from mxnet.numpy._indexing import index
 from mxnet.numpy._methods import NumpyMethods
@@ -48,6 +49,11 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
     @classmethod
     def _apply(cls, op: Op, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return run_as(ndarray, op, args, kwargs)
+
+    def _like(self, values: np.ndarray) -> ndarray:
+        if state.trace is not None:
+            return constant(values, self)
+        return conversion.from_values(ndarray, values, dtypes.parse(values.dtype), self._context)
 
     @property
     def dtype(self) -> np.dtype:
@@ -128,7 +134,7 @@ class ndarray(NumpyMethods, NDArray):  # type: ignore[misc]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         """`numpy.sin(x)` is `mx.np.sin(x)`. What `mx.np` cannot do falls back to NumPy."""
-        return protocols.call_ufunc(self, ufunc, method, inputs, kwargs)
+        return protocols.call_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(self, func: Callable[..., Any], types: Any, args: Any, kwargs: Any) -> Any:
         """`numpy.sum(x)` is `mx.np.sum(x)`. What `mx.np` cannot do falls back to NumPy."""

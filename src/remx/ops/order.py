@@ -15,7 +15,7 @@ from remx.core.shapes import product
 from remx.ops.axes import numbered_outputs, set_size, tie_others
 from remx.ops.index.positions import stored_as
 from remx.ops.reduce import reduced_axes, reduced_shape, require_elements
-from remx.registry import NUMBERS, Attrs, DType, ShapeSlot, TypeSlot, op, require, same
+from remx.registry import ALL, NUMBERS, Attrs, DType, ShapeSlot, TypeSlot, op, require, same
 
 _BLOCK = 128
 _MANY = 1 << 17  # elements, from which searching by blocks repays its extra calls
@@ -61,14 +61,14 @@ def _lines(data: Tensor, axis: int | None) -> tuple[Tensor, int]:
     return (data.reshape(-1), 0) if axis is None else (data, axis)
 
 
-@op("sort", "_npi_sort", dtypes=same(NUMBERS), widen=False)
+@op("sort", "_npi_sort", dtypes=same(ALL), widen=False)
 def sort(data: Tensor, *, axis: int | None = -1, is_ascend: bool = True) -> Tensor:
     """The elements in order along `axis`. With axis=None, all of them, as a vector."""
     data, axis = _lines(data, axis)
     return data.sort(stable=True, dim=axis, descending=not is_ascend).values
 
 
-@op("argsort", "_npi_argsort", dtypes=same(NUMBERS, out="dtype"), differentiable=False, widen=False)
+@op("argsort", "_npi_argsort", dtypes=same(ALL, out="dtype"), differentiable=False, widen=False)
 def argsort(
     data: Tensor, *, axis: int | None = -1, is_ascend: bool = True, dtype: DType = dtypes.float32
 ) -> Tensor:

@@ -6,6 +6,9 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
+from mxnet.numpy._arguments import constant
 from mxnet.numpy._dispatch import Operand
 from mxnet.numpy._indexing import index
 from mxnet.numpy._methods import NumpyMethods
@@ -26,6 +29,9 @@ class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
     @classmethod
     def _apply(cls, op: Op, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return compose_as(_Symbol, op, name, args, kwargs)
+
+    def _like(self, values: np.ndarray) -> _Symbol:
+        return constant(values, self)
 
     @property
     def num_outputs(self) -> int:

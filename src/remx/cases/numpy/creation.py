@@ -93,7 +93,13 @@ _source(
 case(
     "_npi_tril_indices",
     np.tril_indices,
-    samples=[sample(n=3, m=3), sample(n=2, k=1, m=4), sample(n=4, k=-2, m=1), sample(n=2, k=-3, m=2)],
-    refused=[sample(n=-1, m=2)],
+    samples=[
+        sample(n=3, m=3),
+        sample(n=2, k=1, m=4),
+        sample(n=4, k=-2, m=1),
+        sample(n=2, k=-3, m=2),
+        sample(n=2, m=-1),
+    ],
+    refused=[sample(n=1.5, m=2)],
     dtypes=["int64"],
 )

@@ -176,13 +176,13 @@ indices.output_shape(lambda attrs: (len(attrs.dimensions), *attrs.dimensions))
 
 
 @op("_npi_tril_indices", dtypes=same([dtypes.int64], out=dtypes.int64), outputs=numbered_outputs(2))
-def tril_indices(*, n: NonNegative, k: int = 0, m: NonNegative, device: torch.device) -> Sequence[Tensor]:
+def tril_indices(*, n: int, k: int = 0, m: int, device: torch.device) -> Sequence[Tensor]:
     """The rows and the columns of the places on and below the diagonal `k` of an (n, m) matrix."""
-    return tri(N=n, M=m, k=k, dtype=dtypes.boolean, device=device).nonzero().unbind(1)
+    return tri(N=max(n, 0), M=max(m, 0), k=k, dtype=dtypes.boolean, device=device).nonzero().unbind(1)
 
 
 @tril_indices.shapes
 def _(out: Sequence[ShapeSlot], attrs: Attrs) -> None:
-    count = int((np.arange(attrs.n) + attrs.k + 1).clip(0, attrs.m).sum())
+    count = int((np.arange(attrs.n) + attrs.k + 1).clip(0, max(attrs.m, 0)).sum())
     for slot in out:
         slot.unify((count,))

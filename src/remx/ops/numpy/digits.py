@@ -94,7 +94,8 @@ def around(x: Tensor, *, decimals: int = 0) -> Tensor:
     if x.is_floating_point():
         if decimals == 0:
             return x.round()
-        rounded = x.double().round(decimals=max(min(decimals, 308), -308))
+        # Scaled in its own precision where that can hold the factor, as NumPy does: float32 6.35 gives 6.4.
+        rounded = (x if abs(decimals) <= 38 else x.double()).round(decimals=max(min(decimals, 308), -308))
         return torch.where(rounded.isfinite(), rounded, x)  # what overflows when scaled has no such places
     if decimals >= 0:
         return x

@@ -1,0 +1,23 @@
+"""How MXNet 1.9 and 2.0 spell NumPy's operators in symbol files, where they differ."""
+
+from remx.core import api
+from remx.registry import Op
+
+
+def written(op: Op, text: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """The name and attributes under which the MXNet of this process's API knows a node."""
+    if api.LEVEL == 1:
+        return op.name, text
+    if op.name == "_npi_concatenate":
+        return "Concat", {key: value for key, value in text.items() if key != "axis"} | {
+            "dim": text.get("axis", "0")
+        }
+    renamed = op.name.replace("_np_", "_npi_", 1)
+    return renamed if op.name.startswith("_np_") and renamed in op.aliases else op.name, text
+
+
+def read(name: str, text: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """The name and attributes of a node from a file, as the registry has them."""
+    if name == "Concat" and text.get("dim") == "None":  # 2.0 flattens first, as np.concatenate does
+        return "_npi_concatenate", {"axis" if key == "dim" else key: value for key, value in text.items()}
+    return name, text
