@@ -94,7 +94,7 @@ def test_an_unusable_cache_is_only_a_warning(monkeypatch, capsys):
     assert ["ok", "mxnet"] in lines
 
 
-def test_a_broken_dependency_is_a_problem(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "PIL", None)
-    assert cli.main(["doctor"]) == 1
-    assert "PIL does not import" in capsys.readouterr().out
+def test_missing_dependencies_are_a_problem():
+    done = python(SOURCE, "from remx.cli import main; raise SystemExit(main(['doctor']))")
+    assert (done.returncode, done.stderr) == (1, "")
+    assert "numpy does not import" in done.stdout

@@ -31,7 +31,8 @@ def save_npy(path: files.Path, entry: Stored) -> None:
 
 def save_zip(path: files.Path, entries: Mapping[str, Stored]) -> None:
     """Write dense and csr arrays as an uncompressed zip. A failure leaves the old file whole."""
-    target, members = files.file_name(path), {}
+    target = files.file_name(path)
+    members: dict[str, np.ndarray] = {}
     for name, entry in entries.items():
         if isinstance(tensor := entry.tensor, SparseTensor) and tensor.indptr is not None:
             parts = [_values(part, target) for part in (tensor.values, tensor.indices, tensor.indptr)]

@@ -54,7 +54,7 @@ def _reconstructor(kind: type, base: Any, state: Any) -> Any:
 
 _NUMBERS = (complex, float, int, *(np.dtype(code).type for code in "?bBhHiIlLefd"))
 _CONTAINERS = (dict, frozenset, list, set, collections.OrderedDict)
-_FACTORIES = (*_NUMBERS, *_CONTAINERS)
+_FACTORIES: tuple[type, ...] = (*_NUMBERS, *_CONTAINERS)
 _FUNCTIONS: dict[tuple[str, str], Callable[..., Any]] = {
     ("builtins", "bytearray"): lambda *arguments: bytearray(_raw(*arguments)),
     ("builtins", "bytes"): _raw,
@@ -144,9 +144,9 @@ class _Unpickler(pickle._Unpickler):  # the one in Python, whose steps can be ch
     def _check_state(self) -> None:
         target, state = self.stack[-2:]
         if isinstance(target, np.dtype):  # its state could turn it into one of objects
-            version, _, *rest = target.__reduce__()[2]
+            own: Any = target.__reduce__()[2]
             _require(state[1] in ("<", ">", "|") and state[2:5] == (None,) * 3, "a dtype is not a plain one")
-            self.stack[-1] = (version, state[1], *rest)
+            self.stack[-1] = (own[0], state[1], *own[2:])
         elif isinstance(target, np.ndarray):
             _require(not target.size, "it would alter a NumPy array")
             _, shape, dtype, by_columns, data = state
@@ -168,7 +168,7 @@ class _Unpickler(pickle._Unpickler):  # the one in Python, whose steps can be ch
         # The usual step allocates what the length claims before it reads.
         self.stack.append(bytearray(self.read(int.from_bytes(self.read(8), "little"))))
 
-    dispatch = _steps(
+    dispatch: Any = _steps(
         before={
             pickle.REDUCE: _check_call,
             pickle.NEWOBJ: _check_new,

@@ -42,15 +42,18 @@ def _parts(path: files.Path, separators: str) -> Iterator[tuple[list[Line], str]
 def _quick_table(lines: list[Line], separator: str, width: int, dtype: np.dtype) -> np.ndarray | None:
     """The table by NumPy's parser, or None if it takes `_careful_table` to read it or to name the fault."""
     rows = [line.text for line in lines]
-    # NumPy 1 cuts the fraction off what should be an integer.
-    if dtype.kind != "f" and any(map(re.compile(r"[^-+0-9,;\t ]").search, rows)):
+    whole = dtype.kind != "f"
+    # NumPy 1 drops an integer's fraction, and wraps one that is too large.
+    if whole and any(map(re.compile(r"[^-+0-9,;\t ]|[0-9]{19}").search, rows)):
         return None
     try:
         delimiter = None if separator == text.SPACES else separator
-        table = np.loadtxt(rows, dtype, comments=None, delimiter=delimiter, ndmin=2)
-    except (ValueError, OverflowError):
+        table = np.loadtxt(rows, np.int64 if whole else dtype, comments=None, delimiter=delimiter, ndmin=2)
+    except ValueError:
         return None
-    return table if table.shape == (len(rows), width) else None
+    if whole and not np.iinfo(dtype).min <= int(table.min()) <= int(table.max()) <= np.iinfo(dtype).max:
+        return None
+    return table.astype(dtype, copy=False) if table.shape == (len(rows), width) else None
 
 
 def _careful_table(lines: list[Line], separator: str, width: int, dtype: np.dtype) -> np.ndarray:
