@@ -29,6 +29,7 @@ from mxnet import (
     ndarray,
     numpy,
     numpy_extension,
+    numpy_op_fallback,
     operator,
     optimizer,
     random,
@@ -58,12 +59,15 @@ from mxnet.device import Device, current_device
 from mxnet.symbol.numpy import _symbol as np_symbol
 from mxnet.util import (
     is_np_array,
+    is_np_default_dtype,
     is_np_shape,
     np_array,
+    np_default_dtype,
     np_shape,
     set_np_shape,
     use_np,
     use_np_array,
+    use_np_default_dtype,
     use_np_shape,
 )
 
@@ -76,6 +80,8 @@ __getattr__ = _submodules(
     "log",
     "misc",
     "notebook",
+    "numpy_dispatch_protocol",
+    "numpy_op_signature",
     "onnx",
     "profiler",
     "symbol_doc",

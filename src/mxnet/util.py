@@ -116,7 +116,9 @@ def _inside(scope: Callable[[], _Switch], target: Any) -> Any:
             member = inspect.getattr_static(target, name)
             if isinstance(member, property):
                 setattr(target, name, property(_inside(scope, member.fget), member.fset, member.fdel))
-            elif inspect.isfunction(member) and (name == "__init__" or not name.startswith("__")):
+            elif inspect.isfunction(member) and (
+                name in ("__init__", "__call__") or not name.startswith("__")
+            ):
                 setattr(target, name, _inside(scope, member))
         return target
     if not callable(target):
