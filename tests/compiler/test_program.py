@@ -207,3 +207,48 @@ def test_backward_after_a_random_prediction_uses_the_same_draw():
     (output,) = executor.forward(is_train=False, x=mx.nd.ones(100))
     executor.backward()
     np.testing.assert_array_equal(executor.grad_dict["x"].asnumpy(), output.asnumpy())
+
+
+class TwoLookups(mx.gluon.HybridBlock):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.dense = nn.Embedding(9, 4, sparse_grad=True), nn.Dense(2, flatten=False)
+
+    def hybrid_forward(self, F, tokens):
+        shifted = tokens + 1
+        return F.broadcast_mul(self.dense(self.embed(shifted)).tanh(), shifted.expand_dims(2)), self.embed(
+            tokens
+        )
+
+
+def test_only_the_lookups_with_sparse_gradients_stay_out_of_the_plan():
+    net, tokens, found = TwoLookups(), mx.nd.array([[1, 5], [5, 2]]), []
+    net.initialize(mx.init.Normal(1))
+    for hybrid in (False, True):
+        net.hybridize(hybrid)
+        with remx.profile() as report, mx.autograd.record():
+            outputs = net(tokens)
+        mx.autograd.backward(list(outputs))
+        assert not report.interpreted
+        assert net.embed.weight.grad().indices.asnumpy().tolist() == [1, 2, 3, 5, 6]
+        found.append([x.asnumpy() for x in (*outputs, net.embed.weight.grad(), net.dense.weight.grad())])
+    for eager, compiled in zip(*found):
+        np.testing.assert_allclose(compiled, eager, rtol=1e-5, atol=1e-6)
+
+
+def test_lengths_shaped_like_the_data_do_not_stop_compilation():
+    def masked(F, x):
+        lengths = F.broadcast_like(F.ones((1,)) * 2, x, lhs_axes=(0,), rhs_axes=(0,))
+        return F.softmax(x, F.cast(lengths, dtype="int32"), use_length=True).square()
+
+    net, x, found = nn.HybridLambda(masked), mx.nd.array([[1, 2, 3], [5, 1, 0]]), []
+    x.attach_grad()
+    for hybrid in (False, True):
+        net.hybridize(hybrid)
+        with remx.profile() as report, mx.autograd.record():
+            y = net(x)
+        y.backward()
+        assert not report.interpreted
+        found.append(x.grad.asnumpy())
+    assert found[0][:, :2].all()
+    np.testing.assert_allclose(found[1], found[0], rtol=1e-5)

@@ -31,7 +31,7 @@ class CachedOp:
         if state.trace is None:
             outputs = self.program(args, self._kind)
             if state.recording:
-                self._step.note(args, outputs)
+                self._step.note(args, outputs, whole=not self.program.is_split)
         else:
             graph, run = self.program.interpreter, partial(self.program, args, self._kind)
             outputs = state.trace.call_graph(graph.heads, graph.variables, args, run)

@@ -18,6 +18,7 @@ from remx.graph.operations import Call, Map, Pull, Record, SumTo, View
 from remx.graph.passes.recompute import find_recipes, recompute
 from remx.graph.passes.simplify import drop_dead_code
 from remx.graph.typed import Builder, Graph, Node, Unsupported, Value, rewrite
+from remx.registry.signature import PointwiseSignature, Signature
 from remx.scalar import expr
 
 
@@ -36,7 +37,8 @@ class Derivative:
         self._active = set(self._wanted)  # the values that a wanted input can influence
         self._steps: list[_Step] = []
         graph = rewrite(graph, self._recorded)
-        if not all(value.dtype.is_floating_point for value in self._active):
+        carriers = [*self._wanted, *graph.outputs, *(value for step in self._steps for value in step.inputs)]
+        if not all(value.dtype.is_floating_point for value in self._active.intersection(carriers)):
             raise Unsupported("a gradient flows through integers")
         self._outputs = graph.outputs
         existing = {*graph.inputs, *(value for node in graph.nodes for value in node.outputs)}
@@ -63,6 +65,9 @@ class Derivative:
             wanted = wanted[:1]
         elif isinstance(operation, Call) and not operation.signature.op.differentiable:
             wanted = []
+        elif isinstance(operation, Call) and _asks_torch(operation.signature):
+            # It gives no gradient to integers, such as the lengths of a softmax.
+            wanted = [want and value.dtype.is_floating_point for want, value in zip(wanted, node.inputs)]
         if not any(wanted):
             return None
         outputs, backward = _differentiated(Emitter(builder, node.name), node, wanted)
@@ -102,6 +107,11 @@ class Derivative:
         found = [settle(Emitter(builder, "gradient"), value) for value in self._wanted]
         graph = Graph(tuple(heads), tuple(builder.nodes), tuple(item for item in found if item is not None))
         return drop_dead_code(graph), [item is not None for item in found]
+
+
+def _asks_torch(signature: Signature) -> bool:
+    written = isinstance(signature, PointwiseSignature) or signature.op.gradient_rule is not None
+    return not written and any(dtype.is_floating_point for dtype in signature.dtypes)
 
 
 def _total(emit: Emitter, shares: Sequence[Value | RowSum], like: Value) -> Value:

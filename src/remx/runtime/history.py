@@ -21,10 +21,10 @@ class GraphCall:
     heads: Graph
     inline: bool
 
-    def note(self, inputs: Sequence[Array], outputs: Sequence[Array]) -> None:
-        """Mark the step that has just been recorded. Any output of it may then start a backward pass."""
+    def note(self, inputs: Sequence[Array], outputs: Sequence[Array], whole: bool) -> None:
+        """Mark the step just recorded, if it is the `whole` graph. Any output may then start backward."""
         source = outputs[0]._source
-        if type(source) is tuple and isinstance(source[0].pullback, CompiledPullback):
+        if whole and type(source) is tuple and isinstance(source[0].pullback, CompiledPullback):
             source[0].call = self
         elif (loose := [x for x in outputs if x._source is None]) and any(map(tape.source_of, inputs)):
             tape.attach(Zero(len(inputs)), inputs, loose)

@@ -16,6 +16,7 @@ from remx.core.generators import generator
 from remx.core.sparse import SparseTensor
 from remx.core.state import state, switched
 from remx.graph.inference import complete_sources
+from remx.graph.lookups import split_lookups
 from remx.graph.specialize import specialize
 from remx.graph.symbolic import Node, Output, auxiliary_of
 from remx.graph.typed import Unsupported
@@ -61,9 +62,13 @@ class Program:
         self._arenas, self._blocks = Arenas(), Arenas()
         self._lock = threading.Lock()
         self._warned = False
+        self.is_split = (parts := split_lookups(heads)) is not None
+        if parts is not None:
+            self._lookups, self._looked_up = Interpreter(parts.lookups), parts.results
+            self._rest = Program(parts.rest, {node.name for node in fixed})
 
     def __call__(self, inputs: Sequence[Array], kind: type[A]) -> list[A]:
-        """The outputs, of class `kind`, for one input per variable. They are recorded as one step."""
+        """The outputs, of class `kind`, for one input per variable. Each plan is recorded as one step."""
         if len(inputs) != len(self.interpreter.variables):
             raise MXNetError(f"the graph has {len(self.interpreter.variables)} inputs, but got {len(inputs)}")
         try:
@@ -73,6 +78,8 @@ class Program:
         context = contexts.for_results(inputs[0]._context if inputs else contexts.current())
         if self.observer is not None or not settings.compile:
             return self._interpret(inputs, kind, "it is monitored, or the compiler is switched off")
+        if self.is_split:
+            return self._in_parts(inputs, kind)
         if SparseTensor in map(type, tensors) or contexts.is_gpu(context):
             return self._interpret(inputs, kind, "an input is sparse or on a GPU")
 
@@ -106,6 +113,11 @@ class Program:
             )
             tape.attach(pullback, inputs, outputs)
         return outputs
+
+    def _in_parts(self, inputs: Sequence[Array], kind: type[A]) -> list[A]:
+        values = dict(zip(self.interpreter.variables, inputs))
+        values.update(zip(self._looked_up, self._lookups([values[x] for x in self._lookups.variables], kind)))
+        return self._rest([values[x] for x in self._rest.interpreter.variables], kind)
 
     def _current_weights(self, tensors: Sequence[Tensor], context: Context) -> Weights:
         weights = self._weights.get(context)
