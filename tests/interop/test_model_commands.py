@@ -70,6 +70,19 @@ def test_inspect_needs_no_weights(remx, prefix):
     )
 
 
+def test_inspect_shows_an_output_layer_as_written(remx):
+    mx.sym.SoftmaxOutput(mx.sym.var("data"), name="p").save("p-symbol.json")
+    facts = remx("inspect p --shape 2,3")[1]
+    assert [layer["operator"] for layer in facts["layers"]] == ["SoftmaxOutput"]
+    assert [(x["name"], x["shape"]) for x in facts["inputs"]] == [("data", [2, 3]), ("p_label", [2])]
+
+
+def test_inspect_draws_the_graph(remx, prefix):
+    pytest.importorskip("graphviz")
+    assert remx("inspect net --shape 1,3,8,8 --plot net.dot")[0] == 0
+    assert "net_conv0_fwd" in Path("net.dot").read_text()
+
+
 def test_bench_reports_ordered_times(remx, prefix):
     status, facts, _ = remx("bench net --shape 1,3,8,8 --runs 4")
     assert (status, facts["runs"]) == (0, 4) and 0 < facts["min_ms"] <= facts["median_ms"] <= facts["p90_ms"]

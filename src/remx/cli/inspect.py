@@ -41,11 +41,12 @@ def _inspect(options: argparse.Namespace) -> Report:
     from remx.graph.symbolic import Output, nodes_of
     from remx.interop.model import load
 
-    model = load(options.model, options.params, untrained=True)
+    model = load(options.model, options.params, as_written=True)
     if not model.parameters:  # then only its name tells an input from a weight
         given = {name for name, _ in options.shape}
         chosen = [name for name in model.inputs if name in given or name.startswith("data")]
-        model = replace(model, inputs=tuple(chosen or model.inputs[:1]))
+        labels = [name for name in model.inputs if name.endswith("label") and name not in chosen]
+        model = replace(model, inputs=(*(chosen or model.inputs[:1]), *labels))
     session = Session(model, options)
     shapes = {name: session.shape(name) for name in session.sizes}
     found = model.shapes(shapes)
@@ -71,7 +72,9 @@ def _inspect(options: argparse.Namespace) -> Report:
             {"name": name, "shape": variables.get(name), "dtype": dtypes.name(session.dtypes[name])}
             for name in model.inputs
         ],
-        "outputs": [{"name": name, "shape": found.get(head)} for name, head in zip(model.outputs, model.graph)],
+        "outputs": [
+            {"name": name, "shape": found.get(head)} for name, head in zip(model.outputs, model.graph)
+        ],
         "layers": layers,
         "parameters": [{"name": name, "shape": dims} for name, dims in weights.items()],
         "parameter_count": _count(list(weights.values())),

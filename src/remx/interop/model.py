@@ -55,14 +55,20 @@ class Model:
 
 
 def assemble(
-    graph: Graph, arrays: Mapping[str, Any], np_shape: bool, inputs: Sequence[str] | None = None
+    graph: Graph,
+    arrays: Mapping[str, Any],
+    np_shape: bool,
+    inputs: Sequence[str] | None = None,
+    *,
+    as_written: bool = False,
 ) -> Model:
     """The model of a graph and its arrays, whose names may start with `arg:` or `aux:`.
 
-    Output layers lose their labels. The variables without an array are the inputs, unless those are named.
+    The variables without an array are the inputs, unless those are named. Unless the graph is wanted
+    `as_written`, its output layers lose their labels.
     """
     outputs = tuple(head.name.removesuffix("_output") for head in graph)
-    graph = without_output_layers(graph)
+    graph = graph if as_written else without_output_layers(graph)
     names = list(dict.fromkeys(node.name for node in variables_of(nodes_of(graph))))
     stored = {re.sub(r"^(arg|aux):", "", name): array for name, array in arrays.items()}
     parameters = {
@@ -106,8 +112,11 @@ def find_files(model: files.Path) -> tuple[str, str | None]:
     return symbol, max(found)[2] if found else None
 
 
-def load(model: files.Path, parameters: files.Path | None = None, *, untrained: bool = False) -> Model:
-    """A model from its prefix, its symbol file or an ONNX file. Only an `untrained` one may lack weights."""
+def load(model: files.Path, parameters: files.Path | None = None, *, as_written: bool = False) -> Model:
+    """A model from its prefix, its symbol file or an ONNX file.
+
+    One that is wanted `as_written`, to be looked at and not run, may lack its weights.
+    """
     if files.file_name(model).endswith(".onnx"):
         from remx.interop.onnx import importing
 
@@ -117,11 +126,11 @@ def load(model: files.Path, parameters: files.Path | None = None, *, untrained: 
     symbol, latest = find_files(model)
     graph, np_shape = read_graph(symbol)
     if (source := parameters or latest) is None:
-        if not untrained:
+        if not as_written:
             raise files.MissingFileError(f"there is no .params or .safetensors file beside {symbol}")
-        return assemble(graph, {}, np_shape)
+        return assemble(graph, {}, np_shape, as_written=True)
     arrays = read_arrays(source)
-    result = assemble(graph, arrays, np_shape)
+    result = assemble(graph, arrays, np_shape, as_written=as_written)
     if arrays and not result.parameters:
         raise InvalidValueError(
             f"no array in {files.file_name(source)} is named as a variable of {symbol}; "
