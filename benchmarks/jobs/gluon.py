@@ -57,6 +57,11 @@ def small_add() -> Job:
     return Job(lambda: a + a, _to_numpy, mx.nd.waitall)
 
 
+def small_np_add() -> Job:
+    a = mx.np.array(inputs.small())
+    return Job(lambda: a + a, _to_numpy, mx.nd.waitall)
+
+
 def mlp_gradient() -> Job:
     batch, targets, values = inputs.mlp()
     x, y, *parameters = map(mx.nd.array, [batch, targets, *values])

@@ -36,6 +36,9 @@ def small_add() -> Job:
     return Job(lambda: a + a, _to_numpy)
 
 
+small_np_add = small_add  # PyTorch has one kind of array
+
+
 def mlp_gradient() -> Job:
     batch, targets, values = inputs.mlp()
     x, y = torch.tensor(batch), torch.tensor(targets)

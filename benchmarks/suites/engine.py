@@ -10,7 +10,12 @@ from benchmarks.harness.rounds import Entry, Pace, measure
 
 LIBRARIES = (REMX, MXNET, PYTORCH)
 _FORMULA = "fused formula, 4M floats"
-_FUNCTIONS = {_FORMULA: "formula", "eager a + a, 4 floats": "small_add", "eager MLP gradient": "mlp_gradient"}
+_FUNCTIONS = {
+    _FORMULA: "formula",
+    "eager a + a, 4 floats": "small_add",
+    "eager mx.np a + a, 4 floats": "small_np_add",
+    "eager MLP gradient": "mlp_gradient",
+}
 _TOLERANCE = 1e-5
 
 

@@ -7,7 +7,7 @@ import pytest
 from remx import cases
 from remx.check.checker import Selection, check
 from remx.ops.numpy.promotion import EVERY
-from remx.registry import OPERATORS, PointwiseOp
+from remx.registry import OPERATORS, same_shape
 
 NAMES = sorted({op.name for op in OPERATORS.values()})
 
@@ -17,7 +17,7 @@ def test_operators_and_cases_match():
 
 
 def takes_any_array(op):
-    one_array = isinstance(op, PointwiseOp) and len(op.schema.inputs) == 1 and not op.schema.attributes
+    one_array = op.shape_rule is same_shape and len(op.schema.inputs) == 1 and not op.schema.attributes
     return one_array and op.type_rule.allowed == EVERY
 
 

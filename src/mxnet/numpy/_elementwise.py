@@ -226,8 +226,8 @@ arctan2 = atan2 = _binary("arctan2", "rarctan2")
 ldexp = _binary("ldexp", "rldexp")
 hypot, logaddexp, fmax, fmin, gcd, lcm = map(_binary, ("hypot", "logaddexp", "fmax", "fmin", "gcd", "lcm"))
 logical_and, logical_or, logical_xor = map(_binary, ("logical_and", "logical_or", "logical_xor"))
-bitwise_left_shift = left_shift = _binary("bitwise_left_shift", "rbitwise_left_shift")
-bitwise_right_shift = right_shift = _binary("bitwise_right_shift", "rbitwise_right_shift")
+_left_shift = _binary("bitwise_left_shift", "rbitwise_left_shift")
+_right_shift = _binary("bitwise_right_shift", "rbitwise_right_shift")
 bitwise_and, bitwise_or, bitwise_xor = map(_binary, ("bitwise_and", "bitwise_or", "bitwise_xor"))
 equal, not_equal = map(_binary, ("equal", "not_equal"))
 greater = _binary("greater", "less")
@@ -245,7 +245,17 @@ def true_divide(x1: Any, x2: Any, out: Any = None, **kwargs: Any) -> Tensor:
     return _true_divide(x1, x2, out, **kwargs)
 
 
-divide = true_divide
+def bitwise_left_shift(x1: Any, x2: Any, out: Any = None) -> Tensor:
+    """The bits of x1 moved up by x2 places."""
+    return _left_shift(x1, x2, out)
+
+
+def bitwise_right_shift(x1: Any, x2: Any, out: Any = None) -> Tensor:
+    """The bits of x1 moved down by x2 places."""
+    return _right_shift(x1, x2, out)
+
+
+divide, left_shift, right_shift = true_divide, bitwise_left_shift, bitwise_right_shift
 
 
 def positive(x: Any, out: Any = None, **kwargs: Any) -> Tensor:

@@ -39,7 +39,12 @@ def norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -
 
 
 def vector_norm(x: Tensor, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Tensor:
-    """The norm of order `ord`, by default 2, over any axes, by default all."""
+    """The norm of order `ord`, by default 2, over any axes, by default all.
+
+    As in MXNet, `keepdims` keeps a tuple of axes, or all of them, as a single first axis.
+    """
+    if keepdims and not isinstance(axis, numeric_types):
+        return np.expand_dims(vector_norm(x, ord, axis), 0)
     return call("_npi_norm", x, ord=_order("vector_norm", ord), axis=axis, keepdims=keepdims, flag=FLAT)
 
 

@@ -18,10 +18,13 @@ from remx.registry.attributes import Attrs
 from remx.registry.declaration import Op
 from remx.registry.formula import PointwiseOp
 from remx.scalar.evaluate import BULK, constant, repays_a_kernel, signed, single_call
+from remx.scalar.expr import postorder
 
 # What an operator's own code raises for bad input, ATen's checks included.
 FAILURES = (RuntimeError, ValueError, IndexError, TypeError, ArithmeticError, MemoryError)
 _SIGNATURES_PER_OPERATOR = 2048
+# On integers, these give the same bits whether the type is signed or not.
+_WRAPPING = frozenset({"input", "const", "add", "sub", "mul", "neg", "floor", "ceil", "trunc"})
 
 
 def lifts(op: Op, np_shape: bool) -> bool:
@@ -131,6 +134,7 @@ class PointwiseSignature(Signature):
         self.aligned = self.op.align(self.input_shapes, attrs) if self.op.align else self.input_shapes
         self.working = self._working_dtype(attrs)
         self.converts = self.aligned != self.input_shapes or any(item is not self.working for item in types)
+        self.wraps = all(node.op in _WRAPPING for node in postorder([self.formula.value]))
         self.aten = self.op.aten if self.working.is_floating_point else None
         bulky = math.prod(self.shapes[0] or ()) >= BULK and repays_a_kernel(self.formula.value)
         indirect = self.converts or self.formula.parameters or bulky
@@ -176,7 +180,7 @@ class PointwiseSignature(Signature):
             for position, tensor in enumerate(values):
                 if tensor is not None:
                     tensor = tensor != 0 if position in self.op.conditions else tensor
-                    tensor = tensor if dtype.is_floating_point else signed(tensor)
+                    tensor = tensor if dtype.is_floating_point or self.wraps else signed(tensor)
                     values[position] = tensor.to(dtype).reshape(self.aligned[position])
         for name in self.formula.parameters:
             value = getattr(attrs, name)

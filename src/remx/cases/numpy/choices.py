@@ -56,9 +56,10 @@ def _assert_counts(counts: Any, trials: int, odds: Any) -> None:
 
 
 def _verify_multinomial(outputs: Any, a: Any = None, *, n: int, pvals: Any = None, size: Any = ()) -> None:
-    odds = list(a if pvals is None else pvals)[:-1]
-    assert outputs[0].shape == (*size, len(odds) + 1), outputs[0].shape
-    _assert_counts(outputs[0], n, [*odds, 1 - sum(odds)])
+    odds = list(a if pvals is None else pvals)
+    assert outputs[0].shape == (*size, len(odds)), outputs[0].shape
+    if odds:
+        _assert_counts(outputs[0], n, [*odds[:-1], 1 - sum(odds[:-1])])
 
 
 case(
@@ -68,6 +69,7 @@ case(
         sample(_ODDS, n=20, size=(_DRAWS,)),
         sample(n=7, pvals=(0.2, 0.3, 0.1), size=(2, _DRAWS)),
         sample(n=3, pvals=(1,)),
+        sample(constant([]), n=3, size=(2,)),
         sample(n=3, pvals=(0.5, 0.5), size=(0,)),
     ],
     refused=[sample(n=1, pvals=(0.8, 0.3, 0)), sample(n=1, pvals=(-0.5, 1)), sample((2, 2), n=1)],

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from remx.cases.model import ALL, case, constant, sample
+from remx.cases.model import ALL, case, sample
 
 _ANY = [sample((2, 3)), sample(()), sample((0, 2))]
 # (shape, codes, reverse) -> the new shape
@@ -28,7 +28,7 @@ def _broadcast(array: Any, shape: Any) -> Any:
     )
 
 
-case("_np_copy", np.copy, samples=_ANY, refused=[sample(constant([1], "int16"))], dtypes=ALL)
+case("_np_copy", np.copy, samples=_ANY, refused=[], dtypes=ALL)
 case(
     "_np_reshape",
     lambda a, newshape: a.reshape(newshape),

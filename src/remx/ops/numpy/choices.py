@@ -114,6 +114,8 @@ def multinomial(
 ) -> Tensor:
     """How often each category comes up in `n` trials. The last has the probability that the rest leave."""
     odds = torch.tensor(pvals, dtype=dtypes.float64, device=device) if a is None else a.double()
+    if not len(odds):
+        return odds.new_zeros((*(size or ()), 0))
     check("pvals", odds, "at least 0", lambda x: x >= 0)
     rest = 1 - odds[:-1].sum(0, keepdim=True)
     slack = torch.finfo(a.dtype).eps if a is not None and a.is_floating_point() else 0
@@ -125,7 +127,6 @@ def multinomial(
 def _(a: ShapeSlot | None, out: ShapeSlot, attrs: Attrs) -> None:
     odds = a or ShapeSlot("pvals", (len(attrs.pvals),))
     odds.require_rank(1)
-    require(odds[0] != 0, "pvals must not be empty")
     out.unify((*(attrs.size or ()), odds[0]))
 
 

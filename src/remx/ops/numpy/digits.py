@@ -12,6 +12,7 @@ from remx.registry import DType, Op, Scalar, broadcast_shape, op, require, same,
 from remx.scalar.evaluate import number, signed
 
 _BITS = (*WHOLE, dtypes.boolean)
+_SIGNLESS = (torch.bitwise_and, torch.bitwise_or, torch.bitwise_xor)  # right for all of uint64
 Function = Callable[[Tensor, Tensor], Tensor]
 
 
@@ -26,14 +27,17 @@ def _declare(
     """Declare the forms with two arrays, with a scalar for y and, if `reflected`, with a scalar for x."""
     takes_floats = dtypes.float32 in allowed
 
+    def computable(x: Tensor) -> Tensor:
+        return x.long() if x.dtype is torch.uint64 and function in _SIGNLESS else signed(x)
+
     def of_arrays(lhs: Tensor, rhs: Tensor) -> Tensor:
-        return function(*map(signed, alike(lhs, rhs)))
+        return function(*map(computable, alike(lhs, rhs)))
 
     def beside(order: int) -> Callable[..., Tensor]:
         def of_scalar(data: Tensor, *, scalar: Scalar = 1, is_int: bool = True) -> Tensor:
             require(takes_floats or scalar % 1 == 0, f"the scalar must be a whole number, but is {scalar}")
             if not data.is_floating_point():  # widely, as the scalar may lie outside a narrow type
-                data = data.double() if takes_floats and not is_int else signed(data).long()
+                data = data.double() if takes_floats and not is_int else computable(data).long()
             return function(*(data, number(scalar, data.dtype, data.device))[::order])
 
         of_scalar.__doc__ = f"{doc}\n\n{'y' if order > 0 else 'x'} is `scalar`."

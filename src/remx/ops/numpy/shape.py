@@ -7,6 +7,7 @@ from torch import Tensor
 
 from remx.core.shapes import describe, product
 from remx.ops.axes import numbered_outputs
+from remx.ops.numpy.promotion import EVERY
 from remx.ops.shape import reshape as classic
 from remx.ops.shape.reshape import Sizes
 from remx.ops.shape.transpose import transpose as classic_transpose
@@ -27,7 +28,7 @@ from remx.registry import (
 _LEFT_OVER, _KEEP, _DROP, _KEEP_ALL, _MERGE, _SPLIT = -1, -2, -3, -4, -5, -6
 
 
-@op("_np_copy", "_npi_copy", dtypes=same(ALL), shapes=same_shape, widen=False)
+@op("_np_copy", "_npi_copy", dtypes=same(EVERY), shapes=same_shape, widen=False)
 def copy(a: Tensor) -> Tensor:
     """A copy of `a`."""
     return a
