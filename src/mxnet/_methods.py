@@ -15,7 +15,9 @@ FLUENT = (
     "floor", "log", "log10", "log1p", "log2", "log_softmax", "max", "mean", "min", "nanprod", "nansum",
     "norm", "one_hot", "ones_like", "pad", "pick", "prod", "radians", "rcbrt", "reciprocal", "relu",
     "repeat", "reshape", "reshape_like", "rint", "round", "rsqrt", "shape_array", "sigmoid", "sign", "sin",
-    "sinh", "size_array", "slice", "slice_axis", "slice_like", "softmax", "softmin", "sort",
+    "sinh", "size_array", "slice", "slice_axis", "slice_like", "softmax", "softmin",
+    "log_sigmoid", "mish",
+    "sort",
     "space_to_depth", "split", "split_v2", "sqrt", "square", "squeeze", "sum", "swapaxes", "take", "tan",
     "tanh", "tile", "topk", "transpose", "trunc", "zeros_like",
 )  # fmt: skip

@@ -213,6 +213,14 @@ def get_all_registered_operators() -> list[str]:
     return list(OPERATORS)
 
 
+def get_all_registered_operators_grouped() -> dict[str, list[str]]:
+    """Each operator's first name, with all its names."""
+    groups: dict[str, list[str]] = {}
+    for name, op in OPERATORS.items():
+        groups.setdefault(op.name, []).append(name)
+    return groups
+
+
 class OperatorArguments(NamedTuple):
     """An operator's inputs and attributes: how many there are, their names, and their types in words."""
 

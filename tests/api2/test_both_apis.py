@@ -170,3 +170,22 @@ def test_get_symbol_goes_through_a_hybridized_block(limit):
     assert ("_CachedOp" in graph.tojson()) == (limit == 0)
     arrays = dict(zip(graph.list_inputs(), (x * 2, layer.weight.data(), layer.bias.data())))
     assert graph.eval(**arrays)[0].asnumpy().tolist() == [[7, 7]]
+
+
+def test_the_steps_of_nd_contrib_agree_with_the_optimizers():
+    start, grad = nd.array([1, -2]), nd.array([3, 1])
+    zeros = nd.zeros_like
+    found = {
+        "adabelief": nd.contrib.adabelief_update(
+            start, grad, zeros(grad), zeros(grad), 1, 0.1, 1, epsilon=1e-6
+        ),
+        "lans": nd.contrib.multi_lans_update([start], [grad], [zeros(grad)], [zeros(grad)], [1], [0.1], [0]),
+    }
+    for name, options in (("adabelief", {"correct_bias": False}), ("lans", {})):
+        weight = start.copy()
+        mx.optimizer.get_updater(mx.optimizer.create(name, learning_rate=0.1, **options))(0, grad, weight)
+        assert_almost_equal(found[name], weight, rtol=1e-6)
+
+
+def test_a_0d_array_has_no_items():
+    assert list(iter(mx.np.array(1))) == []

@@ -138,7 +138,8 @@ class NDArray(Array):
         return self._tensor.shape[0]
 
     def __iter__(self) -> Iterator[Self]:
-        return (self[position] for position in range(len(self)))
+        # As in MXNet, and unlike in NumPy, a 0-d array has no items.
+        return (self[position] for position in range(len(self) if self.ndim else 0))
 
     def __repr__(self) -> str:
         return (

@@ -1,5 +1,5 @@
 """Further samplers and data sets."""
 
-from . import sampler, text
+from . import sampler, text, vision
 from .sampler import *
 from .text import *

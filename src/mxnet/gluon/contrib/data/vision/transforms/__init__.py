@@ -1,0 +1,4 @@
+"""Transforms of an image together with its boxes."""
+
+from . import bbox
+from .bbox import *

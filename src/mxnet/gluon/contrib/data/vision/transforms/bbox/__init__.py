@@ -1,0 +1,4 @@
+"""Transforms of an image together with its boxes, and the geometry behind them."""
+
+from . import bbox, utils
+from .bbox import *
