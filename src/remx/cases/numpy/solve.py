@@ -9,6 +9,7 @@ from remx.cases.model import Input, case, constant, fixed, sample
 from remx.cases.numpy.factor import _NO_GRADIENT, _WIDE
 from remx.cases.random.distributions import _NEWER
 
+_VECTORS = "np.linalg.solve has a gradient when b holds vectors; MXNet fails in backward."
 _SINGULAR = constant([[1, 2], [2, 4]])
 _TALL = fixed([[2, 1], [1, 3], [0, -2]])
 _FADING = constant([np.diag([4, 1, 0.25]), np.diag([1, 2, 0])])
@@ -22,8 +23,8 @@ case(
     "_npi_solve",
     _solve,
     samples=[
-        sample(regular(3, 3), (3,)),
-        sample(regular(2, 2, 2), (2, 2)),
+        sample(regular(3, 3), (3,)).but(differs=_VECTORS),
+        sample(regular(2, 2, 2), (2, 2)).but(differs=_VECTORS),
         sample(regular(2, 2, 2), (2, 2, 3)),
         sample(regular(0, 2, 2), (0, 2, 1)),
     ],
