@@ -1,4 +1,7 @@
-"""The quick part of `remx check`: every operator in its main dtype and one other, chosen by the seed."""
+"""The quick part of `remx check`: every operator in its main dtype and one other, chosen by the seed.
+
+The seed also chooses a tenth of them to be probed for each kind of fault.
+"""
 
 import random
 
@@ -27,6 +30,9 @@ def test_operator_agrees_with_its_reference(name):
     assert case.samples and OPERATORS[name].compute.__doc__
     assert case.refused or takes_any_array(OPERATORS[name])
     main, *others = case.dtypes
-    report = check(case, Selection(dtypes=[main, *random.sample(others, min(len(others), 1))]))
+    report = check(
+        case,
+        Selection(dtypes=[main, *random.sample(others, min(len(others), 1))], probes=random.random() < 0.1),
+    )
     assert report.comparisons
     assert not report.failures, f"{report.failures[0]}\n{report.failures[0].command}"

@@ -15,6 +15,7 @@ from remx.core.shapes import from_edge
 from remx.core.state import state
 from remx.registry import lookup
 from remx.runtime import conversion
+from remx.runtime.interception import INTERCEPTORS
 from remx.runtime.invoke import copy_to
 
 __all__ = ["arange", "array", "empty", "eye", "full", "linspace", "ones", "zeros"]
@@ -45,6 +46,8 @@ def _filled(
     attrs = lookup("_full").parse({**given, "value": 0})
     if state.trace is not None and stype in (None, "default"):
         return _call("_full", **given, value=value, out=out)
+    if INTERCEPTORS and value == 0 and stype is None and out is None and attrs.shape and min(attrs.shape) > 0:
+        return _call("_zeros", **given)  # so that the profiler sees it
     made = conversion.filled(NDArray, attrs.shape or (), value, attrs.dtype, attrs.ctx, stype or "default")
     return made if out is None else made.copyto(out)
 

@@ -4,6 +4,8 @@ import math
 import os
 from typing import Any
 
+import numpy as np
+
 from mxnet import ndarray as nd
 from mxnet._keywords import Alias, also_named, in_api_2
 from mxnet.ndarray import NDArray
@@ -16,6 +18,11 @@ Arrays = tuple[NDArray, ...]
 
 def _buffers(count: int, weight: NDArray, sparse: bool = False) -> Arrays:
     return tuple(zeros_like(weight, sparse) for _ in range(count))
+
+
+def _widened(array: NDArray) -> NDArray:
+    """In float16, epsilon and the square of a small gradient are both zero."""
+    return array.astype("float32") if array.dtype == np.float16 else array
 
 
 def _blend(average: NDArray, keep: float, sample: NDArray) -> None:
@@ -161,7 +168,7 @@ class Nadam(Optimizer):
 
     def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
         lr, wd, step = self._begin_step(index)
-        slope, (mean, variance) = self._prepare_gradient(grad, wd * weight), state
+        slope, mean, variance = map(_widened, (self._prepare_gradient(grad, wd * weight), *state))
         _blend(mean, self.beta1, slope)
         _blend(variance, self.beta2, slope.square())
         now, ahead = (self.beta1 * (1 - 0.96 ** (t * self.schedule_decay) / 2) for t in (step, step + 1))
@@ -170,7 +177,11 @@ class Nadam(Optimizer):
         direction = slope * ((1 - now) / (1 - self.m_schedule)) + mean * (
             ahead / (1 - self.m_schedule * ahead)
         )
-        _move(weight, direction / ((variance / (1 - self.beta2**step)).sqrt() + self.epsilon), lr)
+        direction /= (variance / (1 - self.beta2**step)).sqrt() + self.epsilon
+        _move(weight, direction.astype(weight.dtype, copy=False), lr)
+        for kept, new in zip(state, (mean, variance)):
+            if new is not kept:
+                new.copyto(kept)
 
 
 @register

@@ -11,9 +11,10 @@ import numpy as np
 import mxnet as mx
 from remx.cases.model import Case
 from remx.check import expected
-from remx.check.compare import GRADIENT_TOLERANCES, TOLERANCES, mismatch
+from remx.check.compare import GRADIENT_TOLERANCES, TOLERANCES, Disagreement, mismatch
 from remx.check.expected import Trial, exact, rounded
 from remx.check.paths import PATHS, Call, Eager, Executor, function_of
+from remx.check.probes import Prober
 from remx.registry import lookup
 
 
@@ -25,6 +26,7 @@ class Selection:
     dtypes: Sequence[str] | None = None
     paths: Sequence[str] | None = None
     devices: Sequence[str] | None = None
+    probes: bool = True  # look for each kind of fault on variations of the samples
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,6 @@ class Report:
     failures: list[Failure] = field(default_factory=list)
 
 
-class _Disagreement(Exception):
-    pass
-
-
 def devices() -> dict[str, Any]:
     return {"cpu": mx.cpu()} | ({"gpu": mx.gpu()} if mx.context.num_gpus() else {})
 
@@ -83,6 +81,8 @@ def check(case: Case, selection: Selection) -> Report:
                 run.samples(subjects)
                 if dtype == case.dtypes[0]:
                     run.refusals(case, dtype)
+                if path == "eager" and selection.probes:
+                    run.probes(case, dtype)
                 report.checked.add((dtype, path))
     return report
 
@@ -145,13 +145,19 @@ class _Run:
                     mx.nd.waitall()
                 except mx.MXNetError as error:
                     if (case.op.lstrip("_") if case.call else lookup(case.op).name) not in str(error):
-                        raise _Disagreement(f"the error does not name the operator: {error}") from None
+                        raise Disagreement(f"the error does not name the operator: {error}") from None
                 except (KeyError, TypeError, ValueError):
                     # A symbol makes variables for missing inputs, which the call then cannot supply.
                     if self.path == "eager":
                         raise
                 else:
-                    raise _Disagreement("the call was accepted")
+                    raise Disagreement("the call was accepted")
+
+    def probes(self, case: Case, dtype: str) -> None:
+        for kind, (trial, test) in Prober(case, self.context, self.seed).probes(dtype):
+            with self._stage(trial, kind):
+                self.report.comparisons += 1
+                test()
 
     @contextmanager
     def _stage(self, trial: Trial, stage: str) -> Iterator[None]:
@@ -167,7 +173,7 @@ class _Run:
             call = f"sample {trial.number} ({', '.join(arguments)})"
             where = (trial.case.op, trial.dtype, self.path, self.device, self.seed, stage, call)
             self.report.failures.append(
-                Failure(*where, str(error) if type(error) is _Disagreement else problem)
+                Failure(*where, str(error) if type(error) is Disagreement else problem)
             )
 
     def _compare(
@@ -175,7 +181,7 @@ class _Run:
     ) -> None:
         self.report.comparisons += 1
         if (problem := mismatch(got, want, dtype, tolerance, scale)) is not None:
-            raise _Disagreement(f"{what}: {problem}")
+            raise Disagreement(f"{what}: {problem}")
 
     def _forward(self, subject: _Subject, request: str) -> Call:
         trial = subject.trial
@@ -186,14 +192,14 @@ class _Run:
         self._compare_outputs(subject, outputs)
         stypes = [output.stype for output in call.outputs]
         if stypes != list(trial.sample.stypes or ["default"] * len(outputs)):
-            raise _Disagreement(f"the outputs are stored as {stypes}")
+            raise Disagreement(f"the outputs are stored as {stypes}")
         op = lookup(trial.case.op)
         if (
             isinstance(call, Executor)
             and not op.dynamic
             and call.inferred != [(y.shape, y.dtype) for y in outputs]
         ):
-            raise _Disagreement(f"inference gave {call.inferred}")
+            raise Disagreement(f"inference gave {call.inferred}")
 
         # Writing to an output must leave the inputs alone, and so must the operator, but for its state.
         if request == "null":
@@ -219,7 +225,7 @@ class _Run:
         op = lookup(trial.case.op)
         state = 0 if subject.results is None else len(_state_positions(trial))
         if len(results) != len(outputs) + state:
-            raise _Disagreement(
+            raise Disagreement(
                 f"there are {len(outputs)} outputs and {state} states, expected {len(results)} in all"
             )
         lifted = not trial.sample.np_shape and not op.name.startswith("_np")

@@ -10,7 +10,7 @@ from remx.core.errors import MXNetError, blame, require
 from remx.core.shapes import from_edge, to_edge
 from remx.formats import files
 from remx.graph.symbolic import Graph, Node, Output, nodes_of
-from remx.registry import Attrs, Ints, Op, lookup
+from remx.registry import Ints, Op, lookup
 from remx.registry.attributes import parser
 
 _VERSION = 10901
@@ -22,10 +22,7 @@ _MALFORMED = (MXNetError, ArithmeticError, AttributeError, LookupError, TypeErro
 HINTS = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
 
 MAX_NESTING = 32  # of subgraphs
-MAX_NODE_ARRAYS = 100_000  # inputs or outputs of one node
 MAX_OUTPUTS = 10_000_000  # of all nodes together
-# The attributes whose value is a number of inputs or outputs, for each of which a name is made.
-_COUNTS = ("num_args", "num_arrays", "num_outputs", "num_tensors", "num_weights", "sections")
 
 
 def dumps(heads: Sequence[Output], np_shape: bool) -> str:
@@ -189,7 +186,7 @@ def _upgraded(
         text.setdefault(op.count, str(len(inputs)))
         require(text[op.count] == str(len(inputs)) or op.inputs, f"{op.count} is not the number of inputs")
     node = Node(op, name, text, inputs, subgraphs)
-    names = _input_names(op, node.attrs)
+    names = list(op.input_names(node.attrs))
     if version < 900 and len(inputs) < len(names):  # auxiliary states were not stored
         require(len(names) <= len(op.schema.inputs), f"{op.name} lacks {len(names) - len(inputs)} inputs")
         inputs += [Output(Node(None, f"{name}_{missing}", text)) for missing in names[len(inputs) :]]
@@ -209,10 +206,3 @@ def _upgraded(
 
 def _takes(op: Op, key: str) -> bool:
     return op.schema.open_ended or key in op.schema.attributes or key.startswith("__")
-
-
-def _input_names(op: Op, attrs: Attrs) -> list[str]:
-    for key, value in vars(attrs).items():
-        if (key in _COUNTS or key == op.count) and isinstance(value, int) and value > MAX_NODE_ARRAYS:
-            raise MXNetError(f"{op.name}: {key} is {value}, and the limit is {MAX_NODE_ARRAYS}")
-    return list(op.input_names(attrs))

@@ -18,6 +18,9 @@ Names = Sequence[str] | Callable[[Attrs], Sequence[str]]
 # Keyword parameters that the dispatcher fills in; they are not attributes.
 SUPPLIED = ("training", "generator", "device")
 REQUIRED = inspect.Parameter.empty
+# The attributes whose value is a number of inputs or outputs, for each of which a name is made.
+_COUNTS = ("num_args", "num_arrays", "num_outputs", "num_tensors", "num_weights", "sections")
+MOST_ARRAYS = 100_000  # inputs or outputs of one node
 
 
 @dataclass(frozen=True)
@@ -178,6 +181,9 @@ class Op:
                 if not (value is None or (isinstance(value, str) and value == "None")):
                     message = f"{self.name}: {name} must be {attribute.words}, but is {value!r}"
                     raise MXNetError(message) from None
+            counts = name in _COUNTS or name == self.count
+            if counts and isinstance(values[name], int) and values[name] > MOST_ARRAYS:
+                raise MXNetError(f"{self.name}: {name} is {values[name]}, and the limit is {MOST_ARRAYS}")
         for name in schema.required:
             if values[name] is REQUIRED:
                 raise MXNetError(f"{self.name}: the attribute {name} is required")

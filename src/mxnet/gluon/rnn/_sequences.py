@@ -89,5 +89,8 @@ def _get_begin_state(cell: Any, F: Namespace, begin_state: Any, inputs: Any, bat
     if begin_state is not None:
         return begin_state
     first = inputs if isinstance(inputs, tensor_types) else inputs[0]
-    like = {"ctx": first.ctx, "dtype": first.dtype} if isinstance(first, NDArray) else {}
+    if isinstance(first, NDArray):
+        like = {"ctx": first.ctx, "dtype": first.dtype}
+    else:  # a symbol has no type yet, but must come to have that of the weights
+        like = {"dtype": next((item.dtype for item in cell.collect_params().values()), None)}
     return cell.begin_state(func=F.zeros, batch_size=batch_size, **like)

@@ -51,7 +51,7 @@ class VariationalDropoutCell(ModifierCell):
             return tensor
         if getattr(self, attribute) is None:
             setattr(self, attribute, F.Dropout(F.ones_like(tensor), p=rate))
-        return tensor * getattr(self, attribute)
+        return F.elemwise_mul(tensor, getattr(self, attribute))
 
     def hybrid_forward(self, F: Namespace, inputs: Tensor, states: States) -> Step:
         F = operators(F)

@@ -136,7 +136,7 @@ class _ConvRNNCell(_BaseConvRNNCell):
         return "conv_rnn"
 
     def _next_states(self, F: Namespace, i2h: Tensor, h2h: Tensor, states: States) -> States:
-        return [self._activator(F, self._activation)(i2h + h2h, "out")]
+        return [self._activator(F, self._activation)(F.elemwise_add(i2h, h2h), "out")]
 
 
 class _ConvLSTMCell(_BaseConvRNNCell):
@@ -148,7 +148,9 @@ class _ConvLSTMCell(_BaseConvRNNCell):
 
     def _next_states(self, F: Namespace, i2h: Tensor, h2h: Tensor, states: States) -> States:
         return list(
-            self._lstm_update(F, i2h + h2h, states[1], (self._activation, "sigmoid"), self._channel_axis)
+            self._lstm_update(
+                F, F.elemwise_add(i2h, h2h), states[1], (self._activation, "sigmoid"), self._channel_axis
+            )
         )
 
 

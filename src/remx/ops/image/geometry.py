@@ -51,16 +51,21 @@ def flip_top_bottom(data: Tensor) -> Tensor:
     return data.flip(-3)
 
 
+def _happens(p: float, data: Tensor, generator: torch.Generator) -> bool:
+    require(0 <= p <= 1, f"p must be a probability, but is {p}")
+    return bool(chances(1, data, generator)[0] < p)
+
+
 @image_op("random_flip_left_right", shapes=_kept_shape, widen=False)
 def random_flip_left_right(data: Tensor, *, p: float = 0.5, generator: torch.Generator) -> Tensor:
     """`flip_left_right` with probability `p`. A batch is flipped as a whole."""
-    return flip_left_right(data) if chances(1, data, generator)[0] < p else data
+    return flip_left_right(data) if _happens(p, data, generator) else data
 
 
 @image_op("random_flip_top_bottom", shapes=_kept_shape, widen=False)
 def random_flip_top_bottom(data: Tensor, *, p: float = 0.5, generator: torch.Generator) -> Tensor:
     """`flip_top_bottom` with probability `p`. A batch is flipped as a whole."""
-    return flip_top_bottom(data) if chances(1, data, generator)[0] < p else data
+    return flip_top_bottom(data) if _happens(p, data, generator) else data
 
 
 @image_op("crop", shapes=_cropped_shape, widen=False)

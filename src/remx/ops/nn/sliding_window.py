@@ -12,6 +12,8 @@ from torch import Tensor
 
 from remx.registry import FLOATS, Attrs, NonNegative, Op, ShapeSlot, op, require, same
 
+_WIDEST = 100_000  # each slot is computed by itself
+
 
 def _declare(name: str, **options: Any) -> Callable[[Callable[..., Any]], Op]:
     rule = same(FLOATS, free=["dilation", "valid_length"])
@@ -34,6 +36,7 @@ def _windows(steps: Tensor, dilation: Tensor, w: int, symmetric: bool) -> list[l
 
 
 def _tie(scores: ShapeSlot, steps: ShapeSlot, dilation: ShapeSlot, attrs: Attrs) -> None:
+    require(attrs.w <= _WIDEST, f"w is {attrs.w}, and the limit is {_WIDEST}")
     steps.require_rank(4)
     scores.unify((steps[0], steps[1], steps[2], _slots(attrs.w, attrs.symmetric)))
     dilation.unify((scores[2],))

@@ -62,6 +62,8 @@ def std(
 ) -> Tensor:
     """The square root of `var`. Where it is 0, so is its gradient."""
     variance = var(a, axis=axis, dtype=dtype, ddof=ddof, keepdims=keepdims)
+    if variance.is_cpu and variance.dtype is torch.float32 and variance.isinf().any():
+        variance = var(a.double(), axis=axis, ddof=ddof, keepdims=keepdims)  # its root may still fit
     flat = variance == 0
     return variance.masked_fill(flat, 1).sqrt().masked_fill(flat, 0)
 

@@ -15,7 +15,12 @@ from remx.ops.optimizer.family import (
 from remx.registry import FLOATS, Positive, op, same, same_shape
 
 _MOMENTS = ("mean", "var")
-_norm = torch.linalg.vector_norm
+
+
+def _norm(x: Tensor) -> Tensor:
+    length = torch.linalg.vector_norm(x)
+    # The squares overflow long before the norm does.
+    return torch.linalg.vector_norm(x.double()).to(x.dtype) if x.is_cpu and length.isinf() else length
 
 
 def lamb_direction(

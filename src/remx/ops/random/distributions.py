@@ -48,6 +48,7 @@ def uniform(draw: Draw, low: Value = 0, high: Value = 1) -> Tensor:
 def normal(draw: Draw, loc: Value = 0, scale: Value = 1) -> Tensor:
     """Gaussian numbers with the given mean and standard deviation."""
     if isinstance(loc, Tensor) or isinstance(scale, Tensor):
+        _not_negative("sigma", scale)
         return draw.empty().normal_(generator=draw.generator).mul_(scale).add_(loc)
     _positive("scale", scale)
     return draw.empty().normal_(loc, scale, generator=draw.generator)
