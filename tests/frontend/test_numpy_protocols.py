@@ -76,6 +76,15 @@ def test_assignments_fill_a_buffer_while_recording():
     assert_allclose(x.grad[0].asnumpy(), 2 * a * (1 + b * b) + (a >= 0) + b * (a * b >= 0))
 
 
+def test_integers_carry_gradients_through_an_assignment():
+    x = variable()
+    with autograd.record():
+        whole = np.zeros((3, 3), "int32")
+        whole[1:] = x
+    whole.backward()
+    assert x.grad.tolist() == [[1, 1, 1], [1, 1, 1]]
+
+
 def test_a_recorded_assignment_that_would_be_lost_is_refused():
     x = variable()
     with autograd.record():

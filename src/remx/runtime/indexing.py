@@ -140,5 +140,15 @@ def rewrite(array: Array, key: Any, value: Any) -> None:
     tensor = array._tensor
     if not isinstance(value, Array):
         value = wrap(Array, to_tensor(value, tensor.dtype, tensor.device), array._context)
-    new = apply("indexing", _select(tensor, key, array._numpy).merged, [array, value], type(array))
+    selection, given = _select(tensor, key, array._numpy), value._tensor
+    new = wrap(Array, tensor.clone(), array._context)
+    selection.write(new._tensor, given.to(tensor.device, tensor.dtype))
+    origins, sizes = selection.origins(tensor, given), [tensor.numel(), given.numel()]
+    layouts = [(item.shape, item.device, item.dtype) for item in (tensor, given)]
+
+    def pull(gradient: Tensor) -> list[Tensor]:
+        parts = origins.scattered(torch.Size([sum(sizes)]), gradient).split(sizes)
+        return [part.reshape(shape).to(device, dtype) for part, (shape, device, dtype) in zip(parts, layouts)]
+
+    tape.attach(Linear(pull), [array, value], [new])
     array._tensor, array._source, array._reader = new._tensor, new._source, None

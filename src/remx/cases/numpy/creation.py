@@ -6,6 +6,9 @@ import numpy as np
 
 from remx.cases.model import ALL, FLOATS, NUMBERS, case, sample
 
+_NEWER = {"all": "MXNet has this operator from 2.0 on."}
+_OURS = {"all": "MXNet has no such operator; remx needs it for a list or a key in a graph."}
+
 for _name in ("zeros", "ones"):
     case(
         f"_npi_{_name}",
@@ -37,8 +40,8 @@ case(
 )
 
 
-def _source(name: str, reference: Any, samples: list[Any], refused: list[Any], dtypes: Any = ALL) -> None:
-    case(name, reference, samples=samples, refused=refused, dtypes=dtypes, dtype_attribute="dtype")
+def _source(name: str, reference: Any, samples: list[Any], refused: list[Any], dtypes: Any = ALL, **fields: Any) -> None:
+    case(name, reference, samples=samples, refused=refused, dtypes=dtypes, dtype_attribute="dtype", **fields)
 
 
 _source(
@@ -50,6 +53,7 @@ _source(
         sample(values=(), shape=(0,)),
     ],
     [sample(values=(1, 0), shape=(3,))],
+    differs=_OURS,
 )
 for _name in ("eye", "tri"):
     _source(
@@ -57,6 +61,7 @@ for _name in ("eye", "tri"):
         lambda N, dtype, M=None, k=0, name=_name: getattr(np, name)(N, M, k),
         [sample(N=3), sample(N=2, M=4, k=1), sample(N=4, M=2, k=-1), sample(N=2, k=5), sample(N=2, M=0)],
         [sample(N=-1)],
+        differs=_NEWER if _name == "tri" else {},
     )
 _source(
     "_npi_identity",
@@ -102,4 +107,5 @@ case(
     ],
     refused=[sample(n=1.5, m=2)],
     dtypes=["int64"],
+    differs=_NEWER,
 )

@@ -6,6 +6,8 @@ import numpy as np
 
 from remx.cases.model import ALL, NUMBERS, case, sample
 
+_NEWER = {"all": "MXNet has this operator from 2.0 on."}
+
 case(
     "_np_diag",
     np.diag,
@@ -39,6 +41,7 @@ for _name in ("tril", "triu"):
         getattr(np, _name),
         samples=[sample((3, 4)), sample((2, 4, 3), k=-1), sample((3,), k=1), sample((0, 2))],
         refused=[sample(())],
+        differs=_NEWER if _name == "triu" else {},
         dtypes=ALL,
     )
 case(
@@ -66,4 +69,5 @@ case(
     ],
     refused=[sample((3,), val=(1,)), sample((2, 2, 3), val=(1,)), sample((2, 2), val=())],
     dtypes=ALL,
+    differs=_NEWER,
 )

@@ -6,6 +6,8 @@ import numpy as np
 
 from remx.cases.model import ALL, case, constant, sample
 
+_GRADIENT = {"float32": "np.insert and np.delete have gradients, which MXNet refuses."}
+
 
 def _obj(start: Any = None, stop: Any = None, step: Any = None, int_ind: Any = None) -> Any:
     return slice(start, stop, step) if int_ind is None else int_ind
@@ -34,6 +36,7 @@ case(
     ],
     refused=[sample((3,), int_ind=3), sample((3,), int_ind=0, axis=1)],
     dtypes=ALL,
+    differs=_GRADIENT,
 )
 case(
     "_npi_insert_scalar",
@@ -46,6 +49,7 @@ case(
     ],
     refused=[sample((2,), int_ind=3, val=1), sample((2, 3), (3,), int_ind=0, axis=1), sample((2,), val=1)],
     dtypes=ALL,
+    differs=_GRADIENT,
 )
 case(
     "_npi_insert_slice",
@@ -57,6 +61,7 @@ case(
     ],
     refused=[sample((4,), (3,), step=2)],
     dtypes=ALL,
+    differs=_GRADIENT,
 )
 case(
     "_npi_insert_tensor",
@@ -69,4 +74,5 @@ case(
     ],
     refused=[sample((2,), (2,), _places([0, 3])), sample((2,), (1,), _places([[0]]))],
     dtypes=ALL,
+    differs=_GRADIENT,
 )

@@ -4,6 +4,9 @@ from typing import Any
 
 from remx.cases.model import ALL, case, constant, indices, sample
 
+_NEWER = {"all": "MXNet has this operator from 2.0 on."}
+_OURS = {"all": "MXNet has no such operator; remx needs it for a list or a key in a graph."}
+
 _KEYS = {
     "[..., ::-2, None]": lambda data: data[..., ::-2, None],
     "[1, :, *]": lambda data, first: data[1, :, first],
@@ -44,6 +47,7 @@ case(
         sample((3, 4), _MASK, key="[*]"),
     ],
     dtypes=ALL,
+    differs=_OURS,
 )
 case(
     "_npi_masked_index",
@@ -54,6 +58,7 @@ case(
     ],
     refused=[sample(_BLOCK, _MASK, key="[*]")],
     dtypes=ALL,
+    differs=_OURS,
 )
 case(
     "_npi_advanced_indexing",
@@ -61,6 +66,7 @@ case(
     samples=[sample((3, 2), _places(2, 3)), sample((3, 4, 2), _MASK)],
     refused=[sample((2,), constant([2], "int64")), sample(_BLOCK, _MASK)],
     dtypes=ALL,
+    differs=_NEWER,
 )
 case(
     "_npi_advanced_indexing_multiple",
@@ -68,6 +74,7 @@ case(
     samples=[sample(_BLOCK, _places(2, 5)), sample(_BLOCK, _places(3, 2, 2))],
     refused=[sample((2,), _places(2, 1)), sample((2,), constant([[2]], "int64"))],
     dtypes=ALL,
+    differs=_NEWER,
 )
 case(
     "_npi_boolean_mask_assign_scalar",

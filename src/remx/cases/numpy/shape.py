@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from remx.cases.model import ALL, case, sample
+from remx.cases.model import ALL, FLOATS, case, sample
 
 _ANY = [sample((2, 3)), sample(()), sample((0, 2))]
 # (shape, codes, reverse) -> the new shape
@@ -88,4 +88,5 @@ for _ndim in (1, 2, 3):
         samples=[sample((), (3,), (2, 3)), sample((2, 1, 2, 2)), sample((0,))],
         refused=[sample((2,), num_args=2)],
         dtypes=ALL,
+        differs=dict.fromkeys(FLOATS, "np.atleast_1d and its kin pass gradients on; MXNet gives zeros."),
     )

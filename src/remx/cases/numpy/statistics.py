@@ -20,6 +20,9 @@ from remx.cases.model import (
 _FLOAT_RESULT = dict.fromkeys(
     INTEGERS, "np.std, np.var and np.average of integers are float32; MXNet drops the fraction."
 )
+_GRADIENT = dict.fromkeys(
+    FLOATS, "np.std, np.var, np.percentile and the weights of np.bincount have gradients; MXNet gives zeros."
+)
 
 
 def _floating(own: str, dtype: str | None = None, **attrs: Any) -> str:
@@ -42,7 +45,7 @@ for _name in ("std", "var"):
         refused=[sample((2, 3), axis=2)],
         dtypes=NUMBERS,
         result=_floating,
-        differs=_FLOAT_RESULT,
+        differs=_FLOAT_RESULT | _GRADIENT,
     )
 case(
     "_npi_average",
@@ -50,7 +53,9 @@ case(
     samples=[
         sample((2, 3), weighted=False),
         sample((2, 3), positive(2, 3), axis=(0, 1)),
-        sample((2, 3, 2), positive(3), axis=1, returned=True),
+        sample((2, 3, 2), positive(3), axis=1, returned=True).but(
+            differs="The sum of weights from np.average has the shape of the average, as in NumPy."
+        ),
     ],
     refused=[sample((2, 3), (3,)), sample((2, 3), (2,), axis=1)],
     dtypes=NUMBERS,
@@ -75,19 +80,20 @@ case(
         ),
         sample((2, 3, 2), constant([0, 45, 100], "float32"), axis=(0, 2), keepdims=True),
         sample((), q_scalar=50),
-        sample(fixed([1, np.nan, 3]), q_scalar=0).but(
-            dtypes=FLOATS, gradient=False, differs="A percentile of values among which is NaN is NaN."
-        ),
+        sample(fixed([1, np.nan, 3]), q_scalar=0).but(dtypes=FLOATS, gradient=False),
     ],
     refused=[sample((3,), q_scalar=101), sample((0,), q_scalar=50), sample((3,), q_scalar=1, axis=1)],
     dtypes=NUMBERS,
     result=lambda own, **attrs: "float64" if own == "float64" else "float32",
+    differs=_GRADIENT,
 )
 case(
     "_npi_bincount",
     lambda data, weights=None, minlength=0, has_weights=False: np.bincount(data, weights, minlength),
     samples=[
-        sample(indices(9, below=5, dtype="int32")),
+        sample(indices(9, below=5, dtype="int32")).but(
+            differs="np.bincount counts in int64, whatever the dtype of its input."
+        ),
         sample(indices(0, below=5, dtype="int64"), minlength=3),
         sample(indices(6, below=3, dtype="int64"), (6,), has_weights=True, minlength=5),
     ],
@@ -98,4 +104,5 @@ case(
     ],
     dtypes=NUMBERS,
     result=lambda own, has_weights=False, **attrs: own if has_weights else "int64",
+    differs=_GRADIENT,
 )

@@ -51,13 +51,17 @@ class Selection:
             .to(gradient.dtype)
         )
 
+    def origins(self, tensor: Tensor, value: Tensor) -> "Selection":
+        """What `write` leaves in `tensor`, as a selection from its and then `value`'s flat elements."""
+        places = torch.arange(tensor.numel() + value.numel(), device=tensor.device)
+        chosen = places[: tensor.numel()].view(tensor.shape)
+        self.write(chosen, places[tensor.numel() :].view(value.shape).clone())
+        return Selection((), (), (chosen,))
+
     def merged(self, tensor: Tensor, value: Tensor) -> Tensor:
         """A copy of `tensor` after `write`. Of values for one place only that which stays gets a gradient."""
-        origins = torch.arange(tensor.numel() + value.numel(), device=tensor.device)
-        chosen = origins[: tensor.numel()].view(tensor.shape)
-        self.write(chosen, origins[tensor.numel() :].view(value.shape).clone())
         both = torch.cat([tensor.reshape(-1), value.reshape(-1).to(tensor.device, tensor.dtype)])
-        return both.to(dtypes.widened(both.dtype))[chosen].to(tensor.dtype)
+        return self.origins(tensor, value).read(both)
 
     def _advanced_shape(self, view: Tensor) -> torch.Size:
         assert self.advanced is not None
