@@ -107,14 +107,14 @@ class SlabProduct(BufferedKernel):
     def _tiling(self) -> Tiling:
         return choose_tiling(self._filters.depth, self.spec.filters, self.target)
 
-    @property
+    @functools.cached_property
     def _block_size(self) -> tuple[int, int]:
         """The strips and the panels in a block."""
         tiling = self._tiling
         down = ceil_div(tiling.rows, _BLOCK)
         return ceil_div(tiling.tiles, down), min(ceil_div(_BLOCK, tiling.width), tiling.panels)
 
-    @property
+    @functools.cached_property
     def _blocks(self) -> tuple[int, int]:
         (tiles, panels), tiling = self._block_size, self._tiling
         return ceil_div(tiling.tiles, tiles), ceil_div(tiling.panels, panels)
@@ -124,7 +124,7 @@ class SlabProduct(BufferedKernel):
         """The sums of one panel of a block, for one point."""
         return self._block_size[0] * self._tiling.height * self._tiling.width
 
-    @property
+    @functools.cached_property
     def _sum_plane(self) -> int:
         return odd_lines(self._block_size[1] * self._panel_floats)
 
@@ -136,7 +136,7 @@ class SlabProduct(BufferedKernel):
     def _sum_floats(self) -> int:
         return self._blocks[0] * self._blocks[1] * self._block_floats
 
-    @property
+    @functools.cached_property
     def _slab(self) -> int:
         """The positions in a slab."""
         return round_up(ceil_div(self._positions, ceil_div(self._positions, _SLAB_POSITIONS)), _GRAIN)
@@ -150,7 +150,7 @@ class SlabProduct(BufferedKernel):
         """The distance from one position to the next, among the inputs and among the gradients."""
         return odd_lines(self._filters.depth), odd_lines(self._tiling.panels * self._tiling.width)
 
-    @property
+    @functools.cached_property
     def _planes(self) -> tuple[int, int]:
         """The same from one point to the next."""
         inputs, gradients = (odd_lines(self._slab * row) for row in self._rows)
@@ -160,7 +160,7 @@ class SlabProduct(BufferedKernel):
     def _slab_floats(self) -> int:
         return self._points * self._planes[0] + self._gradient_points * self._planes[1]
 
-    @property
+    @functools.cached_property
     def _shared_floats(self) -> int:
         """The size of all slabs, if threads share them."""
         floats = self._slabs * self._slab_floats
