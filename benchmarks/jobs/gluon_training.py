@@ -67,7 +67,7 @@ def _network(workload: training.Workload) -> Any:
     return _sequence(*body, _dense(CLASSES))
 
 
-def step(name: str, variant: str = "") -> Job:
+def step(name: str, variant: str = "", store: Any = "device") -> Job:
     workload = training.WORKLOADS[name]
     x, y = map(mx.nd.array, training.batch(workload))
     net, criterion = _network(workload), mx.gluon.loss.SoftmaxCrossEntropyLoss()
@@ -80,7 +80,7 @@ def step(name: str, variant: str = "") -> Job:
     settings = {"learning_rate": training.RATES[workload.optimizer]}
     if workload.optimizer == "sgd":
         settings["momentum"] = training.MOMENTUM
-    trainer = mx.gluon.Trainer(net.collect_params(), workload.optimizer, settings)
+    trainer = mx.gluon.Trainer(net.collect_params(), workload.optimizer, settings, store)
 
     def call() -> Any:
         with mx.autograd.record():

@@ -17,8 +17,9 @@ class Workload:
     optimizer: str = "adam"
 
 
+RESNET = "train resnet18_v1 16x3x224x224"
 WORKLOADS = {
-    "train resnet18_v1 16x3x224x224": Workload("resnet18", (16, 3, 224, 224), "sgd"),
+    RESNET: Workload("resnet18", (16, 3, 224, 224), "sgd"),
     "train MLP 784-256-256-10, batch 64": Workload("mlp", (64, 784)),
     "train LSTM(256, 2) 32x35x128": Workload("lstm", (32, 35, 128)),
     "train two LSTMCell(40) 32x48x16": Workload("cells", (32, 48, 16)),

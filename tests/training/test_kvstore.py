@@ -67,7 +67,7 @@ def test_compression_carries_the_remainder_over():
         (lambda store: store.row_sparse_pull(0, mx.nd.ones(2), row_ids=mx.nd.ones(1)), "must be row_sparse"),
         (lambda store: store.set_gradient_compression({"type": "2bit"}), "'device' store"),
         (lambda store: store.save_optimizer_states("unused"), "set_optimizer"),
-        (lambda store: mx.kv.create("dist_sync"), "not supported"),
+        (lambda store: mx.kv.create("dist_sync"), "remx launch"),
         (lambda store: mx.kv.create("lokal"), "no store named"),
     ],
 )

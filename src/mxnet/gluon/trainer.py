@@ -10,6 +10,8 @@ from mxnet import optimizer as opt
 from mxnet._expect import expect
 from mxnet.context import Context
 from mxnet.gluon.parameter import Parameter, ParameterDict
+from mxnet.kvstore.base import spans_processes
+from mxnet.kvstore.kvstore import pushpull_all
 from mxnet.ndarray import NDArray
 from remx.core.errors import InvalidValueError
 
@@ -106,7 +108,7 @@ class Trainer:
     def _create_store(self) -> Any:
         wanted = self._kvstore_params["kvstore"]
         if isinstance(wanted, str):
-            needed = len(self._contexts) > 1 or self._contains_sparse_weight or "dist" in wanted
+            needed = len(self._contexts) > 1 or self._contains_sparse_weight or spans_processes(wanted)
             return kv.create(wanted) if needed else None
         if not isinstance(wanted, kv.KVStoreBase | None):
             raise TypeError(f"Trainer: kvstore must be a name, a store or None, not {wanted!r}")
@@ -137,7 +139,7 @@ class Trainer:
             store, kv.KVStore
         ):
             raise TypeError(f"Trainer: sparse parameters need a 'local' or 'device' store, not {store!r}")
-        self._distributed = store is not None and "dist" in store.type
+        self._distributed = store is not None and spans_processes(store.type)
         if store is not None:
             self._update_on_kvstore = self._updates_on(store)
             if self._compression_params:
@@ -222,8 +224,10 @@ class Trainer:
         self._update(ignore_stale_grad)
 
     def _allreduce_grads(self) -> None:
-        store = self._kvstore
-        for index, param in enumerate(self._params if store is not None else ()):
+        if (store := self._kvstore) is None:
+            return
+        dense = []
+        for index, param in enumerate(self._params):
             if param.grad_req == "null":
                 continue
             grads = param.list_grad()
@@ -233,10 +237,11 @@ class Trainer:
                 continue
             out = param.list_data() if self._update_on_kvstore else grads
             if param._grad_stype == "default":
-                store.pushpull(index, grads, out=out, priority=-index)
+                dense.append((index, grads, out))
             else:
                 store.push(index, grads, priority=-index)
                 store.pull(index, out, priority=-index, ignore_sparse=False)
+        pushpull_all(store, dense)
 
     def _update(self, ignore_stale_grad: bool = False) -> None:
         if self._amp_loss_scaler is not None and self._amp_loss_scaler.has_overflow(self._params):

@@ -6,6 +6,7 @@ from mxnet import registry
 from mxnet._expect import expect
 from mxnet.ndarray import NDArray
 from remx.core.errors import InvalidTypeError, InvalidValueError
+from remx.dist.launcher import is_launched
 
 __all__ = ["KVStoreBase", "create"]
 
@@ -115,9 +116,22 @@ class TestStore(SingleWorker):
         return "teststore"
 
 
+def spans_processes(name: str) -> bool:
+    return "dist" in name.lower() or (name.lower() == "nccl" and is_launched())
+
+
 def create(name: str = "local") -> Any:
-    """A new store: "local" sums on the CPU, "device" on the first array's device, or a registered class."""
+    """A new store: "local" sums on the CPU, "device" on the first array's device, or a registered class.
+
+    "dist_sync" and "dist_device_sync" also sum over the processes of a job, and so does "nccl" in one.
+    """
     if not isinstance(name, str):
         raise InvalidTypeError(f"a store is named by a string, not by {name!r}")
     registered = KVStoreBase.kv_registry
-    return registered[name.lower()]() if name.lower() in registered else registered["kvstore"](name)
+    if name.lower() in registered:
+        return registered[name.lower()]()
+    if spans_processes(name):
+        from mxnet.kvstore._distributed import DistributedStore
+
+        return DistributedStore(name)
+    return registered["kvstore"](name)

@@ -1,6 +1,6 @@
 """The store for the devices of one process."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,10 +45,12 @@ class KVStore(SingleWorker):
 
     def __init__(self, handle: str = "local") -> None:
         kind = handle.lower()
-        require("dist" not in kind, f"the store {handle!r} is distributed, which is not supported yet")
         if not kind.startswith(("local", "device", "nccl")):
-            raise InvalidValueError(f"there is no store named {handle!r}; expected 'local' or 'device'")
+            raise InvalidValueError(
+                f"there is no store named {handle!r}; expected 'local', 'device' or 'dist_sync'"
+            )
         self._type, self._on_device = kind, "device" in kind or "nccl" in kind
+        self._compresses = self._on_device
         self._arrays: dict[Key, NDArray] = {}
         self._updater: Any = None
         self._threshold: float | None = None
@@ -95,15 +97,27 @@ class KVStore(SingleWorker):
         """Sum the arrays of each key; store the sum or, if there is an optimizer, step along it."""
         grouped: dict[Key, list[NDArray]] = {}
         for each, array in _pairs(key, value):
-            context = self._stored(each, array).context
-            parts = grouped.setdefault(each, [])
-            parts.append(self._compressed((each, len(parts)), array).as_in_context(context))
-        for each, parts in grouped.items():
-            total = nd.add_n(*parts) if len(parts) > 1 else parts[0]
+            self._stored(each, array)
+            grouped.setdefault(each, []).append(array)
+        totals = self._totals(grouped)
+        if type(self._updater) is Updater:
+            self._updater(list(grouped), totals, [self._arrays[each] for each in grouped])
+            return
+        for (each, parts), total in zip(grouped.items(), totals):
             if self._updater is None:
-                self._arrays[each] = total if len(parts) > 1 else total.copy()
+                self._arrays[each] = total.copy() if total is parts[0] else total
             else:
                 self._updater(each, total, self._arrays[each])
+
+    def _totals(self, parts: dict[Key, list[NDArray]]) -> list[NDArray]:
+        return [
+            self._summed(key, [self._compressed((key, place), x) for place, x in enumerate(arrays)])
+            for key, arrays in parts.items()
+        ]
+
+    def _summed(self, key: Key, arrays: list[NDArray]) -> NDArray:
+        moved = [array.as_in_context(self._arrays[key].context) for array in arrays]
+        return nd.add_n(*moved) if len(moved) > 1 else moved[0]
 
     @_unrecorded
     def pull(self, key: Any, out: Any = None, priority: int = 0, ignore_sparse: bool = True) -> None:
@@ -138,9 +152,11 @@ class KVStore(SingleWorker):
     def set_gradient_compression(self, compression_params: Mapping[str, Any]) -> None:
         """With `{"type": "2bit", "threshold": t}`, round pushed elements to -t, 0 or t (0.5 by default).
 
-        What rounding leaves over is added to the next push. Only a "device" store compresses.
+        What rounding leaves over is added to the next push. A "local" store does not compress.
         """
-        require(self._on_device, f"gradient compression needs a 'device' store, not {self._type!r}")
+        require(
+            self._compresses, f"gradient compression needs a 'dist_*' or 'device' store, not {self._type!r}"
+        )
         kind, threshold = compression_params.get("type"), float(compression_params.get("threshold", 0.5))
         require(kind == "2bit", f"unknown type of gradient compression {kind!r}; the only one is '2bit'")
         require(threshold > 0, f"the threshold of gradient compression must be positive, got {threshold}")
@@ -179,3 +195,13 @@ class KVStore(SingleWorker):
     def _barrier(self) -> None:
         """Wait for all workers, of which this process is the only one."""
         nd.waitall()
+
+
+def pushpull_all(store: Any, rows: Sequence[tuple[Key, Any, Any]]) -> None:
+    """`pushpull` for each (key, value, out). Given at once, small arrays share a message and an update."""
+    if isinstance(store, KVStore):
+        if rows:
+            store.pushpull(*map(list, zip(*rows)))
+        return
+    for position, (key, value, out) in enumerate(rows):
+        store.pushpull(key, value, out=out, priority=-position)

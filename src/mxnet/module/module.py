@@ -16,6 +16,7 @@ from mxnet.base import MXNetError, _as_list
 from mxnet.context import cpu
 from mxnet.initializer import InitDesc
 from mxnet.io._base import DataDesc
+from mxnet.kvstore.base import spans_processes
 from mxnet.module import _updates
 from mxnet.module._slicing import field
 from mxnet.module.base_module import (
@@ -322,7 +323,7 @@ class Module(BaseModule):
         arg_params, _ = self.get_params()
         store, in_store = _updates._create_kvstore(kvstore, len(self._context), arg_params)
         batch_size = self._exec_group.batch_size
-        if store is not None and "dist" in store.type and "_async" not in store.type:
+        if store is not None and spans_processes(store.type):
             batch_size *= store.num_workers
         self._stepped_names = list(self._weights.group.param_names)
         copies = 1 if in_store else len(self._context)

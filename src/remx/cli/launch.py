@@ -1,0 +1,61 @@
+"""`remx launch`: run a training script in several processes on this machine."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+from typing import Any
+
+from remx.dist.launcher import launch
+
+_EXAMPLES = """examples:
+  remx launch -n 4 train.py --epochs 10    four workers, which share the cores
+
+In the script, mx.kv.create("dist_sync") joins them. If one worker fails, the others are stopped.
+The exit status is 0 if every worker's is, 1 if not, and 2 if they could not be started."""
+
+
+def _positive(text: str) -> int:
+    if (number := int(text)) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is less than 1")
+    return number
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "launch",
+        help="run a training script in several processes",
+        description="Run a script as the workers of one job, on this machine. They listen on loopback only.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("-n", "--workers", type=_positive, required=True, help="how many processes")
+    add(
+        "--threads", type=_positive, help="of each (default: OMP_NUM_THREADS, or an equal share of the cores)"
+    )
+    add("--json", action="store_true", help="end with a line of JSON that has each worker's exit status")
+    add("script")
+    add("arguments", nargs=argparse.REMAINDER, help="handed to the script")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    if not os.path.exists(options.script):
+        print(f"remx launch: there is no script {options.script}", file=sys.stderr)
+        return 2
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    threads = options.threads or (int(asked) if asked.isdecimal() else max(cores // options.workers, 1))
+    try:
+        statuses = launch([sys.executable, options.script, *options.arguments], options.workers, threads)
+    except KeyboardInterrupt:
+        return 130
+    for rank, status in enumerate(statuses):
+        if status:
+            end = f"ended with status {status}" if status > 0 else f"was stopped: {signal.strsignal(-status)}"
+            print(f"remx launch: worker {rank} {end}", file=sys.stderr)
+    if options.json:
+        print(json.dumps({"statuses": statuses}))
+    return int(any(statuses))
