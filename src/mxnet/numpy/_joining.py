@@ -72,7 +72,10 @@ def split(ary: Tensor, indices_or_sections: int | Sequence[int], axis: int = 0) 
 
 def array_split(ary: Tensor, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Tensor]:
     """As `split`, but where the parts cannot be equal the first ones are longer by 1."""
-    return _cut("array_split", ary, indices_or_sections, axis)
+    # Given positions the two mean the same, and only `split` takes all that NumPy does.
+    return _cut(
+        "array_split" if np.isscalar(indices_or_sections) else "split", ary, indices_or_sections, axis
+    )
 
 
 def vsplit(ary: Tensor, indices_or_sections: int | Sequence[int]) -> list[Tensor]:

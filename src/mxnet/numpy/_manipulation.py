@@ -174,4 +174,6 @@ def resize(a: Tensor, new_shape: int | Sequence[int]) -> Tensor:
         raise ValueError(f"resize: the shape {shape} has a negative size")
     size = call("_npi_maximum_scalar", ones_like(a, "int64").sum(), scalar=1)
     places = beside(a, "_npi_arange", start=0, stop=math.prod(shape), dtype="int64") % size
-    return reshape(call("_npi_take", call("_npi_pad", ravel(a), pad_width=((0, 1),)), places), shape)
+    # A zero at the end is what an empty array gives. As a row, since MXNet's graphs cannot pad a vector.
+    padded = call("_npi_pad", reshape(a, (1, -1)), pad_width=((0, 0), (0, 1)))
+    return reshape(call("_npi_take", ravel(padded), places), shape)

@@ -8,7 +8,7 @@ from typing import Any
 
 from remx.core.errors import MXNetError, blame, require
 from remx.core.shapes import from_edge, to_edge
-from remx.formats import files
+from remx.formats import files, numpy_spelling
 from remx.graph.symbolic import Graph, Node, Output, nodes_of
 from remx.registry import Ints, Op, lookup
 from remx.registry.attributes import parser
@@ -37,9 +37,10 @@ def _encode(heads: Sequence[Output]) -> dict[str, Any]:
     ids = {node: position for position, node in enumerate(nodes)}
     records, rows = [], [0]
     for node in nodes:
-        record: dict[str, Any] = {"op": "null" if node.op is None else node.op.name, "name": node.name}
-        if node.text:
-            record["attrs"] = dict(sorted(node.text.items()))
+        name, text = ("null", node.text) if node.op is None else numpy_spelling.written(node.op, node.text)
+        record: dict[str, Any] = {"op": name, "name": node.name}
+        if text:
+            record["attrs"] = dict(sorted(text.items()))
         state = node.op.state_positions(node.attrs) if node.op else ()
         record["inputs"] = [[ids[x.node], x.position, int(i in state)] for i, x in enumerate(node.inputs)]
         if node.subgraphs:
@@ -165,7 +166,8 @@ class _Decoder:
             return Node(None, record["name"], text)
         inputs = list(map(output, record["inputs"]))
         subgraphs = [self.graph(subgraph, depth + 1) for subgraph in record.get("subgraphs", ())]
-        return _upgraded(lookup(record["op"]), record["name"], text, inputs, subgraphs, self.version)
+        name, text = numpy_spelling.read(record["op"], text)
+        return _upgraded(lookup(name), record["name"], text, inputs, subgraphs, self.version)
 
 
 def _upgraded(

@@ -69,7 +69,9 @@ case(
     samples=[
         sample((4,), (3,), _places([4, 1, 1])),
         sample((2, 3), (2, 1), _places([-1, 0]), axis=1),
-        sample((2, 3), (2,), _places(1), axis=1),
+        sample((2, 3), (2,), _places(1), axis=1).but(
+            differs="np.insert takes a 0-d array of places as one integer, as NumPy does."
+        ),
         sample((2, 3), _places([2, 0]), val=1, axis=0),
     ],
     refused=[sample((2,), (2,), _places([0, 3])), sample((2,), (1,), _places([[0]]))],

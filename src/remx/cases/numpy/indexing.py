@@ -7,6 +7,9 @@ from remx.cases.model import ALL, case, constant, indices, sample
 _NEWER = {"all": "MXNet has this operator from 2.0 on."}
 _OURS = {"all": "MXNet has no such operator; remx needs it for a list or a key in a graph."}
 
+_IN_PLACE = {
+    "all": "An assignment through a mask gives a new array in a graph; MXNet can only write in place."
+}
 _KEYS = {
     "[..., ::-2, None]": lambda data: data[..., ::-2, None],
     "[1, :, *]": lambda data, first: data[1, :, first],
@@ -82,6 +85,7 @@ case(
     samples=[sample((3, 4), _MASK, value=1, start_axis=0), sample(_BLOCK, _MASK, value=0, start_axis=1)],
     refused=[sample(_BLOCK, _MASK, value=1, start_axis=0)],
     dtypes=ALL,
+    differs=_IN_PLACE,
 )
 case(
     "_npi_boolean_mask_assign_tensor",
@@ -89,4 +93,5 @@ case(
     samples=[sample((3, 4), _MASK, (4,), start_axis=0), sample(_BLOCK, _MASK, (2, 1), start_axis=1)],
     refused=[sample((3, 4), _MASK, (3,), start_axis=0)],
     dtypes=ALL,
+    differs=_IN_PLACE,
 )

@@ -38,12 +38,11 @@ for _name, _shapes in {
         dtypes=ALL,
     )
 
-for _name, _axis in (("split", 1), ("array_split", -2), ("hsplit", 1), ("dsplit", 2)):
+for _name, _axis in (("split", -2), ("hsplit", 1), ("dsplit", 2)):
 
     def _parts(data: Any, indices: Any, axis: int, sections: int = 0, name: str = _name) -> Any:
-        return tuple(getattr(np, name)(data, sections or indices[1:], *[axis] * name.startswith(("s", "a"))))
+        return tuple(getattr(np, name)(data, sections or indices[1:], *[axis] * (name == "split")))
 
-    _uneven = sample((2, 4, 4), indices=(), sections=3, axis=_axis)
     case(
         f"_npi_{_name}",
         _parts,
@@ -53,12 +52,11 @@ for _name, _axis in (("split", 1), ("array_split", -2), ("hsplit", 1), ("dsplit"
             sample((2, 4, 4), indices=(0, -1, 2, 9), axis=_axis).but(
                 differs="np.split takes negative, falling and too large positions, as NumPy does."
             ),
-            *[_uneven] * (_name == "array_split"),
         ],
         refused=[
             sample((), indices=(0,), axis=_axis),
             sample((2, 4, 4), indices=(), axis=_axis),
-            *[_uneven] * (_name != "array_split"),
+            sample((2, 4, 4), indices=(), sections=3, axis=_axis),
         ],
         dtypes=ALL,
     )

@@ -34,4 +34,5 @@ case(
         sample((0,), pad_width=((1, 0),), mode="edge"),
     ],
     dtypes=ALL,
+    differs={"float32": "np.pad has a gradient in every mode and rank; MXNet fails in most."},
 )

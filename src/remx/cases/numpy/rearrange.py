@@ -12,7 +12,8 @@ case(
     "_npi_flip",
     np.flip,
     samples=[
-        *(sample(_BLOCK, axis=axis) for axis in (None, 1, (0, -1))),
+        *(sample(_BLOCK, axis=axis) for axis in (None, 1, (0, 2))),
+        sample(_BLOCK, axis=-1).but(differs="np.flip takes a negative axis, which MXNet refuses."),
         sample((), axis=None),
         sample((0, 2), axis=0),
     ],
@@ -36,7 +37,16 @@ case(
 case(
     "_npi_rot90",
     np.rot90,
-    samples=[*(sample(_BLOCK, k=k, axes=(2, 0)) for k in (-1, 0, 1, 2, 7)), sample((0, 2), axes=(0, 1))],
+    samples=[
+        *(sample(_BLOCK, k=k, axes=(2, 0)) for k in (0, 2)),
+        *(
+            sample(_BLOCK, k=k, axes=(2, 0)).but(
+                differs="MXNet turns the gradient of np.rot90 the wrong way."
+            )
+            for k in (-1, 1, 7)
+        ),
+        sample((0, 2), axes=(0, 1)),
+    ],
     refused=[sample((3,)), sample(_BLOCK, axes=(1, 1)), sample(_BLOCK, axes=(0, 1, 2))],
     dtypes=ALL,
 )

@@ -12,7 +12,7 @@ _RESHAPES = {"Reshape", "Flatten", "expand_dims", "squeeze", "reshape_like"}
 _RESHAPES |= {"_np_reshape", "_npx_reshape", "_npi_expand_dims", "_np_squeeze"}
 _VIEWS = {"transpose", "SwapAxis", "slice", "slice_axis", "slice_like", "SliceChannel", "_split_v2", "Crop"}
 _VIEWS |= {"broadcast_to", "broadcast_axis", "broadcast_like", "_np_transpose", "_npi_broadcast_to"}
-_VIEWS |= {"_np_moveaxis", "_npi_split", "_npi_array_split", "_npi_hsplit", "_npi_dsplit"}
+_VIEWS |= {"_np_moveaxis", "_npi_split", "_npi_hsplit", "_npi_dsplit"}
 
 
 def expose_reshapes(graph: Graph) -> Graph:

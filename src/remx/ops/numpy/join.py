@@ -74,7 +74,7 @@ def _parts(attrs: Attrs) -> list[str]:
     return numbered_outputs(attrs.sections or len(attrs.indices))
 
 
-def _splitting(name: str, doc: str, axis_of: Callable[[int, int], int], ndim: int, even: bool = True) -> None:
+def _splitting(name: str, doc: str, axis_of: Callable[[int, int], int], ndim: int) -> None:
     """`axis_of(attribute, rank)` is the axis to cut, in an array of at least `ndim` axes."""
 
     def compute(
@@ -94,22 +94,19 @@ def _splitting(name: str, doc: str, axis_of: Callable[[int, int], int], ndim: in
         if (size := data[axis]) is None:
             return
         if count := attrs.sections:
-            if even and size % count:
+            if size % count:
                 raise InvalidValueError(f"an axis of size {size} cannot be cut into {count} equal parts")
-            sizes = [size // count + (part < size % count) for part in range(count)]
+            sizes = [size // count] * count
         else:
             sizes = [len(range(size)[begin:end]) for begin, end in pairwise((*attrs.indices, size))]
         for part, length in zip(outputs, sizes):
             set_size(part, axis, length)
 
-    compute.__doc__ = f"{doc} There are `sections` parts, or they begin at `indices`, which start with 0."
+    compute.__doc__ = f"{doc} It makes `sections` equal parts, or parts that begin at `indices`, from 0."
     op(f"_npi_{name}", dtypes=same(ALL), shapes=shapes, outputs=_parts)(compute)
 
 
 _splitting("split", "`data` cut along `axis`.", lambda axis, ndim: axis, 1)
-_splitting(
-    "array_split", "As `split`, but earlier sections may be longer by 1.", lambda axis, ndim: axis, 1, False
-)
 _splitting(
     "hsplit", "`data` cut along its second axis, or its only one.", lambda axis, ndim: min(1, ndim - 1), 1
 )

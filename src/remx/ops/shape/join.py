@@ -131,7 +131,7 @@ def _part_names(attrs: Attrs) -> list[str]:
     return numbered_outputs(attrs.sections or len(attrs.indices))
 
 
-@op("_split_v2", dtypes=same(ALL), outputs=_part_names, widen=False)
+@op("_split_v2", "_npi_array_split", dtypes=same(ALL), outputs=_part_names, widen=False)
 def split_v2(
     data: Tensor, *, indices: Ints, axis: int = 1, squeeze_axis: bool = False, sections: NonNegative = 0
 ) -> Sequence[Tensor]:
