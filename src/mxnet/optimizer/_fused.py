@@ -26,8 +26,9 @@ def run_steps(steps: Iterable[Step | None]) -> None:
     by_operator = defaultdict(list)
     for step in steps:
         if step is not None:
-            by_operator[step.operator].append(step)
-    for name, group in by_operator.items():
+            # A sparse gradient has a class of its own, and so does not cost the dense ones their kernel.
+            by_operator[step.operator, tuple(map(type, step.arrays))].append(step)
+    for (name, _), group in by_operator.items():
         op = lookup(name)
         if not (isinstance(op.compute, UpdateFormula) and _run_fused(op.compute, group)):
             for _, arrays, attrs in group:
