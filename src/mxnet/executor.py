@@ -42,7 +42,7 @@ class Executor:
         self._symbol, self._ctx, self._requests = symbol, ctx, requests
         self.arg_arrays, self.grad_arrays, self.aux_arrays = arg_arrays, grad_arrays, aux_arrays
         self._np_shape: bool = symbol._np_shape
-        self._program = Program(symbol._heads, constants=None)
+        self._program = Program(symbol._heads, constants=None, share=True)
         nodes, variables = self._program.interpreter.nodes, self._program.interpreter.variables
         updated = auxiliary_of(nodes)
         arguments, states = iter(zip(arg_arrays, grad_arrays, requests)), iter(aux_arrays)

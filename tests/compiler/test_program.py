@@ -252,3 +252,18 @@ def test_lengths_shaped_like_the_data_do_not_stop_compilation():
         found.append(x.grad.asnumpy())
     assert found[0][:, :2].all()
     np.testing.assert_allclose(found[1], found[0], rtol=1e-5)
+
+
+def test_executors_of_one_symbol_share_plans_but_not_weights():
+    symbol = mx.sym.FullyConnected(mx.sym.var("x"), mx.sym.var("w"), num_hidden=2, no_bias=True) * 2
+    executors = [symbol.simple_bind(mx.cpu(), x=(4, 3)) for _ in range(2)]
+    with remx.profile() as report:
+        for number, executor in enumerate(executors, 1):
+            executor.forward(x=mx.nd.ones((4, 3)) * number, w=mx.nd.ones((2, 3)) * number)
+            assert (executor.outputs[0].asnumpy() == 6 * number**2).all()
+        for executor in executors:
+            executor.forward(is_train=True)
+        for number, executor in enumerate(executors, 1):
+            executor.backward(mx.nd.ones((4, 2)))
+            assert (executor.grad_dict["w"].asnumpy() == 8 * number).all()
+    assert len(report.graphs) == 3  # prediction, and training's two directions

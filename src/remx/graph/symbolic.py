@@ -33,7 +33,7 @@ class Subgraphs(tuple[Graph, ...]):
 class Node:
     """A call of an operator, or with `op` None a variable. Only `__annotations__` in `text` may change."""
 
-    __slots__ = ("attrs", "inputs", "name", "op", "subgraphs", "text")
+    __slots__ = ("attrs", "inputs", "name", "op", "plans", "subgraphs", "text")
 
     def __init__(
         self,
@@ -48,6 +48,7 @@ class Node:
         self.text = dict(text)
         self.inputs = tuple(inputs)
         self.subgraphs = Subgraphs(subgraphs)
+        self.plans: Any = None  # where the runtime keeps what it compiled for graphs with this first head
         self.attrs = Attrs() if op is None else op.parse(self.text)
         if self.subgraphs:
             self.attrs = Attrs(**vars(self.attrs) | {"subgraphs": self.subgraphs})

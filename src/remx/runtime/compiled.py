@@ -1,5 +1,6 @@
 """The plans for one graph, one kind of input and one mode; and the pullback of a compiled call."""
 
+import copy
 import threading
 from collections.abc import Callable, Sequence
 from itertools import compress
@@ -58,6 +59,12 @@ class Compiled:
         self._backward: dict[tuple[bool, ...], tuple[Plan, list[int]]] = {}
         self._sources = Weights()  # a backward graph has no parameters, but may have constants
         self._lock = threading.Lock()
+
+    def using(self, arenas: Arenas, blocks: Arenas) -> "Compiled":
+        """The same plans, present and future, run in other memory."""
+        other = copy.copy(self)
+        other._arenas, other._blocks, other._sources = arenas, blocks, Weights()
+        return other
 
     def forward(
         self, inputs: Sequence[Tensor], weights: Weights, context: Context

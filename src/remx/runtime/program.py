@@ -21,6 +21,7 @@ from remx.graph.specialize import specialize
 from remx.graph.symbolic import Node, Output, auxiliary_of
 from remx.graph.typed import Unsupported
 from remx.kernels.kernel import KernelError
+from remx.kernels.target import current as current_target
 from remx.registry.pullback import Pullback
 from remx.runtime import nested, profile, tape
 from remx.runtime.array import A, Array, wrap
@@ -37,10 +38,13 @@ class Program:
     """Compiles the graph for each kind of input that it meets, and interprets what cannot be compiled.
 
     `constants` names the inputs that seldom change; None means those that layers take as their parameters.
+    Programs of the same `heads` that `share` use each other's plans, though not their memory or weights.
     Threads may call one program at once.
     """
 
-    def __init__(self, heads: Sequence[Output], constants: Collection[str] | None = ()) -> None:
+    def __init__(
+        self, heads: Sequence[Output], constants: Collection[str] | None = (), *, share: bool = False
+    ) -> None:
         self.interpreter = Interpreter(heads)
         self.observer: Observer | None = None
         nodes, variables = self.interpreter.nodes, self.interpreter.variables
@@ -57,6 +61,9 @@ class Program:
             for op, attrs in calls
         )
         self._plans: OrderedDict[Any, Compiled | str] = OrderedDict()  # text says why there is none
+        self._shared: OrderedDict[Any, Compiled] | None = None
+        if share and heads:
+            self._shared = _plans_at(heads[0].node)
         self._sources = Weights()  # for calls that treat no input as a constant
         self._weights: dict[Context, Weights] = {}
         self._arenas, self._blocks = Arenas(), Arenas()
@@ -140,16 +147,7 @@ class Program:
             try:
                 if not all(tensor.is_cpu for tensor in tensors):
                     raise Unsupported("an input is on a GPU")
-                shapes, types = [tuple(x.shape) for x in tensors], [x.dtype for x in tensors]
-                graph = specialize(
-                    self.interpreter.heads,
-                    shapes,
-                    types,
-                    np_shape=np_shape,
-                    training=state.training,
-                    parameters=set(fixed),
-                )
-                compiled = Compiled(graph, wanted, self._arenas, self._blocks)
+                compiled = self._build(key, tensors, wanted, np_shape, fixed)
             except Unsupported as reason:
                 compiled = str(reason)
             except KernelError as error:
@@ -159,6 +157,29 @@ class Program:
             if len(self._plans) > MOST_PLANS:
                 self._plans.popitem(last=False)
             return compiled
+
+    def _build(
+        self,
+        key: Any,
+        tensors: Sequence[Tensor],
+        wanted: Sequence[bool],
+        np_shape: bool,
+        fixed: Sequence[int],
+    ) -> Compiled:
+        heads, shared = self.interpreter.heads, self._shared
+        key = (heads, tuple(fixed), key, current_target())
+        if shared is not None and (found := shared.get(key)) is not None:
+            return found.using(self._arenas, self._blocks)
+        shapes, types = [tuple(x.shape) for x in tensors], [x.dtype for x in tensors]
+        graph = specialize(
+            heads, shapes, types, np_shape=np_shape, training=state.training, parameters=set(fixed)
+        )
+        compiled = Compiled(graph, wanted, self._arenas, self._blocks)
+        if shared is not None:
+            shared[key] = compiled.using(Arenas(), Arenas())
+            if len(shared) > MOST_PLANS:
+                shared.popitem(last=False)
+        return compiled
 
     def _warn(self, error: KernelError) -> None:
         if not self._warned:
@@ -200,6 +221,13 @@ class Program:
         finally:
             stream.set_state(now)
         return nested.Nested([x if want else None for x, want in zip(inputs, wanted)], outputs, context)
+
+
+def _plans_at(node: Node) -> OrderedDict[Any, Compiled]:
+    if node.plans is None:
+        node.plans = OrderedDict()
+    plans: OrderedDict[Any, Compiled] = node.plans
+    return plans
 
 
 def _parameters(nodes: Sequence[Node]) -> set[Node]:
