@@ -71,9 +71,23 @@ def test_out_takes_a_result_of_the_same_or_a_lower_kind():
     total = np.ones(2, "float16")
     total += np.ones(2, "float64")
     agree(total, onp.full(2, 2, "float16"))
-    agree(np.isnan(ours([1, onp.nan]), out=total), onp.array([0, 1], "float16"))
+    with pytest.raises(TypeError, match="boolean"):
+        np.isnan(total, out=total)
     with pytest.raises(mx.MXNetError, match="int32"):
         np.add(total, total, out=np.zeros(2, "int32"))
+
+
+@pytest.mark.parametrize("hybridize", [False, True])
+@pytest.mark.parametrize(("dtype", "slope"), [("int32", 0), ("float32", 1)])
+def test_only_a_float_remainder_has_a_gradient(dtype, slope, hybridize):
+    block = mx.gluon.nn.HybridLambda(lambda F, x: F.np.mod(x, 3) + F.np.fmod(x, 3))
+    block.hybridize(hybridize)
+    x = np.array([5], dtype)
+    x.attach_grad()
+    with mx.autograd.record():
+        y = block(x)
+    y.backward()
+    assert x.grad.item() == 2 * slope
 
 
 def test_random_einsums(random):

@@ -9,6 +9,7 @@ import numpy as np
 from mxnet.base import numeric_types
 from mxnet.numpy._dispatch import Operand, Tensor, call
 from remx.core import dtypes
+from remx.core.errors import InvalidTypeError
 from remx.core.state import state
 from remx.registry import Attrs, Op, lookup
 from remx.registry.signature import signature_of
@@ -134,10 +135,12 @@ def _check_keywords(name: str, kwargs: dict[str, Any]) -> None:
 
 
 def _call_into(out: Any, operator: Op, *operands: Any, **attrs: Any) -> Tensor:
-    """`call`, where `out` may have another dtype than the result, of the same kind or a higher one."""
+    """`call`, where a numeric result may go into another dtype, of the same kind or a higher one."""
     if all(type(item) is _KINDS[False] for item in (out, *operands)):
         tensors = [item._tensor for item in operands]
         (dtype,) = signature_of(operator, Attrs(**attrs), tensors, True).dtypes
+        if dtype is dtypes.boolean and out.dtype != bool:
+            raise InvalidTypeError(f"{operator.name}: out must be a boolean array, but is {out.dtype}")
         if dtype is not out._tensor.dtype and np.can_cast(dtypes.to_numpy(dtype), out.dtype, "same_kind"):
             kept = [item.copy() if item is out and state.recording else item for item in operands]
             return call("_npi_cast", call(operator.name, *kept, **attrs), dtype=out.dtype, out=out)

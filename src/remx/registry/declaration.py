@@ -61,6 +61,7 @@ class Op:
     state: Names = ()  # inputs that get new values, which `compute` returns after its outputs
     initial: Mapping[str, str] = field(default_factory=dict)  # input -> initializer of a variable made for it
     differentiable: bool = True
+    flat_on_integers: bool = False  # an integer result has a gradient of zero
     # Why no gradient can be taken through it, where that is an error and not a gradient of zero.
     no_gradient: str | None = None
     widen: bool = True  # compute float16 in float32; off for operators that only move data

@@ -249,7 +249,7 @@ def record(
     if op.differentiable and not written and any(dtype.is_floating_point for dtype in signature.dtypes):
         return _record_traced(signature, attrs, inputs, wanted, context, training, alias)
     outputs = (signature.evaluate if alias else signature.run)(attrs, inputs, context, training)
-    if not op.differentiable:
+    if not op.differentiable or (op.flat_on_integers and not signature.dtypes[0].is_floating_point):
         return outputs, Zero(len(inputs))
     if isinstance(signature, PointwiseSignature):
         kept = signature.formula.kept

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from remx.core import dtypes
 from remx.ops.numpy.promotion import BESIDE_SCALAR, EVERY, NUMERIC, WHOLE, alike, promoting
-from remx.registry import DType, Op, Scalar, broadcast_shape, op, require, same, same_shape
+from remx.registry import DType, Scalar, broadcast_shape, op, require, same, same_shape
 from remx.scalar.evaluate import number, signed
 
 _BITS = (*WHOLE, dtypes.boolean)
@@ -23,7 +23,7 @@ def _declare(
     allowed: Sequence[DType],
     reflected: bool = False,
     differentiable: bool = False,
-) -> list[Op]:
+) -> None:
     """Declare the forms with two arrays, with a scalar for y and, if `reflected`, with a scalar for x."""
     takes_floats = dtypes.float32 in allowed
 
@@ -44,14 +44,11 @@ def _declare(
         return of_scalar
 
     of_arrays.__doc__ = doc
-    options: dict[str, Any] = {"differentiable": differentiable}
-    declared = [op(f"_npi_{name}", dtypes=promoting(allowed), shapes=broadcast_shape, **options)(of_arrays)]
+    options: dict[str, Any] = {"differentiable": differentiable, "flat_on_integers": True}
+    op(f"_npi_{name}", dtypes=promoting(allowed), shapes=broadcast_shape, **options)(of_arrays)
     rule = BESIDE_SCALAR if takes_floats else same(allowed)
     for prefix, order in [("", 1), ("r", -1)][: 1 + reflected]:
-        declared.append(
-            op(f"_npi_{prefix}{name}_scalar", dtypes=rule, shapes=same_shape, **options)(beside(order))
-        )
-    return declared
+        op(f"_npi_{prefix}{name}_scalar", dtypes=rule, shapes=same_shape, **options)(beside(order))
 
 
 def _lcm(x: Tensor, y: Tensor) -> Tensor:

@@ -66,12 +66,13 @@ def _binary(
     arrays: TypeRule | None,
     scalar: TypeRule = BESIDE_SCALAR,
     reflected: bool = True,
+    **options: Any,
 ) -> None:
     if arrays is not None:
-        maths.of_arrays(f"_npi_{name}", broadcast_shape, dtypes=arrays)
-    maths.of_scalar(f"_npi_{name}_scalar", dtypes=scalar)
+        maths.of_arrays(f"_npi_{name}", broadcast_shape, dtypes=arrays, **options)
+    maths.of_scalar(f"_npi_{name}_scalar", dtypes=scalar, **options)
     if reflected:
-        maths.of_scalar(f"_npi_r{name}_scalar", scalar_first=True, dtypes=scalar)
+        maths.of_scalar(f"_npi_r{name}_scalar", scalar_first=True, dtypes=scalar, **options)
 
 
 def _ldexp(x: Expr, y: Expr) -> Expr:
@@ -121,7 +122,7 @@ _binary("multiply", binary.multiply, promoting(), reflected=False)
 _binary(
     "true_divide", replace(binary.divide, doc="x / y, always as a float.", exact=False), _TO_FLOAT, _TO_FLOAT
 )
-_binary("mod", binary.modulo, promoting(NUMERIC))
+_binary("mod", binary.modulo, promoting(NUMERIC), flat_on_integers=True)
 _binary("power", binary.power, promoting(NUMERIC))
 _binary("copysign", _copysign, promoting(NUMERIC))
 _binary("ldexp", _scaled, _TO_FLOAT, FLOATING_BESIDE_SCALAR)
