@@ -112,7 +112,7 @@ class Runner:
             outputs = function(heads, [inputs[name] for name in names])
         live = [(y, head) for y, head in zip(outputs, _head_gradients(outputs)) if y._source is not None]
         if gradients and live:
-            mx.autograd.backward(*map(list, zip(*live)), train_mode=self.training)
+            mx.autograd.backward([y for y, _ in live], [head for _, head in live], train_mode=self.training)
         return outputs
 
     def _bound(self, heads: Graph, inputs: Arrays, gradients: Arrays) -> list[Any]:

@@ -130,7 +130,7 @@ class _Comparison:
 
 
 def _tolerance(symbol: Any, arrays: Mapping[str, Any]) -> float:
-    types = [dtypes.parse(array.dtype) for array in arrays.values()]
+    types: list[Any] = [dtypes.parse(array.dtype) for array in arrays.values()]
     types += [getattr(node.attrs, "dtype", None) for node in nodes_of(symbol._heads)]
     widths = [dtype.itemsize for dtype in types if getattr(dtype, "is_floating_point", False)]
     return _TOLERANCES[min(widths, default=4)]
@@ -151,7 +151,7 @@ def check_symbol(
         classic = {name: array.as_nd_ndarray() for name, array in arrays.items()}
         run = Runner(classic, frozenset(arrays), training, seed)
         allowed = _tolerance(symbol, arrays) if tolerance is None else tolerance
-        findings = []
+        findings: list[Finding] = []
         for backward in (False, True)[: 1 + gradients]:
             comparison = _Comparison(symbol._heads, run, backward, allowed)
             findings += map(comparison.finding, paths)

@@ -88,7 +88,7 @@ def convert_hybrid_block(
     )
     variables, graph = block._cached_graph
     used = set(graph.list_inputs())
-    by_variable = {item.var().name: item for item in block.collect_params().values()}
+    by_variable: dict[Any, Any] = {item.var().name: item for item in block.collect_params().values()}
     parameters = {name: item for name, item in by_variable.items() if name in used}
     arrays = {name: parameter._reduce() for name, parameter in parameters.items()}
     lists = (target_dtype_ops, fp32_ops, conditional_fp32_ops, excluded_sym_names)
