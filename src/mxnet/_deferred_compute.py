@@ -33,7 +33,7 @@ class ScopedTrace(Trace):
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.trace = ScopedTrace()
+        self.trace: Trace = ScopedTrace()
 
 
 _own = _PerThread()

@@ -159,3 +159,11 @@ def test_every_output_of_an_interpreted_graph_may_start_backward():
     with autograd.record():
         autograd.backward(net(x, y))
     assert y.grad.tolist() == [2, 2]
+
+
+def test_exports_name_operators_as_2_0_does():
+    net = Function(lambda x: x.T.sum())
+    net.hybridize()
+    net(np.ones((1, 2)))
+    text = net.export(None)[0].tojson()
+    assert '"_npi_sum"' in text and '"_npi_transpose"' in text

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-import http.client
 import os
-import ssl
 import time
-import urllib.error
 import urllib.request
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
@@ -60,7 +58,11 @@ def download(
         expect(name, f"'{url}' does not end in a file name: pass one as path.")
         target = os.path.join(target, name)
     if not verify_ssl:
-        warnings.warn("With verify_ssl=False, the server's identity is not checked.", stacklevel=2)
+        # Programs filter this warning by its first words, which are also urllib3's.
+        warnings.warn(
+            "Unverified HTTPS request: with verify_ssl=False, the server's identity is not checked.",
+            stacklevel=2,
+        )
     if not overwrite and os.path.exists(target) and (not sha1_hash or check_sha1(target, sha1_hash)):
         return target
 
@@ -88,24 +90,38 @@ def _copy_checked(chunks: Iterator[bytes], file: IO[bytes], sha1_hash: str | Non
         raise DownloadError(f"its SHA-1 is {digest.hexdigest()}, not {sha1_hash}")
 
 
+@contextmanager
+def _opened(url: str, verify_ssl: bool) -> Iterator[tuple[Iterable[bytes], int | None]]:
+    """The body of `url` in pieces, and its length if that is known."""
+    if urlsplit(url).scheme == "file":
+        with urllib.request.urlopen(url) as file:
+            yield iter(lambda: file.read(_CHUNK_BYTES), b""), int(file.headers["Content-Length"])
+        return
+    # As in MXNet, so that programs keep their settings for it, such as REQUESTS_CA_BUNDLE. It imports slowly.
+    import requests
+
+    response = requests.get(url, stream=True, verify=verify_ssl, timeout=_TIMEOUT_SECONDS)
+    with closing(response):
+        response.raise_for_status()
+        length = "" if "Content-Encoding" in response.headers else response.headers.get("Content-Length", "")
+        if length.isdigit():
+            response.raw.enforce_content_length = False  # `_chunks` checks it, with a plainer message
+        yield response.iter_content(_CHUNK_BYTES), int(length) if length.isdigit() else None
+
+
 def _chunks(url: str, verify_ssl: bool) -> Iterator[bytes]:
     """The body of `url`, with a progress bar on a terminal. Any failure to receive it is a DownloadError."""
-    tls = None
-    if not verify_ssl:
-        tls = ssl.create_default_context()
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    received = 0
+    received, label = 0, url.rpartition("/")[2]
     try:
-        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS, context=tls) as response:
-            length = response.headers.get("Content-Length", "")
-            size = int(length) if length.isdigit() else None
-            label = url.rpartition("/")[2]
-            with tqdm(total=size, desc=label, unit="B", unit_scale=True, disable=None) as progress:
-                while chunk := response.read(_CHUNK_BYTES):
-                    received += len(chunk)
-                    progress.update(len(chunk))
-                    yield chunk
-    except (OSError, ValueError, http.client.HTTPException) as error:
+        with (
+            _opened(url, verify_ssl) as (body, size),
+            tqdm(total=size, desc=label, unit="B", unit_scale=True, disable=None) as progress,
+        ):
+            for chunk in body:
+                received += len(chunk)
+                progress.update(len(chunk))
+                yield chunk
+    except (OSError, ValueError) as error:
         raise DownloadError(str(error)) from error
     if size is not None and received != size:
         raise DownloadError(f"the connection closed after {received} of {size} bytes")
@@ -113,11 +129,12 @@ def _chunks(url: str, verify_ssl: bool) -> Iterator[bytes]:
 
 def _is_final(cause: BaseException | None) -> bool:
     """Whether another attempt would fail in the same way."""
-    if isinstance(cause, urllib.error.HTTPError):
-        cause.close()
-        return 400 <= cause.code < 500 and cause.code not in _PASSING_CLIENT_ERRORS
+    if (response := getattr(cause, "response", None)) is not None:
+        return 400 <= response.status_code < 500 and response.status_code not in _PASSING_CLIENT_ERRORS
     # A malformed address, a certificate that does not verify, or a missing local file.
-    return isinstance(getattr(cause, "reason", cause), ValueError | FileNotFoundError)
+    while cause is not None and not isinstance(cause, ValueError | FileNotFoundError):
+        cause = cause.__cause__ or cause.__context__
+    return cause is not None
 
 
 def _get_repo_url() -> str:

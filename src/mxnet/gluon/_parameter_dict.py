@@ -199,7 +199,7 @@ class ParameterDict:
         )
 
 
-class ParametersByPath(dict[str, Parameter], ParameterDict):  # type: ignore[misc]
+class ParametersByPath(dict[str, Parameter], ParameterDict):
     """MXNet 2.0's plain dictionary from attribute paths to parameters, with ParameterDict's methods too."""
 
     _prefix, _shared = "", None
@@ -208,6 +208,6 @@ class ParametersByPath(dict[str, Parameter], ParameterDict):  # type: ignore[mis
     def _params(self) -> dict[str, Parameter]:  # type: ignore[override]
         return self
 
-    def get(self, name: str, default: Any = None, **kwargs: Any) -> Any:  # type: ignore[override]
+    def get(self, name: str, default: Any = None, **kwargs: Any) -> Any:
         """As `dict.get`, or with the keywords of a Parameter as `ParameterDict.get`."""
         return ParameterDict.get(self, name, **kwargs) if kwargs else dict.get(self, name, default)

@@ -22,7 +22,7 @@ class _BlockTrace(ScopedTrace, Rehearsal):
 
     def __init__(self, block: Block) -> None:
         super().__init__()
-        self._unbound = {item: path for path, item in reversed(block.collect_params().items())}
+        self._unbound = {item: path for path, item in reversed(list(block.collect_params().items()))}
 
     def meet(self, array: Array) -> None:
         # Not all at the start: a deferred parameter gets its arrays only when its layer is reached.

@@ -116,7 +116,8 @@ class SymbolBlock(HybridBlock):
         return True
 
     def _graph_for_inference(self, args: tuple[Any, ...]) -> tuple[Any, Symbol, Mapping[str, Parameter]]:
-        return *self._cached_graph, dict(self.params.items())
+        inputs, graph = self._cached_graph
+        return inputs, graph, dict(self.params.items())
 
     def _graph_with(self, inputs: dict[str, Symbol]) -> Symbol:
         # With the parameters' own variables, two uses of this block in one graph share their weights.

@@ -62,7 +62,8 @@ class CustomMetric(_base.CustomMetric):
     """The mean of `feval(label, pred)`, which takes `mx.np` arrays and gives a value or `(total, count)`."""
 
     def _evaluate(self, label: Any, pred: Any) -> Any:
-        return self._feval(_np.array(label, dtype=label.dtype), _np.array(pred, dtype=pred.dtype))
+        arrays: list[Any] = [_np.array(values, dtype=values.dtype) for values in (label, pred)]
+        return self._feval(*arrays)
 
 
 def np(

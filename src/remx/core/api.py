@@ -28,6 +28,7 @@ PARAMETERS_BY_PATH = either(False, True)  # `0.weight`, not `dense0_weight`
 TRACES_FORWARD = either(False, True)  # `hybridize()` records `forward`, not `hybrid_forward`
 KEEPS_INTERMEDIATES = either(False, True)  # `attach_grad` does not cut the graph
 SAVES_NPZ = either(False, True)  # blocks write zips of .npy files
+WRITES_NAMES_OF_2 = either(False, True)  # symbol files say `_npi_sum`, not `_np_sum`
 RATE_FIRST = either(False, True)  # the optimizers' signatures, defaults and formulas
 UPDATES_LISTS = either(False, True)  # `Optimizer.update` takes lists of weights
 GROUP_NORM_PER_CHANNEL = either(False, True)

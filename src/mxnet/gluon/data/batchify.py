@@ -61,7 +61,7 @@ class Pad:
         dtype = self._dtype or np.result_type(*({x.dtype for x in samples if x.size} or {samples[0].dtype}))
         batch = np.full((len(samples), *shape), self._pad_val, dtype)
         for row, sample in enumerate(samples):
-            batch[(row, *map(slice, sample.shape))] = sample
+            batch[row, ...][tuple(slice(length) for length in sample.shape)] = sample
         return _array(batch)
 
 

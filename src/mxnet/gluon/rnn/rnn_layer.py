@@ -127,7 +127,7 @@ class _RNNLayer(HybridBlock):
 
     def _paths_as_cells(self, stem: str) -> dict[str, str]:
         """The key of each part in MXNet 1.9's files, which name them as those of a stack of cells."""
-        paths = {}
+        paths: dict[str, str] = {}
         for layer, side in self._cell_positions():
             cell = f"{stem}_unfused.{layer}." + (f"{side}_cell." if self._dir == 2 else "")
             paths |= {f"{side}{layer}_{part}": cell + part for part in self._parts.cell_shapes(layer)}

@@ -27,7 +27,7 @@ def _pair(size: Any) -> Any:
 class _OfImage(Block):
     """A transform of the image alone. Further arguments, such as the label, come back after it unchanged."""
 
-    def __call__(self, x: Tensor, *rest: Any) -> Any:  # type: ignore[override]
+    def __call__(self, x: Tensor, *rest: Any) -> Any:
         image = super().__call__(x)
         return (image, *rest) if rest else image
 

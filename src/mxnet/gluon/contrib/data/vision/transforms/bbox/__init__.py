@@ -2,3 +2,4 @@
 
 from . import bbox, utils
 from .bbox import *
+from .bbox import __all__ as __all__
