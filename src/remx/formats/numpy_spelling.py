@@ -3,15 +3,22 @@
 from remx.core import api
 from remx.registry import Op
 
+_MOVED = {
+    "_contrib_DeformableConvolution": "_npx_deformable_convolution",
+    "_contrib_ModulatedDeformableConvolution": "_npx_modulated_deformable_convolution",
+}
+
 
 def written(op: Op, text: dict[str, str]) -> tuple[str, dict[str, str]]:
     """The name and attributes under which the MXNet of this process's API knows a node."""
-    if api.LEVEL == 1:
+    if not api.WRITES_NAMES_OF_2:
         return op.name, text
     if op.name == "_npi_concatenate":
         return "Concat", {key: value for key, value in text.items() if key != "axis"} | {
             "dim": text.get("axis", "0")
         }
+    if op.name in _MOVED:
+        return _MOVED[op.name], text
     renamed = op.name.replace("_np_", "_npi_", 1)
     return renamed if op.name.startswith("_np_") and renamed in op.aliases else op.name, text
 
