@@ -8,13 +8,12 @@ from typing import Any
 
 from mxnet import symbol
 from mxnet.gluon import Block
-from mxnet.gluon._nesting import _flatten, _regroup
 from mxnet.gluon._hybrid_block import _variables_for
+from mxnet.gluon._nesting import _flatten, _regroup
 from mxnet.gluon._tensors import group
 from mxnet.ndarray import NDArray, array
-from remx.core import context as contexts
 from remx.core.errors import InvalidTypeError, InvalidValueError, blame
-from remx.core.state import state, switched
+from remx.core.state import switched
 from remx.interop import model as models
 from remx.interop.model import Model
 from remx.interop.pytorch.module import GraphModule
@@ -26,14 +25,19 @@ def tensors_of(params: Any) -> dict[str, Any]:
     """The tensors in a dict of arrays, or in a pair of them such as a module's `get_params()`."""
     parts = params if isinstance(params, list | tuple) else [params]
     if not all(isinstance(part, Mapping) for part in parts):
-        raise InvalidValueError(f"the parameters must be a dict of arrays or a file, but are {type(params).__name__}")
+        raise InvalidValueError(
+            f"the parameters must be a dict of arrays or a file, but are {type(params).__name__}"
+        )
     items = {name: value for part in parts for name, value in part.items()}
-    return {name: (x if isinstance(x, Array) else array(x, dtype=getattr(x, "dtype", None)))._tensor for name, x in items.items()}
+    return {
+        name: (x if isinstance(x, Array) else array(x, dtype=getattr(x, "dtype", None)))._tensor
+        for name, x in items.items()
+    }
 
 
 def _traced(block: Any, examples: tuple[Any, ...]) -> tuple[list[Any], Any]:
     """The block's input variables and its graph."""
-    if not examples and getattr(block, "_cached_graph", ()):
+    if not examples and getattr(block, "_cached_graph", None):
         return block._cached_graph
     if examples:
         with switched(recording=False, training=False):
@@ -51,7 +55,7 @@ def _traced(block: Any, examples: tuple[Any, ...]) -> tuple[list[Any], Any]:
 def model_of(block: Block, *examples: Any) -> Model:
     variables, graph = _traced(block, examples)
     used = set(graph.list_inputs())
-    named = {item.var().name: item for item in block.collect_params().values()}
+    named = {str(item.var().name): item for item in block.collect_params().values()}
     arrays = {name: item._reduce()._tensor for name, item in named.items() if name in used}
     return models.assemble(graph._heads, arrays, graph._np_shape, [x.name for x in variables])
 
@@ -72,13 +76,17 @@ def to_torch(source: Any, *rest: Any) -> Any:
     if isinstance(source, Array) and not rest:
         return conversion.exported(source, for_writing=True).detach()
     if isinstance(source, Block):
-        frozen = {item.var().name for item in source.collect_params().values() if item.grad_req == "null"}
+        frozen = {
+            str(item.var().name) for item in source.collect_params().values() if item.grad_req == "null"
+        }
         return GraphModule(model_of(source, *rest), frozenset(frozen))
     if isinstance(source, symbol.Symbol):
         return GraphModule(models.assemble(source._heads, tensors_of(rest), source._np_shape))
     if isinstance(source, str | os.PathLike) and len(rest) <= 1:
         return GraphModule(models.load(source, *rest))
-    raise InvalidTypeError(f"to_torch: expected a block, a symbol, files or an array, but got {type(source).__name__}")
+    raise InvalidTypeError(
+        f"to_torch: expected a block, a symbol, files or an array, but got {type(source).__name__}"
+    )
 
 
 def arrays_of(model: Model) -> dict[str, NDArray]:

@@ -43,14 +43,18 @@ class Parameters(Conversion):
             return
         model = models.load(options.model, options.params)
         states = {node.name for node in auxiliary_of(nodes_of(model.graph))}
-        self.arrays = {f"{'aux' if name in states else 'arg'}:{name}": x for name, x in model.parameters.items()}
+        self.arrays = {
+            f"{'aux' if name in states else 'arg'}:{name}": x for name, x in model.parameters.items()
+        }
 
     def write(self, path: Path) -> None:
         params.save(path, list(map(params.Stored, self.arrays.values())), list(self.arrays), state.np_shape)
 
     def error(self, path: Path) -> float:
         loaded = models.read_arrays(path)
-        if {name: x.dtype for name, x in loaded.items()} != {name: x.dtype for name, x in self.arrays.items()}:
+        if {name: x.dtype for name, x in loaded.items()} != {
+            name: x.dtype for name, x in self.arrays.items()
+        }:
             return np.inf
         pairs = ((sparse.dense(loaded[name]), sparse.dense(x)) for name, x in self.arrays.items())
         return max((models.relative_error(*pair) for pair in pairs), default=0)
@@ -60,14 +64,21 @@ class _Graph(Conversion):
     def __init__(self, options: argparse.Namespace) -> None:
         self.model = models.load(options.model, options.params)
         self.session = session = Session(self.model, options)
-        given = {name: read_array(path) for name, path in by_input(self.model, "--input", options.input).items()}
+        given = {
+            name: read_array(path) for name, path in by_input(self.model, "--input", options.input).items()
+        }
         for name, array in given.items():
             session.sizes.setdefault(name, list(map(Size, array.shape)))
         self.trials = [session.typed(session.examples() | given)]
         if any(size.name for sizes in session.sizes.values() for size in sizes):
             self.trials.append(session.examples(scale=2))
-        self.model.shapes({name: x.shape for name, x in self.trials[0].items()})  # refuses those that do not fit
-        half = dtypes.float16 in (*session.dtypes.values(), *(x.dtype for x in self.model.parameters.values()))
+        self.model.shapes(
+            {name: x.shape for name, x in self.trials[0].items()}
+        )  # refuses those that do not fit
+        half = dtypes.float16 in (
+            *session.dtypes.values(),
+            *(x.dtype for x in self.model.parameters.values()),
+        )
         self.tolerance = (1e-2 if half else 1e-4) if options.tolerance is None else options.tolerance
 
     @abstractmethod
@@ -83,7 +94,10 @@ class _Graph(Conversion):
                 raise
             except Exception as error:  # ONNX Runtime's errors share no other base
                 raise MXNetError(f"the converted model does not run: {error}") from error
-            require(len(outputs) == len(wanted), f"the converted model has {len(outputs)} of {len(wanted)} outputs")
+            require(
+                len(outputs) == len(wanted),
+                f"the converted model has {len(outputs)} of {len(wanted)} outputs",
+            )
             errors += [models.relative_error(*map(torch.as_tensor, pair)) for pair in zip(outputs, wanted)]
         return max(errors)
 
@@ -92,15 +106,19 @@ class Onnx(_Graph):
     def write(self, path: Path) -> None:
         from remx.interop.onnx import exporting
 
-        shapes = {name: [size.name or size.value for size in sizes] for name, sizes in self.session.sizes.items()}
+        shapes = {
+            name: [size.name or size.value for size in sizes] for name, sizes in self.session.sizes.items()
+        }
         exporting.write(exporting.export_model(self.model, shapes, self.session.dtypes), path)
 
     def load(self, path: Path) -> Predict:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         try:
-            import onnxruntime
+            import onnxruntime  # type: ignore[import-untyped]
         except ImportError as error:
-            raise MXNetError("checking the file needs onnxruntime: pip install it, or pass --no-verify") from error
+            raise MXNetError(
+                "checking the file needs onnxruntime: pip install it, or pass --no-verify"
+            ) from error
         runtime = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
         return lambda inputs: runtime.run(None, dict(inputs))
 

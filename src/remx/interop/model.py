@@ -85,7 +85,7 @@ def read_arrays(path: files.Path) -> dict[str, Any]:
     entries, names = params.load(path)
     if entries and not names:
         raise MXNetError(f"{files.file_name(path)} holds arrays without names, not parameters")
-    return {name: entry.tensor for name, entry in zip(names, entries) if entry.tensor is not None}
+    return {name: entry.tensor for name, entry in zip(names or (), entries) if entry.tensor is not None}
 
 
 def read_graph(path: files.Path) -> tuple[Graph, bool]:

@@ -17,6 +17,7 @@ from torch.nn import functional
 from remx.interop.pytorch import detection
 from remx.interop.sizes import reshaped, working_dtype
 from remx.ops.index.positions import positions, whole
+from remx.ops.index.take import select
 from remx.ops.nn.window import from_layout, make_window, to_layout
 from remx.ops.reduce import reduced_axes
 from remx.registry import Attrs, PointwiseOp
@@ -24,7 +25,7 @@ from remx.scalar import expr
 from remx.scalar.evaluate import _FUNCTIONS, number
 
 # These look at values in `remx.scalar`, to gain speed or the last bit of range.
-_PRIMITIVES = _FUNCTIONS | {"pow": torch.pow, "sinh": torch.sinh, "cosh": torch.cosh}
+_PRIMITIVES: dict[str, Any] = _FUNCTIONS | {"pow": torch.pow, "sinh": torch.sinh, "cosh": torch.cosh}
 
 
 def formula(op: PointwiseOp, attrs: Attrs, inputs: Sequence[Tensor]) -> Tensor:
@@ -110,7 +111,7 @@ def _sequence_last(data: Tensor, lengths: Tensor | None, attrs: Attrs) -> Tensor
 
 def _take(a: Tensor, indices: Tensor, attrs: Attrs) -> Tensor:
     places = whole(indices) if attrs.mode == "raise" else positions(indices, a.shape[attrs.axis], attrs.mode)
-    return a[(*[slice(None)] * (attrs.axis % a.ndim), places)]
+    return select(a, places, attrs.axis % a.ndim)
 
 
 def _norm(data: Tensor, attrs: Attrs) -> Tensor:

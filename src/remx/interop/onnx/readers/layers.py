@@ -185,7 +185,7 @@ def _scales(step: Step) -> list[float]:
     modern = step.node.op_type == "Resize" and step.opset >= 11
     if scales := step.get("scales", None, 2 if modern else 1):
         return list(scales)
-    sizes = step.result_dims if step.constant(3) is None else step.get("sizes", None, 3)
+    sizes: Any = step.result_dims if step.constant(3) is None else step.get("sizes", None, 3)
     if sizes is None or not all(isinstance(size, int) for size in sizes[2:]):
         raise Unsupported("sizes computed at run time")
     leading = [1 if new == old or not isinstance(new, int) else 0 for new, old in zip(sizes[:2], step.dims())]
