@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 MXNET_VENV := .venv-mxnet
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint check oracle fuzz bench generated
+.PHONY: demo test lint check oracle fuzz bench docs generated
 
 demo: $(VENV)/.installed  ## Train, export and reload a small net on handwritten digits
 	$(BIN)/python examples/digits.py
@@ -30,6 +30,9 @@ fuzz: $(VENV)/.installed  ## Ten minutes of coverage-guided fuzzing for each gro
 
 bench: $(VENV)/.peers $(MXNET_VENV)/.installed  ## Speed beside MXNet, PyTorch, ONNX Runtime and OpenVINO
 	$(BIN)/python -m benchmarks $(SUITES)
+
+docs: $(VENV)/.installed  ## The manual as a site, in build/site
+	$(BIN)/mkdocs build --quiet
 
 generated: $(VENV)/.installed  ## Rewrite the .pyi files and the generated pages of the manual
 	$(BIN)/python -m tools.stubs
