@@ -43,7 +43,8 @@ def floating(dtype: str, **attrs: Any) -> str:
 def _like(name: str, classic: str, **changes: Any) -> None:
     """The case of `classic`, whose refusal of int16 does not hold here."""
     fields = {key: value for key, value in vars(CASES[classic]).items() if key != "op"}
-    case(f"_npi_{name}", **fields | {"refused": []} | changes)
+    fields["refused"] = []
+    case(f"_npi_{name}", **fields | changes)
 
 
 _NO_BOOLEANS = [sample(values(2, dtype="bool"))]

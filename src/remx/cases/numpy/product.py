@@ -70,7 +70,8 @@ case(
 
 def _cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1) -> Any:
     vectors = np.moveaxis(a, axisa, -1), np.moveaxis(b, axisb, -1)
-    full = np.cross(*(np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, 3 - x.shape[-1])]) for x in vectors))
+    left, right = (np.pad(x, [(0, 0)] * (x.ndim - 1) + [(0, 3 - x.shape[-1])]) for x in vectors)
+    full = np.cross(left, right)
     return full[..., 2] if a.shape[axisa] == b.shape[axisb] == 2 else np.moveaxis(full, -1, axisc)
 
 

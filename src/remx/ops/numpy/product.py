@@ -71,14 +71,16 @@ def _summed(a: int, b: int, attrs: Attrs) -> tuple[Ints, Ints]:
 @op("_npi_tensordot", dtypes=promoting(NUMBERS))
 def tensordot(a: Tensor, b: Tensor, *, a_axes_summed: Ints, b_axes_summed: Ints) -> Tensor:
     """Sums the products over pairs of axes. The other axes of `a` come before those of `b`."""
-    result: Tensor = torch.tensordot(*alike(a, b), (list(a_axes_summed), list(b_axes_summed)))
+    a, b = alike(a, b)
+    result: Tensor = torch.tensordot(a, b, (list(a_axes_summed), list(b_axes_summed)))
     return result
 
 
 @op("_npi_tensordot_int_axes", dtypes=promoting(NUMBERS))
 def tensordot_int_axes(a: Tensor, b: Tensor, *, axes: NonNegative) -> Tensor:
     """Sums the products over the last `axes` axes of `a` and the first of `b`. A 0-d input scales."""
-    result: Tensor = torch.tensordot(*alike(a, b), axes if a.ndim and b.ndim else 0)
+    a, b = alike(a, b)
+    result: Tensor = torch.tensordot(a, b, axes if a.ndim and b.ndim else 0)
     return result
 
 
