@@ -1,5 +1,6 @@
 """Where `mx.np` meets NumPy: its protocols, the fallback, shared memory, and the switches."""
 
+import json
 import threading
 
 import numpy
@@ -157,3 +158,20 @@ def test_the_custom_operators_of_mxnets_graphs():
     assert x.grad.tolist() == [[2, 2, 1], [1, 1, 1]]
     places = mx.nd.Custom(mx.nd.array([5, 1], dtype="int64"), op_type="unravel_index_fallback", shape=(2, 3))
     assert places.asnumpy().tolist() == [[1, 0], [2, 1]]
+
+
+def test_the_spellings_in_graphs_of_mxnet_2():
+    ends = {"start_int": "-3", "stop_int": "3", "start_double": "0", "stop_double": "0", "value_type": "0"}
+    steps = [
+        ("_npi_linspace", ends | {"num": "3"}, []),
+        ("Concat", {"dim": "None", "num_args": "2"}, [[0, 0, 0], [0, 0, 0]]),
+        ("sort", {"is_ascend_s": "0"}, [[1, 0, 0]]),
+    ]
+    nodes = [{"op": op, "name": op, "attrs": attrs, "inputs": inputs} for op, attrs, inputs in steps]
+    graph = {
+        "nodes": nodes,
+        "arg_nodes": [],
+        "heads": [[2, 0, 0]],
+        "attrs": {"mxnet_version": ["int", 20000]},
+    }
+    assert sym.load_json(json.dumps(graph)).eval()[0].asnumpy().tolist() == [3, 3, 0, 0, -3, -3]

@@ -10,7 +10,7 @@ _OURS = {"all": "MXNet has no such operator; remx needs it for a list or a key i
 _IN_PLACE = {
     "all": "An assignment through a mask gives a new array in a graph; MXNet can only write in place."
 }
-_KEYS = {
+_KEYS: dict[str, Any] = {
     "[..., ::-2, None]": lambda data: data[..., ::-2, None],
     "[1, :, *]": lambda data, first: data[1, :, first],
     "[*, 1:, *]": lambda data, first, second: data[first, 1:, second],

@@ -24,12 +24,13 @@ case(
     refused=[sample((2,), (3,))],
     dtypes=ALL,
 )
-for _name, _shapes in {
+_STACKED: dict[str, Any] = {
     "vstack": [[(3,), (2, 3)], [(), ()], [(0, 2, 2), (1, 2, 2)]],
     "hstack": [[(3,), (), (0,)], [(2, 3), (2, 1)], [(2, 1, 2), (2, 2, 2)]],
     "dstack": [[(3,), (1, 3)], [(), ()], [(2, 3), (2, 3, 2)]],
     "column_stack": [[(3,), (3, 2)], [(), (1,)], [(2, 1, 2), (2, 0, 2)]],
-}.items():
+}
+for _name, _shapes in _STACKED.items():
     case(
         f"_npi_{_name}",
         lambda *data, name=_name: getattr(np, name)(data),
