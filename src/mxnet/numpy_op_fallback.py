@@ -84,7 +84,7 @@ class MultivariateNormal(_Function):
         self._size = size
 
     def compute(self, *inputs: Any) -> Any:
-        return np.random.multivariate_normal(*inputs, self._size)
+        return np.random.multivariate_normal(inputs[0], inputs[1], self._size)
 
 
 def _sizes(text: str | None) -> tuple[int, ...]:

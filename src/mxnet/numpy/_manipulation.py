@@ -129,7 +129,7 @@ def atleast_3d(*arys: Tensor) -> Any:
 def flip(m: Any, axis: int | Sequence[int] | None = None, out: Any = None) -> Tensor:
     """The values in reverse order along `axis`, by default along all axes."""
     if isinstance(m, numeric_types):
-        return np.flip(m, axis)
+        return np.flip(np.asarray(m), None if axis is None else tuple(np.ravel(axis)))
     return call("_npi_flip", m, axis="None" if axis is None else axis, out=out)
 
 
@@ -155,7 +155,7 @@ def rot90(m: Tensor, k: int = 1, axes: Sequence[int] = (0, 1)) -> Tensor:
 
 def repeat(a: Tensor, repeats: int | Sequence[int], axis: int | None = None) -> Tensor:
     """Each item along `axis`, by default of the flattened values, as often as `repeats` says."""
-    if isinstance(repeats, numbers.Integral) and getattr(a, "ndim", 1):
+    if isinstance(repeats, numbers.Integral) and getattr(a, "ndim", None) != 0:
         return call("_np_repeat", a, repeats=repeats, axis=axis)
     return call("_npi_repeats", a, repeats=np.ravel(np.asarray(repeats)).tolist(), axis=axis)
 

@@ -77,7 +77,7 @@ def unravel_index(indices: Any, shape: Sequence[int], order: str = "C") -> tuple
     """The coordinates of flat positions in an array of `shape`, as one array per axis."""
     require_c_order("unravel_index", order)
     if isinstance(indices, numbers.Integral):
-        return np.unravel_index(indices, shape)
+        return np.unravel_index(int(indices), shape)
     coordinates = call("_npi_unravel_index", indices, shape=shape)
     return tuple(coordinates[axis] for axis in range(np.size(shape)))
 

@@ -151,7 +151,7 @@ def diff(a: Tensor, n: int = 1, axis: int = -1, prepend: Any = None, append: Any
     def margin(values: Any) -> list[Tensor]:
         if values is None:
             return []
-        if not isinstance(values, numeric_types) and getattr(values, "ndim", 1):
+        if not isinstance(values, numeric_types) and getattr(values, "ndim", None) != 0:
             return [operand(values, a, known_dtype(a))]
         return [call("_np_sum", full_like(a, 0), axis=axis, keepdims=True) + values]
 
