@@ -9,6 +9,7 @@ import pytest
 
 from remx import cases
 from remx.check.checker import Selection, check
+from remx.check.paths import PATHS
 from remx.ops.numpy.promotion import EVERY
 from remx.registry import OPERATORS, same_shape
 
@@ -30,9 +31,10 @@ def test_operator_agrees_with_its_reference(name):
     assert case.samples and OPERATORS[name].compute.__doc__
     assert case.refused or takes_any_array(OPERATORS[name])
     main, *others = case.dtypes
+    paths = None if random.random() < 0.1 else list(PATHS)
     report = check(
         case,
-        Selection(dtypes=[main, *random.sample(others, min(len(others), 1))], probes=random.random() < 0.1),
+        Selection(dtypes=[main, *random.sample(others, min(len(others), 1))], paths=paths),
     )
     assert report.comparisons
     assert not report.failures, f"{report.failures[0]}\n{report.failures[0].command}"

@@ -14,7 +14,7 @@ from remx.check import expected
 from remx.check.compare import GRADIENT_TOLERANCES, TOLERANCES, Disagreement, mismatch
 from remx.check.expected import Trial, exact, rounded
 from remx.check.paths import PATHS, Call, Eager, Executor, function_of
-from remx.check.probes import Prober
+from remx.check.probes import PROBES, Prober
 from remx.registry import lookup
 
 
@@ -26,7 +26,6 @@ class Selection:
     dtypes: Sequence[str] | None = None
     paths: Sequence[str] | None = None
     devices: Sequence[str] | None = None
-    probes: bool = True  # look for each kind of fault on variations of the samples
 
 
 @dataclass(frozen=True)
@@ -74,15 +73,16 @@ def check(case: Case, selection: Selection) -> Report:
         ]
         subjects = [_Subject(expected.draw(case, number, dtype, selection.seed)) for number in numbers]
         for device in selection.devices or devices():
-            for path in selection.paths or PATHS:
+            for path in selection.paths or (*PATHS, PROBES):
+                if path == PROBES:
+                    _Run(report, selection.seed, device, path).probes(case, dtype)
+                    continue
                 if path != "eager" and lookup(case.op).outputs == ():
                     continue  # no graph can hold an operator without outputs
                 run = _Run(report, selection.seed, device, path)
                 run.samples(subjects)
                 if dtype == case.dtypes[0]:
                     run.refusals(case, dtype)
-                if path == "eager" and selection.probes:
-                    run.probes(case, dtype)
                 report.checked.add((dtype, path))
     return report
 
@@ -120,13 +120,15 @@ class _Run:
 
     def samples(self, subjects: Sequence[_Subject]) -> None:
         pending = []
-        for subject in subjects:
+        # The smallest runs last: sizes that it leaves behind then fit no other sample.
+        for subject in sorted(subjects, key=lambda item: [x.size for x in item.trial.inputs], reverse=True):
             for request in ("null", "write", "add")[: 3 if subject.differentiable else 1]:
                 with self._stage(subject.trial, "forward" if request == "null" else "recorded forward"):
                     call = self._forward(subject, request)
                     pending.append((subject, request, call))
         # All forward passes have run before any backward pass, so that state left by one shows in another.
-        for subject, request, call in pending:
+        # The calls with `out=` are forward passes too, and would set that state right: they come last.
+        for subject, request, call in sorted(pending, key=lambda item: item[1] == "null"):
             if request != "null":
                 with self._stage(subject.trial, f"gradient, {request}"):
                     self._backward(subject, request, call)

@@ -24,6 +24,7 @@ from remx.check.expected import Trial, rounded
 from remx.check.paths import PATHS, Eager, function_of
 from remx.registry import lookup
 
+PROBES = "probes"  # is chosen like a path, and uses several
 _SAMPLES = 2  # of each case that are varied, beside those that first give an attribute
 _LARGEST_SAMPLE = 2000  # elements
 _CPU_SECONDS = 5  # after which a call on a few elements counts as hanging

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from remx.cases.model import ALL
 from remx.check.checker import Report
 from remx.check.paths import PATHS
+from remx.check.probes import PROBES
 
 _LEGEND = "Paths that agree: e eager, h hybridized, f fused, x executor. ! is a path that differs."
 _LETTERS = dict(zip(PATHS, "ehfx"))
@@ -13,7 +14,8 @@ _LETTERS = dict(zip(PATHS, "ehfx"))
 def _cell(report: Report, dtype: str) -> str:
     failed = {(failure.dtype, failure.path) for failure in report.failures}
     ran = [path for path in PATHS if (dtype, path) in report.checked]
-    return "".join("!" if (dtype, path) in failed else _LETTERS[path] for path in ran)
+    letters = "".join("!" if (dtype, path) in failed else _LETTERS[path] for path in ran)
+    return letters + "!" * ((dtype, PROBES) in failed)
 
 
 def as_text(reports: Sequence[Report]) -> str:

@@ -21,7 +21,7 @@ from remx.cases.model import ALL
 if TYPE_CHECKING:
     from remx.check.checker import Report, Selection
 
-_PATHS = ("eager", "hybridized", "fused", "executor")
+_PATHS = ("eager", "hybridized", "fused", "executor", "probes")
 _SHOWN_PER_OPERATOR = 3
 
 
@@ -81,6 +81,7 @@ def _check_model(options: argparse.Namespace) -> int:
     try:
         require(len(options.operators) == 1, "give one model, or else operators")
         require(not (options.dtype or options.markdown), "--dtype and --markdown are for operators")
+        require("probes" not in (options.path or ()), "probes are for operators")
         device, *others = options.device or ["cpu"]
         require(device in devices() and not others, f"a model runs on one device of {list(devices())}")
         file = Path(options.operators[0])
