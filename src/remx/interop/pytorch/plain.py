@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -109,6 +110,12 @@ def _sequence_last(data: Tensor, lengths: Tensor | None, attrs: Attrs) -> Tensor
     return last.masked_fill(limits == 0, 0).squeeze(attrs.axis)
 
 
+def _slice(data: Tensor, attrs: Attrs) -> Tensor | None:
+    if any(step and step < 0 for step in attrs.step):
+        return None
+    return data[tuple(slice(*bounds) for bounds in zip_longest(attrs.begin, attrs.end, attrs.step))]
+
+
 def _take(a: Tensor, indices: Tensor, attrs: Attrs) -> Tensor:
     places = whole(indices) if attrs.mode == "raise" else positions(indices, a.shape[attrs.axis], attrs.mode)
     return select(a, places, attrs.axis % a.ndim)
@@ -140,6 +147,7 @@ FORMS: dict[str, Callable[..., Any]] = {
     "SequenceMask": _sequence_mask,
     "SequenceReverse": _sequence_reverse,
     "SequenceLast": _sequence_last,
+    "slice": _slice,
     "take": _take,
     "gather_nd": lambda data, indices, attrs: data[whole(indices).unbind()],
     "norm": _norm,
