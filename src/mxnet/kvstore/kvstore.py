@@ -201,7 +201,8 @@ def pushpull_all(store: Any, rows: Sequence[tuple[Key, Any, Any]]) -> None:
     """`pushpull` for each (key, value, out). Given at once, small arrays share a message and an update."""
     if isinstance(store, KVStore):
         if rows:
-            store.pushpull(*map(list, zip(*rows)))
+            keys, values, outs = map(list, zip(*rows))
+            store.pushpull(keys, values, out=outs)
         return
     for position, (key, value, out) in enumerate(rows):
         store.pushpull(key, value, out=out, priority=-position)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -31,11 +30,6 @@ def as_lists(index: Any, weight: Any, grad: Any, state: Any) -> tuple[list[Any],
     """The arguments of `update` as lists, whether they are for one weight or several."""
     several = isinstance(index, list | tuple | range)
     return tuple(list(each) if several else [each] for each in (index, weight, grad, state))
-
-
-@cache
-def _is_built_in(kind: type) -> bool:
-    return kind.__module__.startswith("mxnet.optimizer.") and kind.update is Optimizer.update  # type: ignore[attr-defined]
 
 
 class Optimizer:
@@ -137,8 +131,9 @@ class Optimizer:
 
     def _takes_all_at_once(self) -> bool:
         """Whether no user's code can tell how many weights each call is given."""
-        own = vars(self)
-        return _is_built_in(type(self)) and not (self.multi_precision or "update" in own or "step" in own)
+        kind, own = type(self), vars(self)
+        is_built_in = kind.__module__.startswith("mxnet.optimizer.") and kind.update is Optimizer.update
+        return is_built_in and not (self.multi_precision or "update" in own or "step" in own)
 
     def _has_master(self, weight: NDArray) -> bool:
         return self.multi_precision and weight.dtype == np.float16

@@ -167,6 +167,8 @@ def _contrib_dgl_subgraph(*data: Any, num_args: Any = ..., return_mapping: Any =
     """For a graph and sorted arrays of vertices, the subgraph on each, with its edges numbered from 0."""
 def _contrib_div_sqrt_dim(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`data` divided by the square root of the size of its last axis, as before a product in attention."""
+def _contrib_dynamic_reshape(data: Any = None, shape: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`Reshape` with the sizes, and its codes 0 to -4, in the vector `shape`."""
 def _contrib_edge_id(data: Any = None, u: Any = None, v: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """data[u[i], v[i]] for each i, or -1 where the csr matrix `data` stores nothing."""
 def _contrib_fft(data: Any = None, compute_size: Any = 128, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -175,7 +177,7 @@ def _contrib_getnnz(data: Any = None, axis: Any = None, name: Any = None, attr: 
     """How many values a csr matrix stores, zeros included: in all, or along `axis`."""
 def _contrib_gradientmultiplier(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x, with its gradient multiplied by `scalar`."""
-def _contrib_group_adagrad_update(weight: Any = None, grad: Any = None, history: Any = None, lr: Any = ..., rescale_grad: Any = 1, clip_gradient: Any = -1, epsilon: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+def _contrib_group_adagrad_update(weight: Any = None, grad: Any = None, history: Any = None, lr: Any = ..., rescale_grad: Any = 1, clip_gradient: Any = -1, epsilon: Any = ..., outer_epsilon: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight - lr * g / sqrt(history + epsilon)`, after each row's mean of `g ** 2` is added to `history`."""
 def _contrib_hawkesll(lda: Any = None, alpha: Any = None, beta: Any = None, state: Any = None, lags: Any = None, marks: Any = None, valid_length: Any = None, max_time: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The log-likelihood of each of n event sequences on (0, max_time], and the state at its end."""
@@ -199,6 +201,12 @@ def _contrib_round_ste(data: Any = None, name: Any = None, attr: Any = None, out
     """round(x), with the gradient of x."""
 def _contrib_sign_ste(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """sign(x), with the gradient of x."""
+def _contrib_sldwin_atten_context(score: Any = None, value: Any = None, dilation: Any = None, w: Any = ..., symmetric: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The values in each step's window, weighted by `score` and summed: (batch, time, heads, width)."""
+def _contrib_sldwin_atten_mask_like(score: Any = None, dilation: Any = None, valid_length: Any = None, w: Any = ..., symmetric: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """1 for each slot of `score` whose step, and the step that it looks at, lie within `valid_length`."""
+def _contrib_sldwin_atten_score(query: Any = None, key: Any = None, dilation: Any = None, w: Any = ..., symmetric: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """query · key for each slot of each step's window: (batch, time, heads, slots), 0 outside the sequence."""
 def _copy(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """A copy of x."""
 def _copyto(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -509,7 +517,7 @@ def _sparse__contrib_sign_ste(data: Any = None, name: Any = None, attr: Any = No
     """sign(x), with the gradient of x."""
 def _sparse_abs(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """|x|."""
-def _sparse_adagrad_update(weight: Any = None, grad: Any = None, history: Any = None, lr: Any = ..., epsilon: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+def _sparse_adagrad_update(weight: Any = None, grad: Any = None, history: Any = None, lr: Any = ..., epsilon: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, outer_epsilon: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight - lr * (g / sqrt(history + epsilon) + wd * weight)`, after `history += g ** 2`."""
 def _sparse_adam_update(weight: Any = None, grad: Any = None, mean: Any = None, var: Any = None, lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, lazy_update: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight - lr * mean / (sqrt(var) + epsilon)`, after `mean` and `var` move towards g and its square."""
@@ -555,6 +563,8 @@ def _sparse_cosh(data: Any = None, name: Any = None, attr: Any = None, out: Any 
     """The hyperbolic cosine."""
 def _sparse_degrees(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Radians in degrees."""
+def _sparse_digamma(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The derivative of gammaln."""
 def _sparse_dot(lhs: Any = None, rhs: Any = None, transpose_a: Any = False, transpose_b: Any = False, forward_stype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Sums over the last axis of `lhs` and the first of `rhs`: (a, b, k) and (k, c) give (a, b, c)."""
 def _sparse_elemwise_add(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -587,10 +597,14 @@ def _sparse_log1p(data: Any = None, name: Any = None, attr: Any = None, out: Any
     """log(1 + x), accurate near zero."""
 def _sparse_log2(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The logarithm to base 2."""
+def _sparse_log_sigmoid(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """log(sigmoid(x)), finite for every finite x."""
 def _sparse_make_loss(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`data` as a loss to minimize: its gradient is 1 everywhere."""
 def _sparse_mean(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The mean. That of integers is rounded towards zero."""
+def _sparse_mish(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """x * tanh(softrelu(x))."""
 def _sparse_negative(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """-x."""
 def _sparse_norm(data: Any = None, ord: Any = 2, axis: Any = None, out_dtype: Any = None, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:

@@ -213,6 +213,8 @@ def depth_to_space(data: Any = None, block_size: Any = ..., name: Any = None, at
     """Spreads channels over blocks of b x b pixels: (N, b * b * C, H, W) gives (N, C, b * H, b * W)."""
 def diag(data: Any = None, k: Any = 0, axis1: Any = 0, axis2: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The diagonal that lies `k` above the main one, or for a vector the matrix with it on that diagonal."""
+def digamma(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The derivative of gammaln."""
 def dot(lhs: Any = None, rhs: Any = None, transpose_a: Any = False, transpose_b: Any = False, forward_stype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Sums over the last axis of `lhs` and the first of `rhs`: (a, b, k) and (k, c) give (a, b, c)."""
 def elemwise_add(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -315,6 +317,10 @@ def logical_not(data: Any = None, name: Any = None, attr: Any = None, out: Any =
     """1 where x is zero, else 0."""
 def make_loss(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`data` as a loss to minimize: its gradient is 1 everywhere."""
+def masked_log_softmax(data: Any = None, mask: Any = None, axis: Any = -1, temperature: Any = None, normalize: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The logarithm of `masked_softmax`: -inf where `mask` is false."""
+def masked_softmax(data: Any = None, mask: Any = None, axis: Any = -1, temperature: Any = None, normalize: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`softmax` over the elements where `mask` is true; the others give 0. `mask` broadcasts to `data`."""
 def max(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The largest element, or NaN if there is one. Each of several equal ones gets the whole gradient."""
 def max_axis(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -439,7 +445,7 @@ def reverse(data: Any = None, axis: Any = ..., name: Any = None, attr: Any = Non
     """`data` in reverse order along each of the axes in `axis`."""
 def rint(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The nearest whole number; halves go down."""
-def rmsprop_update(weight: Any = None, grad: Any = None, n: Any = None, lr: Any = ..., gamma1: Any = ..., epsilon: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, clip_weights: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+def rmsprop_update(weight: Any = None, grad: Any = None, n: Any = None, lr: Any = ..., gamma1: Any = ..., epsilon: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, clip_weights: Any = -1, outer_epsilon: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight - lr * g / sqrt(n + epsilon)`, after `n = gamma1 * n + (1 - gamma1) * g ** 2`."""
 def rmspropalex_update(weight: Any = None, grad: Any = None, n: Any = None, g: Any = None, delta: Any = None, lr: Any = ..., gamma1: Any = ..., gamma2: Any = ..., epsilon: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, clip_weights: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight + delta`, after `delta = gamma2 * delta - lr * s / sqrt(n - g ** 2 + epsilon)`."""

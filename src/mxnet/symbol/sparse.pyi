@@ -15,7 +15,7 @@ def MAERegressionOutput(data: Any = None, label: Any = None, grad_scale: Any = 1
     """`data`, with the gradient of an absolute error: ±grad_scale / outputs per sample."""
 def abs(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """|x|."""
-def adagrad_update(weight: Any = None, grad: Any = None, history: Any = None, lr: Any = ..., epsilon: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+def adagrad_update(weight: Any = None, grad: Any = None, history: Any = None, lr: Any = ..., epsilon: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, outer_epsilon: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight - lr * (g / sqrt(history + epsilon) + wd * weight)`, after `history += g ** 2`."""
 def adam_update(weight: Any = None, grad: Any = None, mean: Any = None, var: Any = None, lr: Any = ..., beta1: Any = ..., beta2: Any = ..., epsilon: Any = ..., wd: Any = 0, rescale_grad: Any = 1, clip_gradient: Any = -1, lazy_update: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`weight - lr * mean / (sqrt(var) + epsilon)`, after `mean` and `var` move towards g and its square."""
@@ -61,6 +61,8 @@ def cosh(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, 
     """The hyperbolic cosine."""
 def degrees(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Radians in degrees."""
+def digamma(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The derivative of gammaln."""
 def dot(lhs: Any = None, rhs: Any = None, transpose_a: Any = False, transpose_b: Any = False, forward_stype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Sums over the last axis of `lhs` and the first of `rhs`: (a, b, k) and (k, c) give (a, b, c)."""
 def elemwise_add(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -93,10 +95,14 @@ def log1p(data: Any = None, name: Any = None, attr: Any = None, out: Any = None,
     """log(1 + x), accurate near zero."""
 def log2(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The logarithm to base 2."""
+def log_sigmoid(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """log(sigmoid(x)), finite for every finite x."""
 def make_loss(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`data` as a loss to minimize: its gradient is 1 everywhere."""
 def mean(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The mean. That of integers is rounded towards zero."""
+def mish(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """x * tanh(softrelu(x))."""
 def negative(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """-x."""
 def norm(data: Any = None, ord: Any = 2, axis: Any = None, out_dtype: Any = None, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:

@@ -32,7 +32,8 @@ class Group:
             try:
                 if (kind := like.device.type) not in self._backends:
                     store = c10d.PrefixStore("remx/cuda", self._meeting.store)
-                    self._backends[kind] = c10d.ProcessGroupNCCL(store, self.rank, self.size)
+                    nccl: Any = c10d.ProcessGroupNCCL
+                    self._backends[kind] = nccl(store, self.rank, self.size, nccl.Options())
                 start(self._backends[kind]).wait()
                 return
             except RuntimeError as error:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -51,7 +51,7 @@ class Emitter:
 
     def map(self, formula: Callable[..., expr.Operand], *inputs: Value, shape: Shape | None = None) -> Value:
         """`formula` of the float32 `inputs`, broadcast to `shape`, or else against each other."""
-        shape = shapes.broadcast(*(x.shape for x in inputs)) if shape is None else shape
+        shape = cast(Shape, shapes.broadcast(*(x.shape for x in inputs))) if shape is None else shape
         root = expr.as_number(formula(*map(expr.variable, range(len(inputs)))))
         return self(Map((root,), shape, (dtypes.float32,)), inputs, shape)
 

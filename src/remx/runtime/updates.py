@@ -26,7 +26,7 @@ def run(formula: UpdateFormula, rows: Sequence[Sequence[Any]], numbers: Sequence
     dtype = rows[0][0].dtype
     if not settings.compile or dtype not in (dtypes.float32, dtypes.float64):
         return False
-    table, written, total = [len(rows)], [], 0
+    table, written, total = [len(rows)], list[Tensor](), 0
     for row in rows:
         if len(row) != formula.arity + 1:
             return False

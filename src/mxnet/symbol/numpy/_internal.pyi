@@ -11,8 +11,24 @@ def add(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, ou
     """x + y."""
 def add_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x + y."""
+def advanced_indexing(data: Any = None, indices: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """data[indices], where `indices` holds positions or is a mask."""
+def advanced_indexing_multiple(data: Any = None, indices: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """data[indices[0], indices[1], ...]."""
+def all(data: Any = None, axis: Any = None, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Whether no element is zero."""
 def all_finite(data: Any = None, init_output: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`multi_all_finite` of one array."""
+def amax(a: Any = None, axis: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The largest element, or NaN if there is one. Every tie gets the whole gradient."""
+def amin(a: Any = None, axis: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The smallest element, or NaN if there is one. Every tie gets the whole gradient."""
+def amp_cast(data: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """A cast of floats, put in by automatic mixed precision. Exports leave it out by default."""
+def amp_multicast(*data: Any, num_outputs: Any = ..., cast_narrow: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inputs cast to the widest float type among them, or with `cast_narrow` to the narrowest."""
+def any(data: Any = None, axis: Any = None, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Whether some element is not zero."""
 def arange(start: Any = ..., stop: Any = None, step: Any = 1, repeat: Any = 1, infer_range: Any = False, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """start, start + step, ... up to but not including `stop`, each value `repeat` times."""
 def arccos(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -41,22 +57,48 @@ def around(x: Any = None, decimals: Any = 0, name: Any = None, attr: Any = None,
     """x rounded to `decimals` places, which may be negative. Halves go to the even neighbour."""
 def array_split(data: Any = None, indices: Any = ..., axis: Any = 1, squeeze_axis: Any = False, sections: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`data` cut along `axis` into parts that begin at `indices`, the first of which is 0."""
+def atleast_1d(*arys: Any, num_args: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Each input with axes of size 1 added, until it has 1 or more."""
+def atleast_2d(*arys: Any, num_args: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Each input with axes of size 1 added, until it has 2 or more."""
+def atleast_3d(*arys: Any, num_args: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Each input with axes of size 1 added, until it has 3 or more."""
+def average(a: Any = None, weights: Any = None, axis: Any = None, returned: Any = False, weighted: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The weighted mean, and with `returned` the sum of the weights."""
+def bernoulli(input1: Any = None, prob: Any = None, logit: Any = None, size: Any = None, ctx: Any = None, dtype: Any = ..., is_logit: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """1 with probability `prob`, or with `is_logit` sigmoid(`logit`), and otherwise 0."""
+def bincount(data: Any = None, weights: Any = None, minlength: Any = 0, has_weights: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """How often each of 0, 1, 2, ... comes in the vector `data`, or the sum of its `weights`."""
 def bitwise_and(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The bits set in both x and y."""
 def bitwise_and_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The bits set in both x and y."""
+def bitwise_left_shift(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The bits of x moved up by y places."""
+def bitwise_left_shift_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The bits of x moved up by y places."""
 def bitwise_not(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Every bit of x inverted."""
 def bitwise_or(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The bits set in x or y."""
 def bitwise_or_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The bits set in x or y."""
+def bitwise_right_shift(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The bits of x moved down by y places."""
+def bitwise_right_shift_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The bits of x moved down by y places."""
 def bitwise_xor(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The bits set in just one of x and y."""
 def bitwise_xor_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The bits set in just one of x and y."""
+def blackman(M: Any = ..., ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The blackman window of `M` points: cosines with the weights (0.42, 0.5, 0.08)."""
 def boolean_mask(data: Any = None, index: Any = None, axis: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The items of `data` along `axis` for which the vector `index` is not 0."""
+def boolean_mask_assign_scalar(data: Any = None, mask: Any = None, value: Any = ..., start_axis: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` with `value` where `mask` holds, which lies along the axes from `start_axis` on."""
+def boolean_mask_assign_tensor(data: Any = None, mask: Any = None, value: Any = None, start_axis: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` with `value` broadcast to where `mask` holds, which lies along the axes from `start_axis` on."""
 def broadcast_to(array: Any = None, shape: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`array` repeated along new leading axes and axes of size 1. In `shape`, -2 leaves an axis as it is."""
 def cast(data: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -67,10 +109,18 @@ def ceil(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **k
     """The smallest whole number not below x."""
 def choice(input1: Any = None, input2: Any = None, a: Any = ..., size: Any = None, ctx: Any = None, replace: Any = True, weighted: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Positions below `a`, or in the first input. With `weighted` the last input gives their odds."""
+def cholesky(A: Any = None, lower: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The lower triangular L with L @ L.T = A, for a symmetric positive definite A; or its transpose."""
 def clip(data: Any = None, a_min: Any = ..., a_max: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x held between `a_min` and `a_max`. The gradient passes at the bounds too."""
+def column_stack(*data: Any, num_args: Any = ..., dim: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inputs side by side; a vector is a column. `dim`, which MXNet writes into some graphs, has no meaning."""
 def concatenate(*data: Any, num_args: Any = ..., axis: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The inputs end to end along `axis`. With None they are flattened first."""
+def constant(values: Any = ..., shape: Any = ..., ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """These `values` in `shape`: a list that was written into a graph. MXNet has no such operator."""
+def copy(a: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """A copy of `a`."""
 def copysign(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The size of x with the sign of y."""
 def copysign_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -81,6 +131,10 @@ def cos(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kw
     """The cosine of radians."""
 def cosh(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The hyperbolic cosine."""
+def cross(a: Any = None, b: Any = None, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The cross products of the vectors along `axisa` and `axisb`, along `axisc`. The other axes broadcast."""
+def cumsum(a: Any = None, axis: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The running sum along `axis`, by default of the flattened values. They are cast to `dtype` first."""
 def cvimdecode(buf: Any = None, flag: Any = 1, to_rgb: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The uint8 image that the bytes of a file hold. As in MXNet, EXIF orientation is not applied."""
 def cvimread(filename: Any = ..., flag: Any = 1, to_rgb: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -89,8 +143,38 @@ def cvimresize(src: Any = None, w: Any = ..., h: Any = ..., interp: Any = 1, nam
     """One image at the width `w` and height `h`; `interp` is as for `image.resize`."""
 def degrees(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Radians in degrees."""
+def delete(arr: Any = None, obj: Any = None, start: Any = None, stop: Any = None, step: Any = None, int_ind: Any = None, axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`arr` without the items at the given places. `obj` may be a mask."""
 def det(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The determinant of A."""
+def diag(data: Any = None, k: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The diagonal `k` of a matrix, or the square matrix that has a vector there."""
+def diag_indices_from(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The coordinates of the main diagonal of `data`, one row per axis."""
+def diagflat(data: Any = None, k: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The square matrix that has all of `data` on its diagonal `k`."""
+def diagonal(data: Any = None, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The diagonals of the matrices that two axes span, along a new last axis."""
+def diff(a: Any = None, n: Any = 1, axis: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Each item less the one before it along `axis`, `n` times over. For booleans, whether they differ."""
+def dot(a: Any = None, b: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Sums over the last axis of `a` and the last but one of `b`, or its only one. A 0-d input scales."""
+def dsplit(data: Any = None, indices: Any = ..., axis: Any = 1, squeeze_axis: Any = False, sections: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` cut along its third axis. It makes `sections` equal parts, or parts that begin at `indices`, from 0."""
+def dstack(*data: Any, num_args: Any = ..., dim: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inputs joined along the third axis. `dim`, which MXNet writes into some graphs, has no meaning."""
+def ediff1d(*data: Any, to_begin_arr_given: Any = False, to_end_arr_given: Any = False, to_begin_scalar: Any = None, to_end_scalar: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`diff` of the flattened first input, between a beginning and an end: further inputs, or numbers."""
+def eig(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The eigenvalues of A, which must be real, and in columns their eigenvectors, of length 1."""
+def eigh(A: Any = None, UPLO: Any = 'L', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`eigvalsh`, and in columns the eigenvectors, whose largest elements are positive."""
+def eigvals(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The eigenvalues of A, in no particular order. They must be real."""
+def eigvalsh(A: Any = None, UPLO: Any = 'L', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The rising eigenvalues of a symmetric A, of which only the triangle `UPLO` is read."""
+def einsum(*data: Any, num_args: Any = ..., subscripts: Any = '', optimize: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The product of the inputs, summed over the letters that the result lacks: 'ij,jk->ik' is `dot`."""
 def equal(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Whether x == y."""
 def equal_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -101,16 +185,46 @@ def expand_dims(data: Any = None, axis: Any = ..., name: Any = None, attr: Any =
     """`data` with a new axis of size 1, which is number `axis` of the result."""
 def expm1(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """e ** x - 1, accurate near zero."""
+def exponential(input1: Any = None, scale: Any = 1, size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Waiting times with mean `scale`."""
+def eye(N: Any = ..., M: Any = None, k: Any = 0, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """An (N, M) matrix, by default square, with ones on the diagonal that lies `k` above the main one."""
+def fill_diagonal(a: Any = None, val: Any = ..., wrap: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`a` with `val`, repeated as needed, on its main diagonal. With `wrap` a tall matrix has several."""
 def fix(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x rounded towards zero."""
+def flip(data: Any = None, axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` in reverse order along each axis in `axis`, by default along all."""
 def floor(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The largest whole number not above x."""
+def floor_divide(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """x / y rounded down. For integers it is 0 where y is 0."""
+def floor_divide_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """x / y rounded down. For integers it is 0 where y is 0."""
+def fmax(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The larger of x and y, passing over a NaN. At a tie, x gets the gradient."""
+def fmax_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The larger of x and y, passing over a NaN. At a tie, x gets the gradient."""
+def fmin(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The smaller of x and y, passing over a NaN. At a tie, x gets the gradient."""
+def fmin_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The smaller of x and y, passing over a NaN. At a tie, x gets the gradient."""
+def fmod(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The remainder of x / y with the sign of x, and 0 where y is 0."""
+def fmod_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The remainder of x / y with the sign of x, and 0 where y is 0."""
 def full(shape: Any = None, ctx: Any = None, dtype: Any = ..., value: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """An array in which every element is `value`."""
 def full_like(a: Any = None, fill_value: Any = ..., ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """An array of `fill_value` with the shape and device of `a`, and by default its dtype."""
+def gamma(input1: Any = None, input2: Any = None, shape: Any = ..., scale: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Gamma numbers with mean shape * scale."""
 def gather_nd(data: Any = None, indices: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """data[indices[0], indices[1], ...]. A negative index counts from the end, and one outside is refused."""
+def gcd(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The greatest common divisor of x and y."""
+def gcd_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The greatest common divisor of x and y."""
 def greater(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Whether x > y."""
 def greater_equal(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -119,12 +233,36 @@ def greater_equal_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, 
     """Whether x >= y."""
 def greater_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Whether x > y."""
+def gumbel(input1: Any = None, input2: Any = None, loc: Any = ..., scale: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Numbers whose distribution function is exp(-exp(-(x - loc) / scale))."""
+def hamming(M: Any = ..., ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The hamming window of `M` points: cosines with the weights (0.54, 0.46)."""
+def hanning(M: Any = ..., ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The hanning window of `M` points: cosines with the weights (0.5, 0.5)."""
 def histogram(data: Any = None, bins: Any = None, bin_cnt: Any = None, range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """How many elements fall into each bin, as int64, and the edges of the bins."""
+def hsplit(data: Any = None, indices: Any = ..., axis: Any = 1, squeeze_axis: Any = False, sections: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` cut along its second axis, or its only one. It makes `sections` equal parts, or parts that begin at `indices`, from 0."""
+def hstack(*data: Any, num_args: Any = ..., dim: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inputs side by side; vectors go end to end. `dim`, which MXNet writes into some graphs, has no meaning."""
 def hypot(x1: Any = None, x2: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """sqrt(x1**2 + x2**2), without overflow."""
 def hypot_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """sqrt(x**2 + y**2), without overflow."""
+def identity(shape: Any = (), ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The identity matrix of a square `shape`."""
+def index(*data: Any, key: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The first input indexed as in NumPy, without masks. Each * in `key` is the next input. MXNet has no such operator."""
+def indices(dimensions: Any = ..., dtype: Any = ..., ctx: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The coordinates of a grid: item i of the result holds each point's position along axis i."""
+def insert_scalar(*data: Any, val: Any = None, start: Any = None, stop: Any = None, step: Any = None, int_ind: Any = None, axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`arr` with `values`, or the number `val`, put in before the item `int_ind`."""
+def insert_slice(*data: Any, val: Any = None, start: Any = None, stop: Any = None, step: Any = None, int_ind: Any = None, axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`arr` with `values`, or the number `val`, put in before each item of a slice."""
+def insert_tensor(*data: Any, val: Any = None, start: Any = None, stop: Any = None, step: Any = None, int_ind: Any = None, axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`arr` with `values`, or the number `val`, put in before each item that `obj` names."""
+def interp(xp: Any = None, fp: Any = None, x: Any = None, left: Any = None, right: Any = None, period: Any = None, x_scalar: Any = 0, x_is_scalar: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The straight lines through the points (xp, fp), whose `xp` rise, at each `x`, as float64."""
 def inv(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The inverse of A. A singular matrix is refused."""
 def isfinite(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -137,6 +275,10 @@ def isneginf(x: Any = None, name: Any = None, attr: Any = None, out: Any = None,
     """Whether x is -inf."""
 def isposinf(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Whether x is inf."""
+def kron(a: Any = None, b: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The Kronecker product: a block, `b` scaled, for each element of `a`."""
+def laplace(input1: Any = None, input2: Any = None, loc: Any = ..., scale: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Numbers whose density falls as exp(-|x - loc| / scale)."""
 def lcm(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The least common multiple of x and y."""
 def lcm_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -163,16 +305,48 @@ def log1p(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **
     """log(1 + x), accurate near zero."""
 def log2(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The logarithm to base 2."""
+def logaddexp(x1: Any = None, x2: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """log(e**x1 + e**x2), without overflow."""
+def logaddexp_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """log(e**x + e**y), without overflow."""
+def logical_and(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Whether neither x nor y is zero."""
+def logical_and_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Whether neither x nor y is zero."""
 def logical_not(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Whether x is zero."""
+def logical_or(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Whether x or y is not zero."""
+def logical_or_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Whether x or y is not zero."""
+def logical_xor(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Whether just one of x and y is zero."""
+def logical_xor_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Whether just one of x and y is zero."""
+def logistic(input1: Any = None, input2: Any = None, loc: Any = ..., scale: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Numbers whose distribution function is sigmoid((x - loc) / scale)."""
+def logspace(start: Any = ..., stop: Any = ..., num: Any = ..., endpoint: Any = True, base: Any = 10, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`base` raised to `num` evenly spaced powers from `start` to `stop`."""
+def lstsq(A: Any = None, B: Any = None, rcond: Any = -1, finfoEps32: Any = 0, finfoEps64: Any = 0, new_default: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The shortest X that brings A @ X closest to B; the squared residuals; A's rank; its singular values."""
+def masked_index(*data: Any, key: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The first input indexed as in NumPy. Each * in `key` is the next input. MXNet has no such operator."""
 def matmul(a: Any = None, b: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The matrix product over the last two axes; those before them broadcast. A vector loses its axis."""
+def matrix_rank(M: Any = None, tol: Any = None, hermitian: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """How many singular values exceed `tol`. For a vector: 1 unless it is all zeros."""
+def matrix_rank_none_tol(M: Any = None, finfoEps32: Any = 0, finfoEps64: Any = 0, hermitian: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """How many singular values exceed the largest times the longer side times the dtype's epsilon."""
+def max(a: Any = None, axis: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The largest element, or NaN if there is one. Every tie gets the whole gradient."""
 def maximum(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The larger of x and y. At a tie, x gets the gradient."""
 def maximum_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The larger of x and y. At a tie, x gets the gradient."""
 def mean(a: Any = None, axis: Any = None, dtype: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The mean. That of integers and booleans is float32, unless `dtype` is given."""
+def min(a: Any = None, axis: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The smallest element, or NaN if there is one. Every tie gets the whole gradient."""
 def minimum(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The smaller of x and y. At a tie, x gets the gradient."""
 def minimum_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -181,8 +355,12 @@ def mod(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, ou
     """x % y, with the sign of y, and 0 where y is 0."""
 def mod_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x % y, with the sign of y, and 0 where y is 0."""
+def moveaxis(a: Any = None, source: Any = ..., destination: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`a` with the axes in `source` at the places in `destination`. The others keep their order."""
 def multi_all_finite(*data: Any, num_arrays: Any = 1, init_output: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`[1]` if no array holds an infinity or NaN, otherwise `[0]`."""
+def multinomial(a: Any = None, n: Any = ..., pvals: Any = None, size: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """How often each category comes up in `n` trials. The last has the probability that the rest leave."""
 def multiply(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x * y."""
 def multiply_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -193,32 +371,68 @@ def negative(x: Any = None, name: Any = None, attr: Any = None, out: Any = None,
     """-x."""
 def nonzero(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The positions of the values that are not zero, one row each. A 0-d array counts as having one axis."""
+def norm(data: Any = None, ord: Any = 2, axis: Any = None, keepdims: Any = False, flag: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The vector norm of order `ord` over one axis, or the matrix norm over two: by default the last ones."""
 def normal(input1: Any = None, input2: Any = None, loc: Any = ..., scale: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
-    """loc + scale * noise, where the noise is standard Gaussian. Gradients reach both parameters."""
+    """Gaussian numbers with mean `loc` and standard deviation `scale`."""
+def normal_n(input1: Any = None, input2: Any = None, loc: Any = ..., scale: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Gaussian numbers with mean `loc` and standard deviation `scale`."""
 def not_equal(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Whether x != y."""
 def not_equal_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Whether x != y."""
 def ones(shape: Any = (), ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """An array of ones. In a graph, unknown sizes are inferred from where it is used."""
+def pad(data: Any = None, pad_width: Any = ..., mode: Any = 'constant', constant_value: Any = 0, reflect_type: Any = 'even', constant_values: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` with items added before and after it along each axis, as many as that axis's pair says."""
+def pareto(input1: Any = None, a: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Numbers whose distribution function is 1 - (1 + x)**-a."""
+def percentile(a: Any = None, q: Any = None, axis: Any = None, interpolation: Any = 'linear', keepdims: Any = False, q_scalar: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The values below which `q` percent of `a` lie, or NaN if there is one. The axes of `q` come first."""
+def pinv(A: Any = None, rcond: Any = None, hermitian: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The Moore-Penrose inverse. Singular values up to `rcond` times the largest count as 0."""
+def pinv_scalar_rcond(A: Any = None, rcond: Any = ..., hermitian: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The Moore-Penrose inverse. Singular values up to `rcond` times the largest count as 0."""
+def polyval(p: Any = None, x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The polynomial with the coefficients `p`, highest power first, at each `x`."""
 def power(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x ** y."""
 def power_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x ** y."""
+def powerd(input1: Any = None, a: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Numbers between 0 and 1 whose distribution function is x**a."""
+def prod(a: Any = None, axis: Any = None, dtype: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The product, starting from `initial`."""
+def qr(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Q with orthonormal columns and an upper triangular R, for which Q @ R = A, each as small as can be."""
 def radians(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Degrees in radians."""
+def random_multinomial(n: Any = None, p: Any = None, shape: Any = (), ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """For each `n` and row of `p`, draws of `shape`: how often each category comes up in that many trials."""
 def random_randint(low: Any = ..., high: Any = ..., shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Integers from [low, high), all equally likely. They are int32 unless `dtype` is int64."""
 def rarctan2_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The angle of the point with height x and offset y."""
+def rayleigh(input1: Any = None, scale: Any = 1, size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Lengths of vectors of two Gaussian numbers with standard deviation `scale`."""
+def rbitwise_left_shift_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The bits of x moved up by y places."""
+def rbitwise_right_shift_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The bits of x moved down by y places."""
 def rcopysign_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The size of x with the sign of y."""
 def reciprocal(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """1 / x."""
 def repeat(data: Any = None, repeats: Any = ..., axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Each item along `axis`, `repeats` times over: [1, 2] gives [1, 1, 2, 2]. No axis flattens first."""
+def repeats(data: Any = None, repeats: Any = ..., axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Each item along `axis` as often as `repeats` says, for it or for all. No axis flattens first."""
 def reshape(a: Any = None, newshape: Any = ..., reverse: Any = False, order: Any = 'C', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The same elements in a new shape, which is read alongside the old one, with `reverse` from the right."""
+def rfloor_divide_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """x / y rounded down. For integers it is 0 where y is 0."""
+def rfmod_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The remainder of x / y with the sign of x, and 0 where y is 0."""
 def rint(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The nearest whole number; halves go down."""
 def rldexp_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -227,6 +441,12 @@ def rmod_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any
     """x % y, with the sign of y, and 0 where y is 0."""
 def rnn_param_concat(*data: Any, num_args: Any = ..., dim: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`concat` for the weights of an RNN: two inputs of unknown size, one per direction, are equally long."""
+def roll(data: Any = None, shift: Any = ..., axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` moved `shift` places along `axis`, or in its flat order. The ends are joined."""
+def rollaxis(data: Any = None, axis: Any = ..., start: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` with `axis` moved to just before the axis that is now at `start`."""
+def rot90(data: Any = None, k: Any = 1, axes: Any = (0, 1), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` turned by `k` right angles, from the first of `axes` towards the second."""
 def rpower_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x ** y."""
 def rsubtract_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -235,6 +455,8 @@ def rtrue_divide_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, n
     """x / y, always as a float."""
 def scatter_set_nd(lhs: Any = None, rhs: Any = None, indices: Any = None, shape: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`lhs`, which has `shape`, but for out[indices[0], indices[1], ...] = rhs."""
+def share_memory(a: Any = None, b: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Whether some byte belongs to both arrays."""
 def shuffle(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The items along the first axis, in a random order."""
 def sign(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -251,30 +473,60 @@ def slice_assign_scalar(data: Any = None, scalar: Any = 0, begin: Any = ..., end
     """`data` with the part that `slice` would select set to `scalar`."""
 def slogdet(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The sign of the determinant of A, and the logarithm of its size: 0 and -inf for a singular matrix."""
+def solve(A: Any = None, B: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The X with A @ X = B. B holds vectors if it has one axis, or one fewer than A, else matrices."""
 def sort(data: Any = None, axis: Any = -1, is_ascend: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The elements in order along `axis`. With axis=None, all of them, as a vector."""
 def split(data: Any = None, indices: Any = ..., axis: Any = 1, squeeze_axis: Any = False, sections: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
-    """`data` cut along `axis` into parts that begin at `indices`, the first of which is 0."""
+    """`data` cut along `axis`. It makes `sections` equal parts, or parts that begin at `indices`, from 0."""
 def sqrt(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The square root."""
 def square(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x * x."""
+def squeeze(a: Any = None, axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`a` without the axes in `axis`, which must have size 1. By default, without any axis of size 1."""
 def stack(*data: Any, axis: Any = 0, num_args: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The inputs, all of one shape, side by side along a new axis."""
+def std(a: Any = None, axis: Any = None, dtype: Any = None, ddof: Any = 0, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The square root of `var`. Where it is 0, so is its gradient."""
 def subtract(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x - y."""
 def subtract_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x - y."""
+def sum(a: Any = None, axis: Any = None, dtype: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The sum, starting from `initial`."""
+def svd(A: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """U, the falling singular values S, and V, for which U @ diag(S) @ V = A."""
 def swapaxes(data: Any = None, dim1: Any = 0, dim2: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`data` with the axes `dim1` and `dim2` exchanged."""
 def take(a: Any = None, indices: Any = None, axis: Any = 0, mode: Any = 'clip', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
-    """The items of `a` at `indices` along `axis`, which is replaced by the axes of `indices`."""
+    """As the classic `take`, but in the mode 'raise' a negative index counts from the end."""
 def tan(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The tangent of radians."""
 def tanh(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The hyperbolic tangent."""
+def tensordot(a: Any = None, b: Any = None, a_axes_summed: Any = ..., b_axes_summed: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Sums the products over pairs of axes. The other axes of `a` come before those of `b`."""
+def tensordot_int_axes(a: Any = None, b: Any = None, axes: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Sums the products over the last `axes` axes of `a` and the first of `b`. A 0-d input scales."""
+def tensorinv(a: Any = None, ind: Any = 2, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inverse of `a` for `tensordot` over `ind` axes: its first `ind` axes become the last."""
+def tensorsolve(a: Any = None, b: Any = None, a_axes: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The x with tensordot(a, x, x.ndim) = b, once the axes `a_axes` of `a` are moved to its end."""
 def tile(data: Any = None, reps: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Copies of the whole array, `reps` of them along each of the last axes: [1, 2] gives [1, 2, 1, 2]."""
+def trace(data: Any = None, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The sums along the diagonals of the matrices that two axes span."""
+def transpose(a: Any = None, axes: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Axis i of the result is axis axes[i] of `a`. By default the axes are reversed."""
+def tri(N: Any = ..., M: Any = None, k: Any = 0, dtype: Any = ..., ctx: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """An (N, M) matrix, by default square, with ones on and below the diagonal `k`."""
+def tril(data: Any = None, k: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Matrices with zeros above the diagonal `k`. A vector is every row of a square one."""
+def tril_indices(n: Any = ..., k: Any = 0, m: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The rows and the columns of the places on and below the diagonal `k` of an (n, m) matrix."""
+def triu(data: Any = None, k: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Matrices with zeros below the diagonal `k`. A vector is every row of a square one."""
 def true_divide(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x / y, always as a float."""
 def true_divide_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -283,8 +535,18 @@ def trunc(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **
     """x without its fraction."""
 def uniform(input1: Any = None, input2: Any = None, low: Any = ..., high: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Numbers spread evenly over [low, high)."""
-def unravel_index(data: Any = None, shape: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+def uniform_n(input1: Any = None, input2: Any = None, low: Any = ..., high: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Numbers spread evenly over [low, high)."""
+def unique(data: Any = None, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False, axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The different values, or items along `axis`, in order."""
+def unravel_index(data: Any = None, shape: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The coordinates, (len(shape), ...), of the flat positions `data` in an array of `shape`."""
+def var(a: Any = None, axis: Any = None, dtype: Any = None, ddof: Any = 0, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The sum of squared distances from the mean, divided by their number less `ddof`."""
+def vstack(*data: Any, num_args: Any = ..., dim: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The inputs one below the other; a vector is a row. `dim`, which MXNet writes into some graphs, has no meaning."""
+def weibull(input1: Any = None, a: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Numbers whose distribution function is 1 - exp(-x**a)."""
 def where(condition: Any = None, x: Any = None, y: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x where `condition` is not zero, else y. All three broadcast."""
 def where_lscalar(condition: Any = None, x: Any = None, scalar: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:

@@ -9,16 +9,30 @@ def amin(a: Any = None, axis: Any = None, keepdims: Any = False, initial: Any = 
     """The smallest element, or NaN if there is one. Every tie gets the whole gradient."""
 def any(data: Any = None, axis: Any = None, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Whether some element is not zero."""
+def atleast_1d(*arys: Any, num_args: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Each input with axes of size 1 added, until it has 1 or more."""
+def atleast_2d(*arys: Any, num_args: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Each input with axes of size 1 added, until it has 2 or more."""
+def atleast_3d(*arys: Any, num_args: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Each input with axes of size 1 added, until it has 3 or more."""
 def copy(a: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """A copy of `a`."""
 def cumsum(a: Any = None, axis: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The running sum along `axis`, by default of the flattened values. They are cast to `dtype` first."""
+def diag(data: Any = None, k: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The diagonal `k` of a matrix, or the square matrix that has a vector there."""
+def diagflat(data: Any = None, k: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The square matrix that has all of `data` on its diagonal `k`."""
+def diagonal(data: Any = None, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The diagonals of the matrices that two axes span, along a new last axis."""
 def dot(a: Any = None, b: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Sums over the last axis of `a` and the last but one of `b`, or its only one. A 0-d input scales."""
 def max(a: Any = None, axis: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The largest element, or NaN if there is one. Every tie gets the whole gradient."""
 def min(a: Any = None, axis: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The smallest element, or NaN if there is one. Every tie gets the whole gradient."""
+def moveaxis(a: Any = None, source: Any = ..., destination: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`a` with the axes in `source` at the places in `destination`. The others keep their order."""
 def prod(a: Any = None, axis: Any = None, dtype: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The product, starting from `initial`."""
 def product(a: Any = None, axis: Any = None, dtype: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -27,11 +41,15 @@ def repeat(data: Any = None, repeats: Any = ..., axis: Any = None, name: Any = N
     """Each item along `axis`, `repeats` times over: [1, 2] gives [1, 1, 2, 2]. No axis flattens first."""
 def reshape(a: Any = None, newshape: Any = ..., order: Any = 'C', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The same elements in a new shape. One size may be -1, which stands for what is left over."""
+def roll(data: Any = None, shift: Any = ..., axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` moved `shift` places along `axis`, or in its flat order. The ends are joined."""
 def sometrue(data: Any = None, axis: Any = None, keepdims: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Whether some element is not zero."""
 def squeeze(a: Any = None, axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`a` without the axes in `axis`, which must have size 1. By default, without any axis of size 1."""
 def sum(a: Any = None, axis: Any = None, dtype: Any = None, keepdims: Any = False, initial: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The sum, starting from `initial`."""
+def trace(data: Any = None, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The sums along the diagonals of the matrices that two axes span."""
 def transpose(a: Any = None, axes: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Axis i of the result is axis axes[i] of `a`. By default the axes are reversed."""

@@ -3,6 +3,8 @@ from typing import Any
 
 def activation(data: Any = None, act_type: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The function that `act_type` names, which is also an operator of that name."""
+def add_n(*args: Any, num_args: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The sum of any number of arrays of one shape."""
 def arange_like(data: Any = None, start: Any = 0, step: Any = 1, repeat: Any = 1, ctx: Any = None, axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """start, start + step, ..., each `repeat` times, in the shape of `data` or as long as its `axis`."""
 def batch_dot(lhs: Any = None, rhs: Any = None, transpose_a: Any = False, transpose_b: Any = False, forward_stype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -11,6 +13,8 @@ def batch_flatten(data: Any = None, name: Any = None, attr: Any = None, out: Any
     """A matrix with one row for each item of the first axis."""
 def batch_norm(data: Any = None, gamma: Any = None, beta: Any = None, moving_mean: Any = None, moving_var: Any = None, eps: Any = ..., momentum: Any = ..., fix_gamma: Any = True, use_global_stats: Any = False, output_mean_var: Any = False, axis: Any = 1, cudnn_off: Any = False, min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """(data - mean) / sqrt(variance + eps) * gamma + beta, for each channel along `axis`."""
+def batch_norm_with_relu(data: Any = None, gamma: Any = None, beta: Any = None, moving_mean: Any = None, moving_var: Any = None, eps: Any = ..., momentum: Any = ..., fix_gamma: Any = True, use_global_stats: Any = False, output_mean_var: Any = False, axis: Any = 1, cudnn_off: Any = False, min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`BatchNorm`, then max(x, 0) of its first output."""
 def bipartite_matching(data: Any = None, is_ascend: Any = False, threshold: Any = ..., topk: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Greedy matching on (..., rows, columns) scores: each row's column and each column's row, or -1."""
 def box_decode(data: Any = None, anchors: Any = None, std0: Any = 1, std1: Any = 1, std2: Any = 1, std3: Any = 1, clip: Any = -1, format: Any = 'center', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -21,14 +25,26 @@ def box_iou(lhs: Any = None, rhs: Any = None, format: Any = 'corner', name: Any 
     """Intersection over union of every box in `lhs` with every box in `rhs`, whose last axes have size 4."""
 def box_nms(data: Any = None, overlap_thresh: Any = ..., valid_thresh: Any = 0, topk: Any = -1, coord_start: Any = 2, score_index: Any = 1, id_index: Any = -1, background_id: Any = -1, force_suppress: Any = False, in_format: Any = 'corner', out_format: Any = 'corner', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Non-maximum suppression of (..., boxes, fields): the kept rows, best first, and then rows of -1."""
+def broadcast_greater(lhs: Any = None, rhs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """1 where x > y, else 0."""
 def broadcast_like(lhs: Any = None, rhs: Any = None, lhs_axes: Any = None, rhs_axes: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """`lhs` broadcast to the shape of `rhs`, or only its `lhs_axes` to the sizes of `rhs_axes`."""
 def cast(data: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The values converted to `dtype`. Floats become integers by dropping the fraction."""
+def cond(*data: Any, num_args: Any = ..., num_outputs: Any = ..., cond_input_locs: Any = ..., then_input_locs: Any = ..., else_input_locs: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Runs its second subgraph if the first gives true, and otherwise the third. See `contrib.cond`."""
+def constraint_check(input: Any = None, msg: Any = 'Constraint violated.', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """True if every element is; otherwise it raises a `ValueError` that says `msg`."""
 def convolution(data: Any = None, weight: Any = None, bias: Any = None, kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), num_filter: Any = ..., num_group: Any = 1, workspace: Any = 1024, no_bias: Any = False, cudnn_tune: Any = None, cudnn_off: Any = False, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Slide `num_filter` filters over one, two or three spatial axes, without flipping them."""
+def ctc_loss(data: Any = None, label: Any = None, data_lengths: Any = None, label_lengths: Any = None, use_data_lengths: Any = False, use_label_lengths: Any = False, blank_label: Any = 'first', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """For each sample, -log of the probability of all alignments that spell its label."""
 def deconvolution(data: Any = None, weight: Any = None, bias: Any = None, kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), adj: Any = (), target_shape: Any = (), num_filter: Any = ..., num_group: Any = 1, workspace: Any = 512, no_bias: Any = True, cudnn_tune: Any = None, cudnn_off: Any = False, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The transpose of `Convolution`: every input position adds a scaled filter to the output."""
+def deformable_convolution(data: Any = None, offset: Any = None, weight: Any = None, bias: Any = None, kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), num_filter: Any = ..., num_group: Any = 1, num_deformable_group: Any = 1, workspace: Any = 1024, no_bias: Any = False, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """2-D convolution whose taps are moved by `offset` and read by bilinear interpolation."""
+def digamma(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The derivative of gammaln."""
 def dropout(data: Any = None, p: Any = ..., mode: Any = 'training', axes: Any = (), cudnn_off: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Zero each element with probability `p`, and divide the others by 1 - p."""
 def embedding(data: Any = None, weight: Any = None, input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -37,6 +53,8 @@ def erf(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, *
     """The error function."""
 def erfinv(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The inverse of erf."""
+def foreach(*data: Any, num_args: Any = ..., num_outputs: Any = ..., num_out_data: Any = ..., in_state_locs: Any = ..., in_data_locs: Any = ..., remain_locs: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Runs a subgraph on each item of the first inputs, carrying states along. See `contrib.foreach`."""
 def fully_connected(data: Any = None, weight: Any = None, bias: Any = None, num_hidden: Any = ..., no_bias: Any = False, flatten: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """data @ weight.T + bias."""
 def gamma(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -45,12 +63,34 @@ def gammaln(data: Any = None, name: Any = None, attr: Any = None, out: Any = Non
     """log |gamma(x)|."""
 def gather_nd(data: Any = None, indices: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """data[indices[0], indices[1], ...]. A negative index counts from the end, and one outside is refused."""
+def group_norm(data: Any = None, gamma: Any = None, beta: Any = None, num_groups: Any = 1, eps: Any = ..., output_mean_var: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Normalize each sample of (batch, channels, ...) within `num_groups` runs of neighbouring channels."""
+def index_add(a: Any = None, ind: Any = None, val: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`a` with `val` added at a[ind[0], ind[1], ...]. What goes to one place is summed."""
+def index_update(a: Any = None, ind: Any = None, val: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """As `index_add`, but `val` replaces what is there. The last write to a place counts."""
+def instance_norm(data: Any = None, gamma: Any = None, beta: Any = None, eps: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Normalize each channel of each sample of (batch, channels, *spatial), then scale and shift it."""
+def interleaved_matmul_encdec_qk(queries: Any = None, keys_values: Any = None, heads: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """query · key / sqrt(width) for all pairs of steps: (batch * heads, query time, key time)."""
+def interleaved_matmul_encdec_valatt(keys_values: Any = None, attention: Any = None, heads: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The values, weighted by `attention`: (query time, batch, heads * width)."""
+def interleaved_matmul_selfatt_qk(queries_keys_values: Any = None, heads: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """query · key / sqrt(width) for all pairs of steps: (batch * heads, time, time)."""
+def interleaved_matmul_selfatt_valatt(queries_keys_values: Any = None, attention: Any = None, heads: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The values, weighted by `attention` of shape (batch * heads, time, time): (time, batch, heads * width)."""
 def layer_norm(data: Any = None, gamma: Any = None, beta: Any = None, axis: Any = -1, eps: Any = ..., output_mean_var: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """(data - mean) / sqrt(variance + eps) * gamma + beta, with the statistics taken along `axis`."""
 def leaky_relu(data: Any = None, gamma: Any = None, act_type: Any = 'leaky', slope: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The relatives of relu, which differ in what they give for x < 0."""
 def log_softmax(data: Any = None, axis: Any = -1, temperature: Any = None, dtype: Any = None, use_length: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The logarithm of `softmax`, finite even where that rounds to 0."""
+def masked_log_softmax(data: Any = None, mask: Any = None, axis: Any = -1, temperature: Any = None, normalize: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The logarithm of `masked_softmax`: -inf where `mask` is false."""
+def masked_softmax(data: Any = None, mask: Any = None, axis: Any = -1, temperature: Any = None, normalize: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`softmax` over the elements where `mask` is true; the others give 0. `mask` broadcasts to `data`."""
+def modulated_deformable_convolution(data: Any = None, offset: Any = None, mask: Any = None, weight: Any = None, bias: Any = None, kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), num_filter: Any = ..., num_group: Any = 1, num_deformable_group: Any = 1, workspace: Any = 1024, no_bias: Any = False, im2col_step: Any = 64, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`DeformableConvolution` with each tap scaled by `mask`, which has one channel per pair of `offset`."""
 def multibox_detection(cls_prob: Any = None, loc_pred: Any = None, anchor: Any = None, clip: Any = True, threshold: Any = ..., background_id: Any = 0, nms_threshold: Any = ..., force_suppress: Any = False, variances: Any = (0.1, 0.1, 0.2, 0.2), nms_topk: Any = -1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Detections, (batch, n, 6), from (batch, classes, n) probabilities and (batch, 4n) offsets to anchors."""
 def multibox_prior(data: Any = None, sizes: Any = (1,), ratios: Any = (1,), clip: Any = False, steps: Any = (-1, -1), offsets: Any = (0.5, 0.5), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -79,6 +119,8 @@ def rnn(data: Any = None, parameters: Any = None, state: Any = None, state_cell:
     """A stack of recurrent layers over `data` of shape (time, batch, features)."""
 def roi_pooling(data: Any = None, rois: Any = None, pooled_size: Any = ..., spatial_scale: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Cut each region into `pooled_size` bins and take the maximum of each."""
+def round_ste(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """round(x), with the gradient of x."""
 def scalar_poisson(lam: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Poisson counts with mean `lam`, as floats."""
 def sequence_last(data: Any = None, sequence_length: Any = None, use_sequence_length: Any = False, axis: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -91,6 +133,14 @@ def shape_array(data: Any = None, name: Any = None, attr: Any = None, out: Any =
     """The shape of `data`, as an int64 vector."""
 def sigmoid(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """1 / (1 + e^-x)."""
+def sign_ste(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """sign(x), with the gradient of x."""
+def sldwin_atten_context(score: Any = None, value: Any = None, dilation: Any = None, w: Any = ..., symmetric: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The values in each step's window, weighted by `score` and summed: (batch, time, heads, width)."""
+def sldwin_atten_mask_like(score: Any = None, dilation: Any = None, valid_length: Any = None, w: Any = ..., symmetric: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """1 for each slot of `score` whose step, and the step that it looks at, lie within `valid_length`."""
+def sldwin_atten_score(query: Any = None, key: Any = None, dilation: Any = None, w: Any = ..., symmetric: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """query · key for each slot of each step's window: (batch, time, heads, slots), 0 outside the sequence."""
 def slice(data: Any = None, begin: Any = ..., end: Any = ..., step: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """data[begin[0]:end[0]:step[0], begin[1]:end[1]:step[1], ...], as in Python. Any bound may be None."""
 def slice_channel(data: Any = None, num_outputs: Any = ..., axis: Any = 1, squeeze_axis: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -101,7 +151,15 @@ def smooth_l1(data: Any = None, scalar: Any = 1, name: Any = None, attr: Any = N
     """(scalar * x)**2 / 2 where |x| < 1 / scalar**2, and |x| - 0.5 / scalar**2 further out."""
 def softmax(data: Any = None, length: Any = None, axis: Any = -1, temperature: Any = None, dtype: Any = None, use_length: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """exp(x / temperature), divided by its sum along `axis`."""
+def softsign(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """x / (1 + |x|)."""
+def stop_gradient(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """x, through which no gradient flows."""
+def sync_batch_norm(data: Any = None, gamma: Any = None, beta: Any = None, moving_mean: Any = None, moving_var: Any = None, eps: Any = ..., momentum: Any = ..., fix_gamma: Any = True, use_global_stats: Any = False, output_mean_var: Any = False, ndev: Any = 1, key: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`BatchNorm_v1` with the attributes of a normalization that spans devices."""
 def tensor_poisson(lam: Any = None, shape: Any = (), dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Poisson counts with mean `lam`, as floats."""
 def topk(data: Any = None, axis: Any = -1, k: Any = 1, ret_typ: Any = 'indices', is_ascend: Any = False, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The `k` largest elements along `axis` in order, or with `is_ascend` the smallest. A `k` below 1 is all."""
+def while_loop(*data: Any, num_args: Any = ..., num_outputs: Any = ..., num_out_data: Any = ..., max_iterations: Any = ..., cond_input_locs: Any = ..., func_input_locs: Any = ..., func_var_locs: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Runs its second subgraph for as long as the first gives true. See `contrib.while_loop`."""

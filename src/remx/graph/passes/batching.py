@@ -30,7 +30,7 @@ def hoist_projections(graph: Graph) -> Graph:
 
 def _joined(graph: Graph, results: set[Value]) -> Graph:
     """`graph` with the layers that give `results` as one, after what they need and before what needs them."""
-    before, layers, after = Builder(), [], []
+    before, layers, after = Builder(), list[Node](), list[Node]()
     later = set(results)
     for node in graph.nodes:
         waits = not later.isdisjoint(node.inputs)

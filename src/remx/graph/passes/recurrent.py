@@ -76,7 +76,7 @@ def _unpacked(emit: Emitter, parameters: Value, features: int, attrs: Attrs) -> 
         flat = emit.split(parameters, sizes, 0)
     pieces = map(emit.reshape, flat, shapes)
     matrices = [[next(pieces) for _ in range(2 + len(projected))] for _ in inputs]
-    return [_Weights(*cell[:2], next(pieces), next(pieces), *cell[2:]) for cell in matrices]
+    return [_Weights(cell[0], cell[1], next(pieces), next(pieces), *cell[2:]) for cell in matrices]
 
 
 def _step(

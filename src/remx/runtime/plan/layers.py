@@ -111,7 +111,7 @@ def _embedding(schedule: Schedule, node: Node, attrs: Attrs) -> bool:
         return False
     sources = [schedule.contiguous(indices), schedule.contiguous(table)]
     out, stride = schedule.rows_for(node.outputs[0], -1)
-    kernel = GatherRows(dtypes.name(indices.dtype), indices.size, *table.shape, stride)
+    kernel = GatherRows(dtypes.name(indices.dtype), indices.size, table.shape[0], table.shape[1], stride)
     schedule.native(node.name, kernel, [*sources, out], out)
     return True
 
@@ -121,7 +121,7 @@ def _add_rows(schedule: Schedule, node: Node, operation: AddRows) -> None:
     (indices, terms), (table,) = node.inputs, node.outputs
     places, (rows, stride) = schedule.contiguous(indices), schedule.rows_of(terms, -1)
     out = schedule.places[table] = schedule.fresh(table, (0, 1))
-    kernel = ScatterRows(dtypes.name(indices.dtype), indices.size, *table.shape, stride)
+    kernel = ScatterRows(dtypes.name(indices.dtype), indices.size, table.shape[0], table.shape[1], stride)
     schedule.native(node.name, kernel, [places, rows, out], out)
 
 
