@@ -42,7 +42,9 @@ _TAKEN_OVER = {
     "radians", "result_type", "right_shift", "rollaxis", "rot90", "size", "triu", "triu_indices_from",
 }  # fmt: skip
 # These give lists in `mx.np` and NumPy 1.
-_GIVE_TUPLES = () if np.__version__ < "2" else ("atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays")
+_GIVE_TUPLES = (
+    () if np.__version__ < "2" else ("atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "meshgrid")
+)
 _RENAMED = {"left_shift": "bitwise_left_shift", "right_shift": "bitwise_right_shift"}
 
 
