@@ -45,6 +45,7 @@ _TAKEN_OVER = {
 _GIVE_TUPLES = (
     () if np.__version__ < "2" else ("atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "meshgrid")
 )
+_NAME_THEIR_RESULTS = ("linalg.eig", "linalg.eigh", "linalg.qr", "linalg.slogdet")
 _RENAMED = {"left_shift": "bitwise_left_shift", "right_shift": "bitwise_right_shift"}
 
 
@@ -82,6 +83,8 @@ def call_function(
     ours = None if mixed else _ours(name)
     if ours is not None and _accepts(ours, args, kwargs):
         result = ours(*args, **kwargs)
+        if name in _NAME_THEIR_RESULTS and isinstance(result, list | tuple):
+            return type(function(np.eye(1)))(*result)  # NumPy does not export these classes
         return tuple(result) if isinstance(result, list) and name in _GIVE_TUPLES else result
     return _numpy_calls.run(function, name, args, kwargs)
 
