@@ -51,7 +51,7 @@ def test_large_arrays_agree_with_small_ones(name, dtype):
 
 def test_one_kernel_serves_every_length_and_scalar(monkeypatch):
     built = []
-    monkeypatch.setattr(bulk, "Launch", lambda calls: built.append(calls[0][0]) or Launch(calls))
+    monkeypatch.setattr(bulk, "Launch", lambda calls, threads: built.append(calls[0][0]) or Launch(calls))
     bulk._launch.cache_clear()
     for extra in range(40):
         x = np.arange(BULK + extra, dtype="float32")

@@ -6,7 +6,7 @@ import pytest
 
 import mxnet as mx
 from remx.formats import symbol_json
-from remx.registry import OPERATORS
+from remx.registry import OPERATORS, declaration
 
 DATA = Path(__file__).parent / "data"  # written by the MXNet release in each name
 X = {"op": "null", "name": "x"}
@@ -73,7 +73,7 @@ def test_every_attribute_that_counts_inputs_or_outputs_is_limited():
         if key != op.count and names(op, dict.fromkeys(op.schema.required, "1") | {key: "999"}) > 900
     }
     assert "num_outputs" in counting
-    assert counting <= set(symbol_json._COUNTS)
+    assert counting <= set(declaration._COUNTS)
 
 
 def test_a_deep_graph_needs_no_recursion():

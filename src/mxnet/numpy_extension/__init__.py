@@ -7,7 +7,7 @@ from mxnet.numpy_extension import image, random, utils
 from mxnet.numpy_extension._op import *
 
 # isort: split
-from mxnet.numpy_extension._control_flow import cond, foreach, while_loop  # type: ignore[no-redef]
+from mxnet.numpy_extension._control_flow import cond, foreach, while_loop  # type: ignore[assignment]
 from mxnet.numpy_extension._exchange import from_dlpack, from_numpy, to_dlpack_for_read, to_dlpack_for_write
 from mxnet.numpy_extension.random import seed
 from mxnet.numpy_extension.utils import load, save, savez

@@ -12,7 +12,7 @@ import re
 import sys
 from collections.abc import Callable
 from pickle import UnpicklingError
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -52,8 +52,8 @@ def _reconstructor(kind: type, base: Any, state: Any) -> Any:
     return object.__new__(kind)
 
 
-_NUMBERS = (complex, float, int, *(np.dtype(code).type for code in "?bBhHiIlLefd"))
-_CONTAINERS = (dict, frozenset, list, set, collections.OrderedDict)
+_NUMBERS: tuple[type, ...] = (complex, float, int, *(np.dtype(code).type for code in "?bBhHiIlLefd"))
+_CONTAINERS: tuple[type, ...] = (dict, frozenset, list, set, collections.OrderedDict)
 _FACTORIES: tuple[type, ...] = (*_NUMBERS, *_CONTAINERS)
 _FUNCTIONS: dict[tuple[str, str], Callable[..., Any]] = {
     ("builtins", "bytearray"): lambda *arguments: bytearray(_raw(*arguments)),
@@ -168,7 +168,7 @@ class _Unpickler(pickle._Unpickler):  # the one in Python, whose steps can be ch
         # The usual step allocates what the length claims before it reads.
         self.stack.append(bytearray(self.read(int.from_bytes(self.read(8), "little"))))
 
-    dispatch: Any = _steps(
+    dispatch: ClassVar[Any] = _steps(
         before={
             pickle.REDUCE: _check_call,
             pickle.NEWOBJ: _check_new,

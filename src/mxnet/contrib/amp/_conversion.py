@@ -96,7 +96,7 @@ def convert_hybrid_block(
     result = SymbolBlock(graph, variables)
     result._in_format, result._out_format = block._in_format, block._out_format
     for parameter in result.collect_params().values():
-        name = parameter.var().name
+        name = str(parameter.var().name)
         home = ctx or device or parameters[name].list_ctx()
         parameter._load_init(arrays[name], home, cast_dtype=True, dtype_source="saved")
     return result

@@ -4,4 +4,4 @@ from mxnet.symbol.numpy_extension import image, random
 from mxnet.symbol.numpy_extension._op import *
 
 # isort: split
-from mxnet.symbol.numpy_extension._control_flow import cond, foreach, while_loop  # type: ignore[no-redef]
+from mxnet.symbol.numpy_extension._control_flow import cond, foreach, while_loop  # type: ignore[assignment]

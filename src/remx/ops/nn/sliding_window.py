@@ -35,6 +35,12 @@ def _windows(steps: Tensor, dilation: Tensor, w: int, symmetric: bool) -> list[l
     return heads
 
 
+def _inside(scores: Tensor, dilation: Tensor, w: int, symmetric: bool) -> Tensor:
+    """`scores` with 0 in the slots beyond the sequence, where the padding's 0 times inf would give NaN."""
+    length = scores.new_full((1,), scores.shape[1], dtype=torch.int64)
+    return torch.where(window_mask(scores, dilation, length, w=w, symmetric=symmetric), scores, 0)
+
+
 def _tie(scores: ShapeSlot, steps: ShapeSlot, dilation: ShapeSlot, attrs: Attrs) -> None:
     require(attrs.w <= _WIDEST, f"w is {attrs.w}, and the limit is {_WIDEST}")
     steps.require_rank(4)
@@ -49,7 +55,8 @@ def window_scores(query: Tensor, key: Tensor, dilation: Tensor, *, w: NonNegativ
     `query` and `key` are (batch, time, heads, width). Slot j looks at step t + (j - w) * dilation[head].
     """
     heads = zip(query.unbind(2), _windows(key, dilation, w, symmetric))
-    return torch.stack([torch.stack([(asked * seen).sum(2) for seen in keys], 2) for asked, keys in heads], 2)
+    scores = [torch.stack([(asked * seen).sum(2) for seen in keys], 2) for asked, keys in heads]
+    return _inside(torch.stack(scores, 2), dilation, w, symmetric)
 
 
 @window_scores.shapes
@@ -65,7 +72,9 @@ def window_context(
     """The values in each step's window, weighted by `score` and summed: (batch, time, heads, width)."""
     heads: list[Any] = [
         sum(weight * seen for weight, seen in zip(weights.split(1, 2), values))
-        for weights, values in zip(score.unbind(2), _windows(value, dilation, w, symmetric))
+        for weights, values in zip(
+            _inside(score, dilation, w, symmetric).unbind(2), _windows(value, dilation, w, symmetric)
+        )
     ]
     return torch.stack(heads, 2)
 

@@ -22,7 +22,7 @@ class StochasticBlock(HybridBlock):
 
         @functools.wraps(func)
         def collecting(self: "StochasticBlock", *args: Any, **kwargs: Any) -> Any:
-            self._collected = losses = []
+            self._collected = losses = list[Any]()
             return func(self, *args, **kwargs), losses
 
         vars(collecting)["collects_losses"] = True

@@ -72,7 +72,7 @@ class Categorical(_Categories):
         return self._every_position()
 
     @dependent_property
-    def support(self) -> Any:  # type: ignore[override]
+    def support(self) -> Any:
         return IntegerInterval(0, self.num_events - 1)
 
     def sample(self, size: Any = None) -> Tensor:

@@ -77,7 +77,7 @@ class Binomial(_Trials):
         super().__init__(prob, logit, validate_args)
 
     @dependent_property
-    def support(self) -> Any:  # type: ignore[override]
+    def support(self) -> Any:
         return IntegerInterval(0, self.n)
 
     def sample(self, size: Any = None) -> Tensor:

@@ -28,7 +28,7 @@ class Independent(Distribution):
         return self.base_dist.sample_n(size)
 
     @dependent_property
-    def support(self) -> Any:  # type: ignore[override]
+    def support(self) -> Any:
         return self.base_dist.support
 
     def sample(self, size: Any = None) -> Tensor:

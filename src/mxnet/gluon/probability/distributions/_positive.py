@@ -215,7 +215,7 @@ class Pareto(Distribution):
         super().__init__(0, validate_args)
 
     @dependent_property
-    def support(self) -> Any:  # type: ignore[override]
+    def support(self) -> Any:
         return GreaterThanEq(self.scale)
 
     def sample(self, size: Any = None) -> Tensor:

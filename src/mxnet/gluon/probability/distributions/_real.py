@@ -226,7 +226,7 @@ class Uniform(Distribution):
         super().__init__(0, validate_args)
 
     @dependent_property
-    def support(self) -> Any:  # type: ignore[override]
+    def support(self) -> Any:
         return Interval(self.low, self.high)
 
     def sample(self, size: Any = None) -> Tensor:

@@ -22,7 +22,7 @@ def logit2prob(logit: Any, binary: bool = True) -> Any:
 
 def sample_n_shape_converter(size: Any) -> tuple[int, ...] | None:
     """The `size` that makes a sampler put these axes before those of its parameters."""
-    return None if size is None else (-2, size) if isinstance(size, numbers.Integral) else (-2, *size)
+    return None if size is None else (-2, int(size)) if isinstance(size, numbers.Integral) else (-2, *size)
 
 
 def _check(holds: Any, message: str) -> Any:

@@ -58,7 +58,7 @@ class _Inverse(Transformation):
         return self._original._inverse_compute(x)
 
 
-class TransformBlock(Transformation, HybridBlock):  # type: ignore[misc]
+class TransformBlock(Transformation, HybridBlock):
     """A transformation with parameters to learn, such as a step of a normalizing flow."""
 
 

@@ -34,7 +34,7 @@ converts("expand_dims")(lambda g, data, attrs: data.unsqueeze(attrs.axis))
 @converts("squeeze", "_np_squeeze")
 def _(g: Builder, data: Value, attrs: Attrs) -> Value:
     if attrs.axis is not None:
-        return data.squeeze(*attrs.axis)
+        return data.squeeze(*attrs.axis) if data.ndim else data
     if None in data.known_dims:
         raise Unsupported("dynamic sizes and no axis, since the rank would depend on them")
     return data.squeeze(*(axis for axis, size in enumerate(data.known_dims) if size == 1))
