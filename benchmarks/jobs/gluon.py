@@ -100,6 +100,15 @@ def inference(folder: Path, network: str, variant: str = "") -> Job:
     return Job(lambda: _predict(net, x), _to_numpy, mx.nd.waitall)
 
 
+def int8_inference(folder: Path, network: str) -> Job:
+    from mxnet.contrib.quantization import quantize_net
+
+    net, x = _load(folder, network)
+    net = quantize_net(net, calib_data=mx.io.NDArrayIter(x), calib_mode="naive")
+    _make_ready(net, "static", x)
+    return Job(lambda: _predict(net, x), _to_numpy, mx.nd.waitall)
+
+
 def first_call(folder: Path, network: str, variant: str = "") -> Job:
     net, x = _load(folder, network)
 

@@ -9,16 +9,30 @@ from benchmarks.operators import (
     linear_algebra,
     neural,
     optimizers,
+    quantized,
     sampling,
     sparse,
     tensor,
 )
 from benchmarks.operators.workload import Workload
 
-FAMILIES = (elementwise, tensor, linear_algebra, neural, detection, image, sampling, optimizers, sparse)
+FAMILIES = (
+    elementwise,
+    tensor,
+    linear_algebra,
+    neural,
+    detection,
+    image,
+    sampling,
+    optimizers,
+    sparse,
+    quantized,
+)
 
 # Operators that have no workload, and why.
 UNTIMED = {
+    "_sg_mkldnn_conv": "it exists only in graphs, which the int8 suite times",
+    "_sg_mkldnn_fully_connected": "it exists only in graphs, which the int8 suite times",
     "_CachedOp": "it runs a whole hybridized graph, which the engine and models suites time",
     "_CrossDeviceCopy": "it needs two devices, and MXNet cannot call it eagerly",
 }

@@ -5,4 +5,4 @@ from mxnet.contrib import autograd, io, ndarray, symbol
 from mxnet.contrib import ndarray as nd
 from mxnet.contrib import symbol as sym
 
-__getattr__ = submodules(__name__, "amp", "onnx", "svrg_optimization", "tensorboard", "text")
+__getattr__ = submodules(__name__, "amp", "onnx", "quantization", "svrg_optimization", "tensorboard", "text")

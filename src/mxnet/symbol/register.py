@@ -51,6 +51,8 @@ def compose(op: Op, hint: str, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     )  # errors quote the values as given
     text = annotations(given | scoped)
     names = op.input_names(op.parse(text))
+    if op.omit and len(args) == len(named) == len(names):  # positions pass over the inputs left out
+        named = dict(zip(names, named.values()))
     if len(variadic) > len(names) or (named.keys() - set(names[len(variadic) :])):
         got = [*(f"arg{i}" for i in range(len(variadic))), *named]
         raise MXNetError(f"{op.name}: expected the inputs ({', '.join(names)}), but got ({', '.join(got)})")

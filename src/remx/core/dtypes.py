@@ -77,6 +77,11 @@ def widened(dtype: DType) -> DType:
     return float32 if dtype is float16 or dtype is bfloat16 else dtype
 
 
+def has_native_bfloat16() -> bool:
+    """Whether the CPU multiplies bfloat16 itself. Elsewhere oneDNN emulates that, slower than float32."""
+    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+
+
 def promoted(left: DType, right: DType) -> DType:
     """The result type of `mx.np` arithmetic: a float wins over any integer, otherwise NumPy's rule."""
     if left.is_floating_point != right.is_floating_point:

@@ -61,7 +61,8 @@ class Call(Operation):
     @property
     def updated(self) -> Sequence[int]:
         """The inputs that it writes to."""
-        return () if self.uses_stored_statistics else self.signature.state
+        only_reads = self.uses_stored_statistics or not self.signature.op.updates_state
+        return () if only_reads else self.signature.state
 
     @property
     def reduced_axes(self) -> list[int]:

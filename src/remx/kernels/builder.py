@@ -97,6 +97,10 @@ class Builder:
         type = values[0].type
         return self.pure(type, self._call(type, f"llvm.{name}.{type.suffix}", *values))
 
+    def call(self, type: Type, function: str, *arguments: Value) -> Value:
+        """An intrinsic of one processor, by its full name. It must have no effects."""
+        return self.pure(type, self._call(type, function, *arguments))
+
     def _call(self, result: Type | str, function: str, *arguments: object) -> str:
         texts = [str(argument) for argument in arguments]
         types = [text[: text.index(">") + 1] if text[0] == "<" else text.split()[0] for text in texts]

@@ -69,6 +69,12 @@ class Pool(Kernel):
             not size or pad >= window or (n - 1) * step - pad >= size for size, n, window, step, pad in axes
         )
 
+    def load(self, b: Builder, address: Pointer, count: int) -> Value:
+        return b.load(address, count)
+
+    def store(self, b: Builder, address: Pointer, values: Value, count: int) -> None:
+        b.store(address, values, count)
+
     def emit(self, b: Builder, *pointers: Pointer) -> None:
         x, out = pointers
         (height, width), (out_height, out_width) = self.size, self.out_size
@@ -95,15 +101,15 @@ class Pool(Kernel):
                     with b.loop(top, bottom) as i, b.loop(left, right) as j:
                         pixel = image + (i * width + j) * x_stride + channel
                         for total, (start, count) in zip(totals, parts):
-                            total.value = reduction.combine(total.value, b.load(pixel + start, count))
+                            total.value = reduction.combine(total.value, self.load(b, pixel + start, count))
                     for total, (start, count) in zip(totals, parts):
                         result = total.value
                         if self.kind == "avg":
                             result = result / (rows * columns).to(result.dtype)
                         elif self.kind == "max" and self.has_empty_windows:
                             result = b.select((top < bottom) & (left < right), result, _LOWEST)
-                        b.store(
-                            out + (row * out_width + column) * out_stride + channel + start, result, count
+                        self.store(
+                            b, out + (row * out_width + column) * out_stride + channel + start, result, count
                         )
 
             one_block(b, task % groups, self.channels, group, block)

@@ -59,12 +59,14 @@ class Op:
     inputs: Names | None = None  # the names of variadic inputs, if not arg0, arg1, ...
     outputs: Names | None = None  # with this, `compute` returns a sequence and rules get a list
     state: Names = ()  # inputs that get new values, which `compute` returns after its outputs
+    updates_state: bool = True  # off where `state` is only read, yet listed as auxiliary
     initial: Mapping[str, str] = field(default_factory=dict)  # input -> initializer of a variable made for it
     differentiable: bool = True
     flat_on_integers: bool = False  # an integer result has a gradient of zero
     # Why no gradient can be taken through it, where that is an error and not a gradient of zero.
     no_gradient: str | None = None
     widen: bool = True  # compute float16 in float32; off for operators that only move data
+    native_bfloat16: bool = False  # bfloat16 is not widened on a CPU that has instructions for it
     always_lifts: bool = False  # a 0-d result has shape (1,) under NumPy shape semantics too
     dynamic: bool = False  # the output's shape depends on the data
     pure: bool = True  # off for an operator with effects that `state` and `generator` do not declare

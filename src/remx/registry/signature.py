@@ -32,6 +32,10 @@ def lifts(op: Op, np_shape: bool) -> bool:
     return op.always_lifts or (not np_shape and not op.name.startswith("_np"))
 
 
+def _suits_bfloat16_kernels(tensors: Sequence[Tensor]) -> bool:
+    return all(x.dtype is dtypes.bfloat16 and x.is_cpu for x in tensors) and dtypes.has_native_bfloat16()
+
+
 class Signature:
     """The checked types of one call. Making it runs the operator's rules, so bad input stops here."""
 
@@ -102,7 +106,9 @@ class Signature:
         return outputs
 
     def widen(self, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-        return [tensor.to(dtypes.widened(tensor.dtype)) for tensor in tensors] if self.widens else tensors
+        if not self.widens or (self.op.native_bfloat16 and _suits_bfloat16_kernels(tensors)):
+            return tensors
+        return [tensor.to(dtypes.widened(tensor.dtype)) for tensor in tensors]
 
     def _compute(
         self, attrs: Attrs, inputs: Sequence[Tensor], context: Context, training: bool

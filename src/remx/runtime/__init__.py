@@ -3,7 +3,12 @@
 import remx.ops  # noqa: F401  (fills the registry)
 from remx.ops.shortcuts import Shortcuts
 from remx.registry.records import RecordFormula
-from remx.runtime import bulk, records, updates
+from remx.runtime import (
+    bulk,
+    fused,  # noqa: F401  (operators that need the graph)
+    records,
+    updates,
+)
 from remx.runtime.control import custom, subgraphs  # noqa: F401  (operators that need the runtime)
 from remx.scalar.evaluate import Evaluator
 

@@ -32,6 +32,7 @@ from remx.runtime.plan.weights import Weights
 
 MOST_PLANS = 64  # per graph; past that, the one unused for longest is forgotten
 _PARAMETER_INPUTS = frozenset({"weight", "bias", "gamma", "beta", "moving_mean", "moving_var"})
+_PARAMETER_INPUTS |= {"min_weight", "max_weight", "min_bias", "max_bias"}
 
 
 class Program:
@@ -50,7 +51,8 @@ class Program:
         nodes, variables = self.interpreter.nodes, self.interpreter.variables
         fixed = _parameters(nodes) if constants is None else {x for x in variables if x.name in constants}
         # BatchNorm only reads its state in inference; any other state changes with every call.
-        fixed -= auxiliary_of(node for node in nodes if not hasattr(node.attrs, "use_global_stats"))
+        updating = (node for node in nodes if node.op is not None and node.op.updates_state)
+        fixed -= auxiliary_of(node for node in updating if not hasattr(node.attrs, "use_global_stats"))
         self._fixed = [position for position, node in enumerate(variables) if node in fixed]
         self._varying = [position for position, node in enumerate(variables) if node not in fixed]
         calls = [(node.op.resolve(node.attrs), node.attrs) for node in nodes if node.op is not None]

@@ -2,7 +2,17 @@
 
 from collections.abc import Callable, Collection
 
-from remx.graph.passes import batching, contractions, expand, fusion, images, pointwise, simplify, views
+from remx.graph.passes import (
+    batching,
+    contractions,
+    expand,
+    fusion,
+    images,
+    integers,
+    pointwise,
+    simplify,
+    views,
+)
 from remx.graph.typed import Graph
 from remx.graph.verify import verify
 
@@ -30,6 +40,7 @@ def optimize(graph: Graph) -> Graph:
     """What comes after, for a forward and a backward graph alike."""
     return _run(
         graph,
+        integers.expose_integers,
         simplify.drop_identities,
         contractions.expose_contractions,
         contractions.fold_batch_norms,

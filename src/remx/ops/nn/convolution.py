@@ -23,7 +23,7 @@ Layout: TypeAlias = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"] | No
 Tuning: TypeAlias = Literal["fastest", "limited_workspace", "off"] | None
 
 
-@op("Convolution", "_npx_convolution", dtypes=same(FLOATS), omit={"bias": "no_bias"})
+@op("Convolution", "_npx_convolution", dtypes=same(FLOATS), omit={"bias": "no_bias"}, native_bfloat16=True)
 def convolution(
     data: Tensor,
     weight: Tensor,
@@ -58,7 +58,9 @@ def convolution(
 convolution_v1 = op("Convolution_v1", dtypes=same(FLOATS), omit={"bias": "no_bias"})(convolution.compute)
 
 
-@op("Deconvolution", "_npx_deconvolution", dtypes=same(FLOATS), omit={"bias": "no_bias"})
+@op(
+    "Deconvolution", "_npx_deconvolution", dtypes=same(FLOATS), omit={"bias": "no_bias"}, native_bfloat16=True
+)
 def deconvolution(
     data: Tensor,
     weight: Tensor,

@@ -7,7 +7,13 @@ from remx.core.shapes import product
 from remx.registry import FLOATS, Attrs, Positive, ShapeSlot, op, require, same
 
 
-@op("FullyConnected", "_npx_fully_connected", dtypes=same(FLOATS), omit={"bias": "no_bias"})
+@op(
+    "FullyConnected",
+    "_npx_fully_connected",
+    dtypes=same(FLOATS),
+    omit={"bias": "no_bias"},
+    native_bfloat16=True,
+)
 def fully_connected(
     data: Tensor,
     weight: Tensor,

@@ -11,6 +11,7 @@ from remx.core.memory import shares_memory
 from remx.graph.operations import Assign, Conv, Linear, Map, MatMul, Record, View
 from remx.graph.typed import Graph, Node, Value
 from remx.kernels.pointwise import Pointwise
+from remx.runtime.plan import integers  # noqa: F401  (its lowerings)
 from remx.runtime.plan.contractions import Contractions
 from remx.runtime.plan.layers import schedule_layer
 from remx.runtime.plan.places import Buffer, Home, Place

@@ -1,0 +1,1 @@
+"""Cases for the operators on 8-bit integers."""

@@ -1,0 +1,139 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import mxnet as mx
+import remx
+from mxnet.contrib import quantization
+from mxnet.gluon import nn
+from remx.kernels import jit, target
+from remx.kernels.integer.conv import IntegerConv
+from remx.kernels.integer.layer import Rows
+from remx.runtime.plan import integers
+
+
+class Network(nn.HybridBlock):
+    """Every integer kernel, at sizes that fill no vector."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem, self.body, self.head = (nn.HybridSequential() for _ in range(3))
+        self.stem.add(nn.Conv2D(35, 3, 2, 1), nn.BatchNorm(), nn.Activation("relu"), nn.MaxPool2D(3, 1, 1))
+        self.body.add(nn.Conv2D(33, 3, padding=1), nn.Conv2D(35, 3, padding=1), nn.BatchNorm())
+        self.head.add(
+            nn.Conv2D(35, 3, padding=2, dilation=2, groups=35),
+            nn.Conv2D(10, (1, 3), groups=5),
+            nn.AvgPool2D(2),
+            nn.Flatten(),
+            nn.Dense(9, activation="relu"),
+            nn.Dense(4),
+        )
+
+    def hybrid_forward(self, F, x):
+        x = self.stem(x)
+        return self.head(F.clip(self.body(x) + x, 0, 6))
+
+
+@pytest.fixture(scope="module")
+def model():
+    mx.random.seed(0)
+    net, x = Network(), mx.nd.array(np.random.RandomState(0).randn(3, 3, 13, 17))
+    net.initialize(mx.init.Xavier(magnitude=6))
+    return net, x, net(x).asnumpy()
+
+
+def quantized(model, mode="naive", **options):
+    batches = mx.gluon.data.DataLoader(mx.gluon.data.ArrayDataset(model[1], np.zeros(3)), 2)
+    return quantization.quantize_net_v2(model[0], calib_data=batches, calib_mode=mode, **options)
+
+
+def run(block, x):
+    """The output, and the kernels that made it."""
+    block.hybridize()
+    with remx.profile() as report:
+        return block(x).asnumpy(), str(report)
+
+
+def interpreted(block, x):
+    arrays = {name: parameter.data() for name, parameter in block.collect_params().items()}
+    graph = block(mx.sym.var("data"))
+    arrays["data"] = x
+    states = {name: arrays.pop(name) for name in graph.list_auxiliary_states()}
+    executor = graph.bind(mx.cpu(), arrays, grad_req="null", aux_states=states)
+    executor.set_monitor_callback(lambda name, array: None)
+    return executor.forward()[0].asnumpy()
+
+
+@pytest.mark.parametrize(
+    ("mode", "granularity", "quads"),
+    [("naive", "tensor-wise", False), ("naive", "channel-wise", True), ("none", "tensor-wise", False)],
+)
+def test_kernels_give_the_bits_of_the_plain_operators(model, mode, granularity, quads, monkeypatch):
+    monkeypatch.setattr(integers, "has_vnni", lambda target: quads)
+    _, x, expected = model
+    block = quantized(model, mode, quantize_granularity=granularity)
+    found, kernels = run(block, x)
+    assert kernels.count("int8 conv") + kernels.count("int8 Winograd") == 7
+    assert ("Winograd" in kernels) != quads
+    np.testing.assert_array_equal(found, interpreted(block, x))
+    assert np.abs(found - expected).max() < 0.1 * np.abs(expected).max()
+
+
+def test_extreme_bytes_do_not_saturate():
+    layer, x = nn.Conv2D(2, 3, use_bias=False), mx.nd.ones((1, 64, 8, 8))
+    layer.initialize(mx.init.One())
+    block = quantization.quantize_net(layer, calib_data=mx.io.NDArrayIter(x), calib_mode="naive")
+    np.testing.assert_allclose(run(block, x)[0], np.full((1, 2, 6, 6), 576), rtol=0.01)
+
+
+@pytest.mark.parametrize(("base", "feature"), [(target.AVX2, "avxvnni"), (target.AVX512, "avx512vnni")])
+def test_vnni_is_used_where_the_target_has_it(base, feature):
+    chosen = replace(base, features=f"{base.features},+{feature}")
+    rows, ones, bounds = Rows("int8", 64), (1, 1), (-np.inf, np.inf)
+    geometry = (1, (4, 4), 64, (4, 4), 64, ones, ones, (0, 0), ones, 1)
+    kernel = IntegerConv(
+        *geometry, rows, None, rows, bounds, bounds, integers.has_vnni(chosen), target=chosen
+    )
+    assert "vpdpbusd" in jit.to_assembly(kernel)
+
+
+def test_an_exported_model_gives_the_same(model, tmp_path):
+    block = quantized(model)
+    expected, _ = run(block, model[1])
+    block.export(str(tmp_path / "m"))
+    loaded = mx.gluon.SymbolBlock.imports(
+        str(tmp_path / "m-symbol.json"), "data", str(tmp_path / "m-0000.params")
+    )
+    np.testing.assert_array_equal(loaded(model[1]).asnumpy(), expected)
+
+
+def dense_model():
+    graph = mx.sym.FullyConnected(mx.sym.var("data"), num_hidden=2, no_bias=True, name="dense")
+    return graph, {"dense_weight": mx.nd.ones((2, 100))}, {}
+
+
+def test_entropy_clips_an_outlier_that_naive_keeps():
+    data = np.random.RandomState(0).randn(400, 100)
+    data[-1, 0] = 200
+    found = {}
+    for mode in ("naive", "entropy"):
+        batches = mx.io.NDArrayIter(data, batch_size=100)
+        graph, *_ = quantization.quantize_model(*dense_model(), calib_mode=mode, calib_data=batches)
+        found[mode] = float(graph.attr_dict()["data_quantize"]["max_calib_range"])
+    assert found["naive"] == 200
+    assert 3 < found["entropy"] < 20
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({}, ValueError, "needs calib_data"),
+        ({"calib_mode": "best"}, ValueError, "calib_mode must be"),
+        ({"excluded_sym_names": ["dense"]}, ValueError, "nothing can be quantized"),
+        ({"calib_data": [mx.nd.full((1, 100), np.inf)]}, mx.MXNetError, "NaN or inf in 'data'"),
+    ],
+)
+def test_bad_requests_are_refused(options, error, words):
+    with pytest.raises(error, match=words):
+        quantization.quantize_model(*dense_model(), **options)
