@@ -2,15 +2,24 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 MXNET_VENV := .venv-mxnet
+GPU_VENV := .venv-gpu
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint check oracle fuzz bench docs generated
+.PHONY: demo test test-gpu lint check oracle fuzz bench docs generated
 
 demo: $(VENV)/.installed  ## Train, export and reload a small net on handwritten digits
 	$(BIN)/python examples/digits.py
 
 test: $(VENV)/.installed  ## The tests, with a quick part of `remx check`
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses auto
+
+test-gpu: $(GPU_VENV)/.installed  ## The tests, `remx check` and a benchmark, on an NVIDIA GPU
+	$(GPU_VENV)/bin/python -c 'import mxnet as mx; mx.nd.ones(1, mx.gpu()).wait_to_read()'
+	status=0; \
+	$(GPU_VENV)/bin/python -m pytest --quiet || status=1; \
+	$(GPU_VENV)/bin/remx check --device gpu --device gpu-no-cudnn || status=1; \
+	$(GPU_VENV)/bin/python -m benchmarks.gpu || status=1; \
+	exit $$status
 
 lint: $(VENV)/.installed  ## Style, types and layering
 	$(BIN)/ruff format --check .
@@ -42,6 +51,14 @@ generated: $(VENV)/.installed  ## Rewrite the .pyi files and the generated pages
 $(VENV)/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(INSTALL) --editable '.[all,dev]'
+	touch $@
+
+# PyPI's torch for Linux is a CUDA build; TORCH_INDEX may name another. It chooses its own NVRTC.
+$(GPU_VENV)/.installed: pyproject.toml constraints.txt
+	test -x $(GPU_VENV)/bin/python || $(PYTHON) -m venv $(GPU_VENV)
+	grep -v '^nvidia-' constraints.txt > $(GPU_VENV)/constraints.txt
+	$(GPU_VENV)/bin/pip install --quiet --constraint $(GPU_VENV)/constraints.txt $(TORCH_INDEX:%=--index-url %) torch
+	$(GPU_VENV)/bin/pip install --quiet --constraint $(GPU_VENV)/constraints.txt --editable '.[all,dev]'
 	touch $@
 
 # Without dependencies, which for OpenVINO would bring in its telemetry package.

@@ -14,6 +14,7 @@ nav:
       - formats.md
       - interop.md
       - mixed-precision.md
+      - gpu.md
       - distributed.md
       - cli.md
   - Speed and correctness:

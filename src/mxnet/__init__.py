@@ -84,6 +84,7 @@ __getattr__ = _submodules(
     "numpy_op_signature",
     "onnx",
     "profiler",
+    "rtc",
     "symbol_doc",
     "visualization",
     viz="visualization",

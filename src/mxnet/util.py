@@ -9,7 +9,8 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from mxnet._keywords import also_named
-from mxnet.context import gpu_memory_info, num_gpus
+from mxnet.context import Context, gpu_memory_info, num_gpus
+from remx.core import context as _contexts
 from remx.core.state import ThreadState, state
 
 T = TypeVar("T")
@@ -218,6 +219,13 @@ def get_gpu_count() -> int:
 
 def get_gpu_memory(gpu_dev_id: int) -> tuple[int, int]:
     return gpu_memory_info(gpu_dev_id)
+
+
+def get_cuda_compute_capability(ctx: Context) -> int:
+    """The compute capability of a GPU as one number, such as 80 for 8.0."""
+    if ctx.device_type != "gpu":
+        raise ValueError(f"only a GPU has a compute capability, and {ctx} is not one")
+    return _contexts.compute_capability(ctx.device_id)
 
 
 def getenv(name: str) -> str | None:

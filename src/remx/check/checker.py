@@ -15,7 +15,10 @@ from remx.check.compare import GRADIENT_TOLERANCES, TOLERANCES, Disagreement, mi
 from remx.check.expected import Trial, exact, rounded
 from remx.check.paths import PATHS, Call, Eager, Executor, function_of
 from remx.check.probes import PROBES, Prober
+from remx.core import settings
 from remx.registry import lookup
+
+_WITHOUT_CUDNN = "gpu-no-cudnn"
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,19 @@ class Report:
 
 
 def devices() -> dict[str, Any]:
-    return {"cpu": mx.cpu()} | ({"gpu": mx.gpu()} if mx.context.num_gpus() else {})
+    gpus = ("gpu", _WITHOUT_CUDNN) if mx.context.num_gpus() else ()
+    return {"cpu": mx.cpu()} | dict.fromkeys(gpus, mx.gpu())
+
+
+@contextmanager
+def libraries_of(device: str) -> Iterator[None]:
+    """Switch cuDNN off, if that is what the name of `device` stands for."""
+    before = settings.cudnn
+    settings.cudnn = before and device != _WITHOUT_CUDNN
+    try:
+        yield
+    finally:
+        settings.cudnn = before
 
 
 def check(case: Case, selection: Selection) -> Report:
@@ -164,7 +179,8 @@ class _Run:
     @contextmanager
     def _stage(self, trial: Trial, stage: str) -> Iterator[None]:
         try:
-            yield
+            with libraries_of(self.device):
+                yield
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             problem = f"{type(error).__name__}: {error} ({place.filename.rpartition('/')[2]}:{place.lineno})"

@@ -39,7 +39,12 @@ def add_to(commands: Any) -> None:
     add("operators", nargs="*", metavar="OP", help="names or aliases (default: all), or a symbol file")
     add("--dtype", action="append", choices=ALL, help="only this dtype; may be repeated")
     add("--path", action="append", choices=_PATHS, help="only this path; may be repeated")
-    add("--device", action="append", choices=("cpu", "gpu"), help="only this device (default: all there are)")
+    add(
+        "--device",
+        action="append",
+        choices=("cpu", "gpu", "gpu-no-cudnn"),
+        help="only this device (default: all there are)",
+    )
     add("--seed", type=int, default=0, help="draws the samples' values (default: 0)")
     add("--jobs", type=int, help="processes (default: one per core, if there are many operators)")
     add("--markdown", type=Path, metavar="FILE", help="also write the table as a page of the manual")
@@ -75,7 +80,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _check_model(options: argparse.Namespace) -> int:
     from remx.check import graph_paths, models, saved_models
-    from remx.check.checker import devices
+    from remx.check.checker import devices, libraries_of
     from remx.core.errors import MXNetError, require
 
     try:
@@ -88,15 +93,16 @@ def _check_model(options: argparse.Namespace) -> int:
         parameters = options.params or saved_models.latest_parameters(file)
         symbol, arrays = saved_models.load(file, parameters, dict(options.shape or ()), options.seed)
         paths = ["hybridized" if path == "fused" else path for path in options.path or graph_paths.PATHS]
-        report = models.check_symbol(
-            symbol,
-            {name: array.as_in_context(devices()[device]) for name, array in arrays.items()},
-            training=options.training,
-            gradients=not options.forward_only,
-            tolerance=options.tolerance,
-            paths=paths,
-            seed=options.seed,
-        )
+        with libraries_of(device):
+            report = models.check_symbol(
+                symbol,
+                {name: array.as_in_context(devices()[device]) for name, array in arrays.items()},
+                training=options.training,
+                gradients=not options.forward_only,
+                tolerance=options.tolerance,
+                paths=paths,
+                seed=options.seed,
+            )
     except MXNetError as error:
         print(f"remx check: {error}", file=sys.stderr)
         return 2

@@ -1,5 +1,6 @@
 """Where an array lives."""
 
+import os
 import re
 import threading
 from types import TracebackType
@@ -7,10 +8,12 @@ from typing import Any, Self
 
 import torch
 
-from remx.core.errors import InvalidValueError, MXNetError
+from remx.core.errors import InvalidValueError, MXNetError, blame
 
-_GPU = 2
+GPU, _PINNED = 2, 3  # values of `device_typeid`
 _HOST = torch.device("cpu")
+
+_used_gpus: set[int] = set()
 
 
 class _WithDefault(type):
@@ -32,7 +35,7 @@ class Context(metaclass=_WithDefault):
 
     __module__ = "mxnet.context"  # pickles and GluonTS models store this path
 
-    devtype2str = {1: "cpu", _GPU: "gpu", 3: "cpu_pinned", 5: "cpu_shared"}
+    devtype2str = {1: "cpu", GPU: "gpu", _PINNED: "cpu_pinned", 5: "cpu_shared"}
     devstr2type = {name: code for code, name in devtype2str.items()}
     _default_ctx = threading.local()
 
@@ -56,7 +59,7 @@ class Context(metaclass=_WithDefault):
 
     def empty_cache(self) -> None:
         """Hand a GPU's cached, unused memory back to the driver. A CPU has no such cache."""
-        if self.device_typeid == _GPU:
+        if self.device_typeid == GPU:
             with torch.cuda.device(torch_device(self)):
                 torch.cuda.empty_cache()
 
@@ -100,16 +103,22 @@ def parse(value: Any) -> Context:
 
 
 def is_gpu(context: Context) -> bool:
-    return context.device_typeid == _GPU
+    return context.device_typeid == GPU
 
 
 def for_results(context: Context) -> Context:
     """Where results computed from arrays on `context` go: pinned and shared memory are not inherited."""
-    return context if context.device_typeid <= _GPU else Context("cpu", context.device_id)
+    return context if context.device_typeid <= GPU else Context("cpu", context.device_id)
 
 
 def gpu_count() -> int:
     return torch.cuda.device_count()
+
+
+def compute_capability(device_id: int) -> int:
+    """Such as 80, for compute capability 8.0."""
+    major, minor = torch.cuda.get_device_capability(torch_device(Context("gpu", device_id)))
+    return 10 * major + minor
 
 
 def gpu_memory(device_id: int) -> tuple[int, int]:
@@ -118,7 +127,7 @@ def gpu_memory(device_id: int) -> tuple[int, int]:
 
 
 def torch_device(context: Context) -> torch.device:
-    if context.device_typeid != _GPU:
+    if context.device_typeid != GPU:
         return _HOST
     if not 0 <= context.device_id < gpu_count():
         cause = (
@@ -127,15 +136,33 @@ def torch_device(context: Context) -> torch.device:
             else f"the installed PyTorch ({torch.__version__}) is a build without CUDA"
         )
         raise MXNetError(f"{context} is not available: {cause}. Use mx.cpu(), or ask mx.context.num_gpus().")
+    _used_gpus.add(context.device_id)
     return torch.device("cuda", context.device_id)
 
 
+def pinned_for(context: Context, tensor: torch.Tensor) -> torch.Tensor:
+    """A new `tensor`, moved to page-locked memory if `context` asks for that and a GPU is in use.
+
+    Locking memory starts CUDA, which a process that has yet to fork its workers must not do unasked.
+    """
+    return tensor.pin_memory() if context.device_typeid == _PINNED and _used_gpus else tensor
+
+
 def of_tensor(tensor: torch.Tensor) -> Context:
-    return Context("gpu", tensor.device.index) if tensor.is_cuda else CPU
+    if not tensor.is_cuda:
+        return CPU
+    _used_gpus.add(tensor.device.index)
+    return Context("gpu", tensor.device.index)
 
 
 def synchronize() -> None:
-    """Wait for every GPU. Work on the CPU is finished when its call returns."""
-    if torch.cuda.is_initialized():
-        for index in range(gpu_count()):
+    """Wait for the GPUs in use: asking another would take memory on it. CPU work is never outstanding."""
+    for index in tuple(_used_gpus):
+        try:
             torch.cuda.synchronize(index)
+        except RuntimeError as error:
+            raise blame(f"earlier work on gpu({index})", error) from error
+
+
+if hasattr(os, "register_at_fork"):  # a forked child cannot use its parent's GPUs
+    os.register_at_fork(after_in_child=_used_gpus.clear)

@@ -6,10 +6,10 @@ pullback that eager autograd uses.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from operator import add
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from remx.core import dtypes
 from remx.graph.derivatives import RULES, Backward, RowSum, Share
@@ -32,7 +32,8 @@ class _Step(NamedTuple):
 class Derivative:
     """`forward` returns the graph's outputs and then `saved`, which `backward` reads."""
 
-    def __init__(self, graph: Graph, wanted: Sequence[bool]) -> None:
+    def __init__(self, graph: Graph, wanted: Sequence[bool], rules: Mapping[str, Any] = RULES) -> None:
+        self._rules = rules
         self._wanted = [value for value, want in zip(graph.inputs, wanted) if want]
         self._active = set(self._wanted)  # the values that a wanted input can influence
         self._steps: list[_Step] = []
@@ -70,7 +71,7 @@ class Derivative:
             wanted = [want and value.dtype.is_floating_point for want, value in zip(wanted, node.inputs)]
         if not any(wanted):
             return None
-        outputs, backward = _differentiated(Emitter(builder, node.name), node, wanted)
+        outputs, backward = _differentiated(Emitter(builder, node.name), node, wanted, self._rules)
         self._active.update(outputs)
         inputs = [value if want else None for value, want in zip(node.inputs, wanted)]
         self._steps.append(_Step(f"{node.name}_backward", inputs, outputs, backward))
@@ -129,7 +130,9 @@ def _total(emit: Emitter, shares: Sequence[Value | RowSum], like: Value) -> Valu
     return emit(Map((formula,), like.shape, (like.dtype,)), terms, like.shape, like.dtype)
 
 
-def _differentiated(emit: Emitter, node: Node, wanted: Sequence[bool]) -> tuple[Sequence[Value], Backward]:
+def _differentiated(
+    emit: Emitter, node: Node, wanted: Sequence[bool], rules: Mapping[str, Any]
+) -> tuple[Sequence[Value], Backward]:
     """Add the forward nodes for `node`. Returns their outputs, and the way back."""
     operation = node.operation
     if isinstance(operation, Map):
@@ -139,7 +142,7 @@ def _differentiated(emit: Emitter, node: Node, wanted: Sequence[bool]) -> tuple[
     assert isinstance(operation, Call)
     floats = [*node.outputs, *(value for value, want in zip(node.inputs, wanted) if want)]
     suited = all(x.dtype is dtypes.float32 for x in floats) and all(x.size for x in (*node.inputs, *floats))
-    rule = RULES.get(operation.signature.name) if suited else None
+    rule = rules.get(operation.signature.name) if suited else None
     return (rule and rule(emit, node, operation.attrs)) or _through_aten(emit, node, operation, wanted)
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.core.context import Context
+from remx.core.context import Context, torch_device
 from remx.core.dtypes import DType
 from remx.core.shapes import Shape
 from remx.core.sparse import dense
@@ -122,7 +122,9 @@ class Pull(Operation):
         found = pullback([next(rest) if given else None for given in self.given])
         types = zip(found, self.record.wanted, signature.input_shapes, signature.input_dtypes)
         results = [
-            torch.zeros(shape, dtype=dtype, device="cpu") if gradient is None else dense(gradient)
+            torch.zeros(shape, dtype=dtype, device=torch_device(context))
+            if gradient is None
+            else dense(gradient)
             for gradient, wanted, shape, dtype in types
             if wanted
         ]
@@ -180,7 +182,7 @@ class Map(Operation):
         return Evaluator(self.exprs)
 
     def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
-        results = self._evaluate([x.to(self.working) for x in inputs], self.working, torch.device("cpu"))
+        results = self._evaluate([x.to(self.working) for x in inputs], self.working, torch_device(context))
         return [result.to(dtype).expand(self.shape) for result, dtype in zip(results, self.dtypes)]
 
 

@@ -1,6 +1,6 @@
-"""Generated kernels that stand in for ATen on large CPU tensors. The runtime supplies them."""
+"""Generated kernels that stand in for ATen on large CPU tensors, or on a GPU. The runtime supplies them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from torch import Tensor
@@ -21,3 +21,5 @@ class Shortcuts:
     softmax: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)
     # (formula, rows, settings): an optimizer's step; see `runtime.updates.run`.
     update: ClassVar[Callable[..., bool | None]] = staticmethod(_decline)
+    # (formula, arrays, factors): the new weight and states; see `runtime.gpu.updates.run`.
+    update_on_gpu: ClassVar[Callable[..., Sequence[Tensor] | None]] = staticmethod(_decline)

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.core.context import Context
+from remx.core.context import GPU, Context
+from remx.core.cuda import library_choices
 from remx.core.errors import MXNetError, blame
 from remx.core.sparse import SparseTensor, Storage, dense
 from remx.registry.attributes import Attrs
@@ -232,6 +233,25 @@ class ThroughFloats(Pullback):
         return [None if item is None else dense(item).to(x.dtype) for item, x in zip(found, self.inputs)]
 
 
+class OnGpu(Pullback):
+    """Gives cuBLAS and cuDNN the choices that they had in the forward pass."""
+
+    def __init__(self, inner: Pullback, name: str, attrs: Attrs) -> None:
+        self.inner, self.name, self.attrs = inner, name, attrs
+
+    def __call__(self, gradients: Gradients) -> Gradients:
+        try:
+            with library_choices(self.attrs):
+                return self.inner(gradients)
+        except torch.OutOfMemoryError as error:
+            raise blame(f"gradient of {self.name}", error) from error
+
+    def recorded(self, gradients: Gradients) -> tuple[Gradients, Pullback]:
+        with library_choices(self.attrs):
+            found, pullback = self.inner.recorded(gradients)
+        return found, OnGpu(pullback, self.name, self.attrs)
+
+
 def record(
     signature: Signature,
     attrs: Attrs,
@@ -257,7 +277,8 @@ def record(
         result = outputs[0] if signature.formula.output in kept else None
         return outputs, Derived(signature, attrs, operands, [result], wanted)
     if written:
-        return outputs, Written(signature, attrs, inputs, outputs, wanted)
+        pullback = Written(signature, attrs, inputs, outputs, wanted)
+        return outputs, OnGpu(pullback, op.name, attrs) if context.device_typeid == GPU else pullback
     return outputs, ThroughFloats(signature, attrs, inputs, wanted, context)
 
 
@@ -278,4 +299,5 @@ def _record_traced(
     outputs, pullback = trace(run, inputs, wanted)
     for position in signature.state:  # written through an alias with a version counter of its own
         torch.autograd.graph.increment_version(inputs[position])
-    return (outputs if alias else signature.own(outputs, inputs)), pullback
+    outputs = outputs if alias else signature.own(outputs, inputs)
+    return outputs, OnGpu(pullback, signature.name, attrs) if context.device_typeid == GPU else pullback

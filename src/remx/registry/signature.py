@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.core.context import Context, torch_device
+from remx.core.context import GPU, Context, torch_device
+from remx.core.cuda import library_choices
 from remx.core.dtypes import DType
 from remx.core.errors import MXNetError, blame
 from remx.core.generators import generator
@@ -70,7 +71,10 @@ class Signature:
 
     def run(self, attrs: Attrs, inputs: Sequence[Tensor], context: Context, training: bool) -> list[Tensor]:
         """Compute the outputs, each contiguous and in memory of its own, and update the state."""
-        return self.own(self.evaluate(attrs, inputs, context, training), inputs)
+        try:
+            return self.own(self.evaluate(attrs, inputs, context, training), inputs)
+        except torch.OutOfMemoryError as error:  # while converting or copying the results
+            raise blame(self.name, error) from error
 
     def evaluate(
         self, attrs: Attrs, inputs: Sequence[Tensor], context: Context, training: bool
@@ -118,7 +122,12 @@ class Signature:
         for name in op.schema.supplied:
             supply = generator if name == "generator" else torch_device
             keywords = {**keywords, name: training if name == "training" else supply(context)}
-        result = op.compute(*op.spread(self.widen(inputs), attrs), **keywords)
+        arguments = op.spread(self.widen(inputs) if self.widens else inputs, attrs)
+        if context.device_typeid == GPU:
+            with library_choices(attrs):
+                result = op.compute(*arguments, **keywords)
+        else:
+            result = op.compute(*arguments, **keywords)
         return result if isinstance(result, tuple | list) else (result,)
 
     def _conform(self, result: Tensor, shape: Shape | None) -> Tensor:
@@ -159,11 +168,11 @@ class PointwiseSignature(Signature):
             result = (
                 self.direct(*inputs) if self.direct else self._compute(attrs, inputs, context, training)[0]
             )
+            if result.dtype is not self.working or result.shape != self._shape:
+                result = result.to(self.working).expand(self._shape)
+            return [result.contiguous()]
         except FAILURES as error:
             raise blame(self.name, error) from error
-        if result.dtype is not self.working or result.shape != self._shape:
-            result = result.to(self.working).expand(self._shape)
-        return [result.contiguous()]
 
     def _working_dtype(self, attrs: Attrs) -> DType:
         involved = [dtype for i, dtype in enumerate(self.input_dtypes) if i not in self.op.conditions]

@@ -10,6 +10,7 @@ from remx.runtime import (
     updates,
 )
 from remx.runtime.control import custom, subgraphs  # noqa: F401  (operators that need the runtime)
+from remx.runtime.gpu import updates as gpu_updates
 from remx.scalar.evaluate import Evaluator
 
 Evaluator.in_bulk = staticmethod(bulk.evaluate)
@@ -17,4 +18,5 @@ Shortcuts.triangular = staticmethod(bulk.triangular)
 Shortcuts.bilinear = staticmethod(bulk.bilinear)
 Shortcuts.softmax = staticmethod(bulk.softmax)
 Shortcuts.update = staticmethod(updates.run)
+Shortcuts.update_on_gpu = staticmethod(gpu_updates.run)
 RecordFormula.in_bulk = staticmethod(records.evaluate)

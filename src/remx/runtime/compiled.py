@@ -19,6 +19,7 @@ from remx.kernels.formula import SUPPORTED
 from remx.kernels.kernel import KernelError
 from remx.registry.pullback import Gradients, Pullback
 from remx.runtime import profile
+from remx.runtime.gpu.compiled import CompiledForGpu
 from remx.runtime.plan.execution import Arenas, Plan
 from remx.runtime.plan.weights import Weights
 
@@ -134,8 +135,8 @@ class CompiledPullback(Pullback):
 
     def __init__(
         self,
-        compiled: Compiled,
-        saved: Saved,
+        compiled: Compiled | CompiledForGpu,
+        saved: Any,  # what `compiled.forward` gave
         context: Context,
         replay: Callable[[], Pullback],
         on_failure: Callable[[KernelError], None],

@@ -25,7 +25,10 @@ _ALIGNMENT = 64
 
 def to_numpy(array: Array) -> np.ndarray:
     """A copy of the values."""
-    tensor = sparse.dense(array._tensor).cpu()
+    try:
+        tensor = sparse.dense(array._tensor).cpu()
+    except RuntimeError as error:  # a GPU reports the failure of queued work to whoever waits next
+        raise blame(f"reading an array on {array._context}", error) from error
     if tensor.dtype is dtypes.bfloat16:
         return tensor.view(torch.uint16).numpy().view(dtypes.NUMPY_BFLOAT16).copy()
     return tensor.numpy().copy()
@@ -42,7 +45,10 @@ def to_tensor(values: Any, dtype: dtypes.DType, device: torch.device) -> Tensor:
     except (TypeError, ValueError, OverflowError) as error:
         subject = f"cannot make a {dtypes.name(dtype)} array from {type(values).__name__}"
         raise NotAnArrayError(f"{subject}: {error}") from error
-    return tensor.to(device, dtype)
+    try:
+        return tensor.to(device, dtype)
+    except RuntimeError as error:
+        raise blame(f"cannot make an array of shape {tuple(tensor.shape)}", error) from error
 
 
 def _cast(values: Any, dtype: np.dtype) -> np.ndarray:
@@ -61,7 +67,8 @@ def _cast(values: Any, dtype: np.dtype) -> np.ndarray:
 
 def from_values(kind: type[A], values: Any, dtype: dtypes.DType, context: Context | None) -> A:
     context = contexts.current() if context is None else contexts.parse(context)
-    return wrap(kind, to_tensor(values, dtype, contexts.torch_device(context)), context)
+    tensor = to_tensor(values, dtype, contexts.torch_device(context))
+    return wrap(kind, contexts.pinned_for(context, tensor), context)
 
 
 def share_numpy(kind: type[A], values: np.ndarray) -> A:
@@ -133,9 +140,9 @@ def filled(
     plain = type(value) is int and value in (0, 1)
     try:
         size = math.prod(shape) * dtype.itemsize
-        if plain and value == 0 and device.type == "cpu" and size >= _LAZY:
+        if plain and value == 0 and context.device_type == "cpu" and size >= _LAZY:
             return wrap(kind, _untouched_zeros(size, dtype).view(shape), context)
-        tensor = torch.empty(shape, dtype=dtype, device=device)
+        tensor = contexts.pinned_for(context, torch.empty(shape, dtype=dtype, device=device))
         tensor.fill_(value if plain else to_tensor(value, dtype, device))
     except (RuntimeError, MemoryError, ValueError) as error:
         raise blame(f"cannot make an array of shape {shape}", error) from error

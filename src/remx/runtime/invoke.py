@@ -188,7 +188,11 @@ def copy_to(array: Array, context: Context, kind: type[A], dtype: dtypes.DType |
     """A copy of `array` on `context`. Gradients flow back through it."""
     device = contexts.torch_device(context)
     home = array._tensor
-    copy = wrap(kind, home.to(device, dtype or home.dtype, copy=True), context)
+    try:
+        moved = home.to(device, dtype or home.dtype, copy=True)
+        copy = wrap(kind, moved if array._sparse else contexts.pinned_for(context, moved), context)
+    except FAILURES as error:
+        raise blame(f"copying to {context}", error) from error
     if state.recording and tape.source_of(array) is not None:
         origin = home.device, home.dtype
         tape.attach(Linear(lambda gradient: [gradient.to(*origin)]), [array], [copy])

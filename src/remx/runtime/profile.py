@@ -1,11 +1,22 @@
 """A look inside compiled graphs: what each became, which kernel runs each node, and how long that takes."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any, Protocol
 
-from remx.runtime.plan.execution import Plan
+from remx.graph.typed import Graph
+
+
+class Plan(Protocol):
+    """A plan for the CPU or for a GPU. Each step has a `name`, a `label` and a `kernel` or None."""
+
+    @property
+    def graph(self) -> Graph: ...
+
+    @property
+    def steps(self) -> Sequence[Any]: ...
 
 
 @dataclass(frozen=True)

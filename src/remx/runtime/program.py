@@ -19,13 +19,14 @@ from remx.graph.inference import complete_sources
 from remx.graph.lookups import split_lookups
 from remx.graph.specialize import specialize
 from remx.graph.symbolic import Node, Output, auxiliary_of
-from remx.graph.typed import Unsupported
+from remx.graph.typed import Graph, Unsupported
 from remx.kernels.kernel import KernelError
 from remx.kernels.target import current as current_target
 from remx.registry.pullback import Pullback
 from remx.runtime import nested, profile, tape
 from remx.runtime.array import A, Array, wrap
 from remx.runtime.compiled import Compiled, CompiledPullback
+from remx.runtime.gpu.compiled import CompiledForGpu
 from remx.runtime.interpreter import Interpreter, Observer
 from remx.runtime.plan.execution import Arenas
 from remx.runtime.plan.weights import Weights
@@ -62,7 +63,9 @@ class Program:
             op.random and ("training" not in op.schema.supplied or getattr(attrs, "mode", "") == "always")
             for op, attrs in calls
         )
-        self._plans: OrderedDict[Any, Compiled | str] = OrderedDict()  # text says why there is none
+        self._plans: OrderedDict[Any, Compiled | CompiledForGpu | str] = (
+            OrderedDict()
+        )  # text says why there is none
         self._shared: OrderedDict[Any, Compiled] | None = None
         if share and heads:
             self._shared = _plans_at(heads[0].node)
@@ -89,21 +92,26 @@ class Program:
             return self._interpret(inputs, kind, "it is monitored, or the compiler is switched off")
         if self.is_split:
             return self._in_parts(inputs, kind)
-        if SparseTensor in map(type, tensors) or contexts.is_gpu(context):
-            return self._interpret(inputs, kind, "an input is sparse or on a GPU")
+        if SparseTensor in map(type, tensors):
+            return self._interpret(inputs, kind, "an input is sparse")
+        if on_gpu := contexts.is_gpu(context):
+            if not settings.gpu_fusion:
+                return self._interpret(inputs, kind, "MXNET_USE_FUSION is off")
+            if any(array._context != context for array in inputs):
+                return self._interpret(inputs, kind, "the inputs are on several devices")
 
         sources = list(map(tape.source_of, inputs)) if state.recording else []
         wanted = tuple(map(tape.wants_gradient, sources))
         if any(sources) and not any(wanted):
             return self._interpret(inputs, kind, "it is recorded, but no gradient is asked for")
         # In training the parameters change between calls, so nothing is gained by folding them.
-        folds = bool(self._fixed) and not state.training and not any(wanted)
+        folds = bool(self._fixed) and not (on_gpu or state.training or any(wanted))
         weights = self._current_weights(tensors, context) if folds else self._sources
         varying = [tensors[position] for position in self._varying] if folds else tensors
         types = tuple([(tensor.shape, tensor.dtype, tensor.is_cpu) for tensor in varying])
         np_shape = kind._numpy or state.np_shape
-        key = (types, weights.types, wanted, state.training, np_shape, settings.winograd)
-        compiled = self._compiled(key, tensors, wanted, np_shape, self._fixed if folds else ())
+        key = (types, weights.types, wanted, state.training, np_shape, settings.winograd, on_gpu)
+        compiled = self._compiled(key, tensors, wanted, np_shape, self._fixed if folds else (), on_gpu)
         if isinstance(compiled, str):
             return self._interpret(inputs, kind, compiled)
 
@@ -141,15 +149,19 @@ class Program:
         wanted: Sequence[bool],
         np_shape: bool,
         fixed: Sequence[int],
-    ) -> Compiled | str:
+        on_gpu: bool,
+    ) -> Compiled | CompiledForGpu | str:
         with self._lock:
             if (compiled := self._plans.get(key)) is not None:
                 self._plans.move_to_end(key)
                 return compiled
             try:
-                if not all(tensor.is_cpu for tensor in tensors):
-                    raise Unsupported("an input is on a GPU")
-                compiled = self._build(key, tensors, wanted, np_shape, fixed)
+                if on_gpu:
+                    compiled = CompiledForGpu(self._typed(tensors, np_shape, ()), wanted, self._fixed)
+                elif all(tensor.is_cpu for tensor in tensors):
+                    compiled = self._build(key, tensors, wanted, np_shape, fixed)
+                else:
+                    raise Unsupported("the inputs are on several devices")
             except Unsupported as reason:
                 compiled = str(reason)
             except KernelError as error:
@@ -172,16 +184,19 @@ class Program:
         key = (heads, tuple(fixed), key, current_target())
         if shared is not None and (found := shared.get(key)) is not None:
             return found.using(self._arenas, self._blocks)
-        shapes, types = [tuple(x.shape) for x in tensors], [x.dtype for x in tensors]
-        graph = specialize(
-            heads, shapes, types, np_shape=np_shape, training=state.training, parameters=set(fixed)
-        )
-        compiled = Compiled(graph, wanted, self._arenas, self._blocks)
+        compiled = Compiled(self._typed(tensors, np_shape, fixed), wanted, self._arenas, self._blocks)
         if shared is not None:
             shared[key] = compiled.using(Arenas(), Arenas())
             if len(shared) > MOST_PLANS:
                 shared.popitem(last=False)
         return compiled
+
+    def _typed(self, tensors: Sequence[Tensor], np_shape: bool, fixed: Sequence[int]) -> Graph:
+        shapes, types = [tuple(x.shape) for x in tensors], [x.dtype for x in tensors]
+        heads = self.interpreter.heads
+        return specialize(
+            heads, shapes, types, np_shape=np_shape, training=state.training, parameters=set(fixed)
+        )
 
     def _warn(self, error: KernelError) -> None:
         if not self._warned:

@@ -12,7 +12,7 @@ import torch
 from remx.core import context as contexts
 from remx.runtime import profile
 from remx.runtime.interception import INTERCEPTORS, Call
-from remx.runtime.plan.execution import Plan
+from remx.runtime.profile import Plan
 
 OPERATOR, CUSTOM, STORAGE = "operator", "Custom Operator", "Device Storage"
 

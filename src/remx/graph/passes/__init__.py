@@ -58,6 +58,27 @@ def optimize(graph: Graph) -> Graph:
     )
 
 
+def prepare_for_gpu(graph: Graph, primitives: Collection[str]) -> Graph:
+    """As `prepare`, but every call that is not pointwise stays whole, for cuBLAS and cuDNN."""
+    return _run(
+        graph,
+        simplify.drop_dead_code,
+        simplify.merge_duplicates,
+        lambda graph: pointwise.expose_formulas(graph, primitives),
+        views.expose_reshapes,
+    )
+
+
+def optimize_for_gpu(graph: Graph) -> Graph:
+    return _run(
+        graph,
+        simplify.drop_identities,
+        simplify.merge_duplicates,
+        simplify.drop_dead_code,
+        fusion.fuse_regions,
+    )
+
+
 def _run(graph: Graph, *passes: Callable[[Graph], Graph]) -> Graph:
     verify(graph)
     for transform in passes:

@@ -1,7 +1,9 @@
 """Batch normalization."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -163,6 +165,12 @@ def batch_norm_v1(
     return (result, *extra, new_mean, new_var)
 
 
+@cache
+def _say_unsynchronized() -> None:
+    message = "SyncBatchNorm exchanges nothing between devices: each uses the statistics of its own batch"
+    warnings.warn(message, RuntimeWarning, stacklevel=2)
+
+
 @_declare("_contrib_SyncBatchNorm")
 def sync_batch_norm(
     data: Tensor,
@@ -184,6 +192,8 @@ def sync_batch_norm(
 
     The statistics are those of this device's part of the batch alone: nothing is exchanged between devices.
     """
+    if ndev > 1 and training and not use_global_stats:
+        _say_unsynchronized()
     results: Results = batch_norm_v1(
         data, gamma, beta, moving_mean, moving_var, eps=eps, momentum=momentum, fix_gamma=fix_gamma,
         use_global_stats=use_global_stats, output_mean_var=output_mean_var, training=training,

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from remx.core.shapes import broadcast
-from remx.ops.numpy.promotion import alike, promoting
+from remx.ops.numpy.product import summed_products
+from remx.ops.numpy.promotion import promoting
 from remx.registry import NUMBERS, Attrs, Positive, Shape, op, require
 
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
@@ -20,7 +22,7 @@ def einsum(*data: Tensor, num_args: Positive, subscripts: str = "", optimize: in
     Without "->" the result has the letters that come once, in alphabetical order. "..." stands for further
     axes, which broadcast. The inputs are always multiplied in pairs, whatever `optimize` says.
     """
-    return torch.einsum(subscripts.replace(" ", ""), *alike(*data))
+    return summed_products(partial(torch.einsum, subscripts.replace(" ", "")), *data)
 
 
 def _parts(term: str) -> tuple[str, bool, str]:

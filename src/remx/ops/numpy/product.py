@@ -1,5 +1,7 @@
 """The products of `mx.np`."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -23,6 +25,17 @@ from remx.registry import (
     require,
     same,
 )
+
+
+def summed_products(function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+    """`function` of the inputs in their common dtype. cuBLAS has no integers, so a GPU uses float64."""
+    factors = alike(*inputs)
+    if factors[0].is_cpu or factors[0].is_floating_point():
+        return function(*factors)
+    wide = [x.double() for x in factors]
+    exact = (function(*(x.abs() for x in wide)) < 2**53).all()
+    require(exact, "on a GPU, sums of products of integers must stay below 2**53")
+    return function(*wide).long()
 
 
 @op("_np_dot", "_npi_dot", dtypes=same(FLOATS))
@@ -71,17 +84,13 @@ def _summed(a: int, b: int, attrs: Attrs) -> tuple[Ints, Ints]:
 @op("_npi_tensordot", dtypes=promoting(NUMBERS))
 def tensordot(a: Tensor, b: Tensor, *, a_axes_summed: Ints, b_axes_summed: Ints) -> Tensor:
     """Sums the products over pairs of axes. The other axes of `a` come before those of `b`."""
-    a, b = alike(a, b)
-    result: Tensor = torch.tensordot(a, b, (list(a_axes_summed), list(b_axes_summed)))
-    return result
+    return summed_products(partial(torch.tensordot, dims=(list(a_axes_summed), list(b_axes_summed))), a, b)
 
 
 @op("_npi_tensordot_int_axes", dtypes=promoting(NUMBERS))
 def tensordot_int_axes(a: Tensor, b: Tensor, *, axes: NonNegative) -> Tensor:
     """Sums the products over the last `axes` axes of `a` and the first of `b`. A 0-d input scales."""
-    a, b = alike(a, b)
-    result: Tensor = torch.tensordot(a, b, axes if a.ndim and b.ndim else 0)
-    return result
+    return summed_products(partial(torch.tensordot, dims=axes if a.ndim and b.ndim else 0), a, b)
 
 
 @tensordot.shapes

@@ -65,6 +65,8 @@ class UpdateFormula:
             return (result, *arrays[2:])
         numbers = [x.double() if isinstance(x, Tensor) else _on_host(x) for x in settings]
         factors = self._evaluators[0](numbers, torch.float64, torch.device("cpu"))
+        if weight.is_cuda and (fused := Shortcuts.update_on_gpu(self, arrays, factors)) is not None:
+            return tuple(fused)
         return tuple(self._evaluators[1]([*arrays, *factors], weight.dtype, weight.device))
 
 

@@ -1,0 +1,1 @@
+"""CUDA kernels: `source` writes C for a formula, `nvrtc` compiles it, and `driver` loads and launches it."""
