@@ -39,9 +39,7 @@ def workloads(n: int) -> Iterator[Workload]:
     )
     yield _timed("_contrib_quantized_flatten", image, *ends)
     yield _timed("_contrib_quantized_reshape", image, *ends, shape=(-1, 56))
-    yield _timed("_npx_quantized_reshape", image, *ends, newshape=(-1, 56))
-    for prefix in ("_contrib", "_npx"):
-        yield _timed(f"{prefix}_quantized_transpose", image, *ends, axes=(0, 2, 3, 1))
+    yield _timed("_contrib_quantized_transpose", image, *ends, axes=(0, 2, 3, 1))
     lstm = (whole(32 * n, 8, 64, high=256, dtype="uint8"), floats(8 * 64 * 65), *[floats(1, 8, 64)] * 2)
     yield _timed(
         "_contrib_quantized_rnn", *lstm, *[constant([128])] * 2, mode="lstm", state_size=64, num_layers=1

@@ -96,6 +96,7 @@ quantized_case(
         for given in ({}, _CALIBRATED, _POSITIVE)
     ],
     refused=[sample(signed(3), *ends(-1, 1))],
+    differs={"all": "Its steps are those that `dequantize` reads. MXNet's result can be one step smaller."},
 )
 _COUNTS, _EDGES = np.histogram(np.random.RandomState(0).laplace(size=3000), 101, (-9, 9))
 quantized_case(

@@ -67,10 +67,11 @@ quantized_case(
     result=_gives("int32"),
     samples=[sample(signed(2, 5), signed(3, 5), signed(3), *_SIGNED, *_PARAMETER_RANGES, num_hidden=3)],
     refused=[sample(signed(2, 5), signed(3, 4), signed(3), *_SIGNED, *_PARAMETER_RANGES, num_hidden=3)],
+    differs={"all": "MXNet rescales the bias a little differently, which moves a sum by a few units."},
 )
 
 
-def _keeping_range(op: str, function: Any, *choices: dict[str, Any]) -> None:
+def _keeping_range(op: str, function: Any, *choices: dict[str, Any], **differs: str) -> None:
     quantized_case(
         op,
         lambda x, low, high, **attrs: (nearest(function(x, **attrs), "int32"), low, high),
@@ -78,6 +79,7 @@ def _keeping_range(op: str, function: Any, *choices: dict[str, Any]) -> None:
         result=lambda dtype, **_: with_range(dtype),
         samples=[sample((1, 2, 4, 5), *_SIGNED, **attrs) for attrs in choices],
         refused=[sample((1, 2, 4, 5), constant([0, 1], "float32"), _SIGNED[1], **choices[0])],
+        differs=differs,
     )
 
 
@@ -87,7 +89,12 @@ _keeping_range(
     {"kernel": (2, 2)},
     {"kernel": (3, 3), "pool_type": "avg"},
 )
-_keeping_range("_contrib_quantized_act", lambda x, act_type: x.clip(0), {"act_type": "relu"})
+_keeping_range(
+    "_contrib_quantized_act",
+    lambda x, act_type: x.clip(0),
+    {"act_type": "relu"},
+    uint8="uint8 stays uint8. MXNet calls the result int8.",
+)
 _keeping_range("_contrib_quantized_flatten", lambda x: x.reshape(len(x), -1), {})
 _keeping_range("_contrib_quantized_reshape", lambda x, shape: x.reshape(shape), {"shape": (-1, 5)})
 _keeping_range("_contrib_quantized_transpose", np.transpose, {"axes": (0, 2, 3, 1)})
@@ -116,13 +123,17 @@ quantized_case(
     samples=[sample(*_BOTH[:4], *ends(0, 3.1), num_args=2)],
     refused=[sample(*_UNEQUAL, num_args=2)],
 )
-for _name, _combine in (("add", np.add), ("mul", np.multiply)):
+for _name, _combine, _difference in (
+    ("add", np.add, "The exact sum is rounded once. MXNet's can be a step away."),
+    ("mul", np.multiply, "MXNet runs it only inside a graph."),
+):
     quantized_case(
         f"_contrib_quantized_elemwise_{_name}",
         lambda *inputs, combine=_combine, **_: stored(combine(*_pair(*inputs)), "int8", -3, 4),
         result=_gives("int8"),
         samples=[sample(*_BOTH, **_CALIBRATED)],
         refused=[sample(*_UNEQUAL)],
+        differs={"all": _difference},
     )
 
 

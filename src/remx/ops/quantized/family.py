@@ -77,7 +77,8 @@ def ranged(rule: ShapeRule | None) -> ShapeRule:
 
 def quantized_op(*names: str, shapes: ShapeRule | None, **options: Any) -> Callable[[Callable[..., Any]], Op]:
     """`op` for an operator that has no gradient and, unless `outputs` says otherwise, gives a range."""
-    return op(*names, shapes=ranged(shapes), **{"outputs": WITH_RANGE, "differentiable": False} | options)
+    options.setdefault("outputs", WITH_RANGE)
+    return op(*names, shapes=ranged(shapes), differentiable=False, **options)
 
 
 def attributes_of(base: Op) -> Callable[[F], F]:
