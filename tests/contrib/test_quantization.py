@@ -80,6 +80,18 @@ def test_kernels_give_the_bits_of_the_plain_operators(model, mode, granularity, 
     assert np.abs(found - expected).max() < 0.1 * np.abs(expected).max()
 
 
+def test_pixels_that_no_layer_reads_are_skipped():
+    block = mx.gluon.model_zoo.vision.BottleneckV1
+    net, x = nn.HybridSequential(), mx.nd.array(np.random.RandomState(0).randn(2, 8, 7, 6))
+    net.add(block(8, 1, in_channels=8), block(8, 2, downsample=True, in_channels=8))
+    net.initialize(mx.init.Xavier())
+    net = quantization.quantize_net(net, calib_data=mx.io.NDArrayIter(x, batch_size=2), calib_mode="naive")
+    found, kernels = run(net, x)
+    assert kernels.count("conv 1x1 of 7x6") == 1
+    assert found.any()
+    np.testing.assert_array_equal(found, interpreted(net, x))
+
+
 def test_extreme_bytes_do_not_saturate():
     layer, x = nn.Conv2D(2, 3, use_bias=False), mx.nd.ones((1, 64, 8, 8))
     layer.initialize(mx.init.One())

@@ -11,6 +11,7 @@ from remx.graph.passes import (
     integers,
     pointwise,
     simplify,
+    strides,
     views,
 )
 from remx.graph.typed import Graph
@@ -41,6 +42,7 @@ def optimize(graph: Graph) -> Graph:
     return _run(
         graph,
         integers.expose_integers,
+        strides.hoist_strides,
         simplify.drop_identities,
         contractions.expose_contractions,
         contractions.fold_batch_norms,
