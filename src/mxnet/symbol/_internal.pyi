@@ -151,10 +151,14 @@ def _contrib_box_nms(data: Any = None, overlap_thresh: Any = ..., valid_thresh: 
     """Non-maximum suppression of (..., boxes, fields): the kept rows, best first, and then rows of -1."""
 def _contrib_box_non_maximum_suppression(data: Any = None, overlap_thresh: Any = ..., valid_thresh: Any = 0, topk: Any = -1, coord_start: Any = 2, score_index: Any = 1, id_index: Any = -1, background_id: Any = -1, force_suppress: Any = False, in_format: Any = 'corner', out_format: Any = 'corner', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Non-maximum suppression of (..., boxes, fields): the kept rows, best first, and then rows of -1."""
+def _contrib_calibrate_entropy(hist: Any = None, hist_edges: Any = None, num_quantized_bins: Any = 255, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The threshold at which clipping and quantizing lose the least information, and how much that is."""
 def _contrib_count_sketch(data: Any = None, h: Any = None, s: Any = None, out_dim: Any = ..., processing_batch_size: Any = 32, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """A projection to `out_dim` features: feature i, times the sign s[i], is added to feature h[i]."""
 def _contrib_ctc_loss(data: Any = None, label: Any = None, data_lengths: Any = None, label_lengths: Any = None, use_data_lengths: Any = False, use_label_lengths: Any = False, blank_label: Any = 'first', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """For each sample, -log of the probability of all alignments that spell its label."""
+def _contrib_dequantize(data: Any = None, min_range: Any = None, max_range: Any = None, out_type: Any = 'float32', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The real values of bytes with the given range."""
 def _contrib_dgl_adjacency(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The csr matrix that holds a float32 1 for each edge."""
 def _contrib_dgl_csr_neighbor_non_uniform_sample(*data: Any, num_args: Any = ..., num_hops: Any = 1, num_neighbor: Any = 2, max_num_vertices: Any = 100, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -195,8 +199,52 @@ def _contrib_interleaved_matmul_selfatt_qk(queries_keys_values: Any = None, head
     """query · key / sqrt(width) for all pairs of steps: (batch * heads, time, time)."""
 def _contrib_interleaved_matmul_selfatt_valatt(queries_keys_values: Any = None, attention: Any = None, heads: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The values, weighted by `attention` of shape (batch * heads, time, time): (time, batch, heads * width)."""
+def _contrib_intgemm_fully_connected(data: Any = None, weight: Any = None, scaling: Any = None, bias: Any = None, num_hidden: Any = ..., no_bias: Any = False, flatten: Any = True, out_type: Any = 'float32', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """scaling * (data @ weight.T) + bias, with exact sums of int8 products. int32 results take no scaling."""
+def _contrib_intgemm_maxabsolute(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The largest magnitude in `data`, with shape (1,)."""
+def _contrib_intgemm_prepare_data(data: Any = None, maxabs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """data * 127 / maxabs as int8, from -127 to 127."""
+def _contrib_intgemm_prepare_weight(weight: Any = None, maxabs: Any = None, already_quantized: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """A weight for `intgemm_fully_connected`: as `intgemm_prepare_data`, or a copy of one that is int8."""
+def _contrib_intgemm_take_weight(weight: Any = None, indices: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The rows `indices` of a prepared weight, which are a prepared weight too."""
 def _contrib_quadratic(data: Any = None, a: Any = 0, b: Any = 0, c: Any = 0, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """a * x**2 + b * x + c."""
+def _contrib_quantize(data: Any = None, min_range: Any = None, max_range: Any = None, out_type: Any = 'uint8', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` as bytes, and their range. The end of the range that is farther from zero becomes 127 or 255."""
+def _contrib_quantize_asym(data: Any = None, min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """data * scale + shift as uint8, which spreads the range over 0 to 255; then the scale and the shift."""
+def _contrib_quantize_v2(data: Any = None, out_type: Any = 'int8', min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` as bytes, and their range: the calibrated one, or else that of `data` itself."""
+def _contrib_quantized_act(data: Any = None, min_data: Any = None, max_data: Any = None, act_type: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """ReLU of bytes, which keep their range. No other activation can."""
+def _contrib_quantized_batch_norm(data: Any = None, gamma: Any = None, beta: Any = None, moving_mean: Any = None, moving_var: Any = None, min_data: Any = None, max_data: Any = None, eps: Any = ..., momentum: Any = ..., fix_gamma: Any = True, use_global_stats: Any = False, output_mean_var: Any = False, axis: Any = 1, cudnn_off: Any = False, min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`BatchNorm` of bytes with the stored statistics, as int8 in the calibrated range or else its own."""
+def _contrib_quantized_concat(*data: Any, num_args: Any = ..., dim: Any = 1, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`concat` of `num_args` arrays of bytes, in a range that holds them all."""
+def _contrib_quantized_conv(data: Any = None, weight: Any = None, bias: Any = None, min_data: Any = None, max_data: Any = None, min_weight: Any = None, max_weight: Any = None, min_bias: Any = None, max_bias: Any = None, kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), num_filter: Any = ..., num_group: Any = 1, workspace: Any = 1024, no_bias: Any = False, cudnn_tune: Any = None, cudnn_off: Any = False, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`Convolution` of bytes with an int8 weight and bias: exact int32 sums, and their range."""
+def _contrib_quantized_elemwise_add(lhs: Any = None, rhs: Any = None, lhs_min: Any = None, lhs_max: Any = None, rhs_min: Any = None, rhs_max: Any = None, min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """lhs + rhs: bytes in the calibrated range, or else int32 in a range that holds any sum."""
+def _contrib_quantized_elemwise_mul(lhs: Any = None, rhs: Any = None, lhs_min: Any = None, lhs_max: Any = None, rhs_min: Any = None, rhs_max: Any = None, min_calib_range: Any = None, max_calib_range: Any = None, enable_float_output: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """lhs * rhs: float32 if asked for, int8 in the calibrated range, or else int32 in its own."""
+def _contrib_quantized_embedding(data: Any = None, weight: Any = None, min_weight: Any = None, max_weight: Any = None, input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`Embedding` from an int8 table, whose range the rows keep."""
+def _contrib_quantized_flatten(data: Any = None, min_data: Any = None, max_data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`flatten` of bytes, which keep their range."""
+def _contrib_quantized_fully_connected(data: Any = None, weight: Any = None, bias: Any = None, min_data: Any = None, max_data: Any = None, min_weight: Any = None, max_weight: Any = None, min_bias: Any = None, max_bias: Any = None, num_hidden: Any = ..., no_bias: Any = False, flatten: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`FullyConnected` of bytes with an int8 weight and bias: exact int32 sums, and their range."""
+def _contrib_quantized_pooling(data: Any = None, min_data: Any = None, max_data: Any = None, kernel: Any = (), pool_type: Any = 'max', global_pool: Any = False, cudnn_off: Any = False, pooling_convention: Any = 'valid', stride: Any = (), pad: Any = (), p_value: Any = None, count_include_pad: Any = None, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Max or average `Pooling` of bytes, which keep their range."""
+def _contrib_quantized_reshape(data: Any = None, min_data: Any = None, max_data: Any = None, shape: Any = (), reverse: Any = False, target_shape: Any = (), keep_highest: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`reshape` of bytes, which keep their range."""
+def _contrib_quantized_rnn(data: Any = None, parameters: Any = None, state: Any = None, state_cell: Any = None, data_scale: Any = None, data_shift: Any = None, state_size: Any = ..., num_layers: Any = ..., bidirectional: Any = False, mode: Any = ..., p: Any = 0, state_outputs: Any = False, projection_size: Any = None, lstm_state_clip_min: Any = None, lstm_state_clip_max: Any = None, lstm_state_clip_nan: Any = False, use_sequence_length: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """An LSTM over what `quantize_asym` gave. The weights, the states and the results are float32."""
+def _contrib_quantized_transpose(data: Any = None, min_data: Any = None, max_data: Any = None, axes: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`transpose` of bytes, which keep their range."""
+def _contrib_requantize(data: Any = None, min_range: Any = None, max_range: Any = None, out_type: Any = 'int8', min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """int32 sums as bytes, and their range: the calibrated one, or else that of the values themselves."""
 def _contrib_round_ste(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """round(x), with the gradient of x."""
 def _contrib_sign_ste(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -493,6 +541,20 @@ def _scatter_set_nd(lhs: Any = None, rhs: Any = None, indices: Any = None, shape
     """`lhs`, which has `shape`, but for out[indices[0], indices[1], ...] = rhs."""
 def _set_value(src: Any = ..., shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Sets every element of `out` to `src`. The other attributes are taken from `out`."""
+def _sg_mkldnn_conv(*data: Any, quantized: Any = False, enable_float_output: Any = False, channel_wise_quantize: Any = False, min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`Convolution` and the layers after it in the node's subgraph, for inference."""
+def _sg_mkldnn_fully_connected(*data: Any, quantized: Any = False, enable_float_output: Any = False, channel_wise_quantize: Any = False, min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`FullyConnected` and the layers after it in the node's subgraph, for inference."""
+def _sg_mkldnn_selfatt_qk(*data: Any, quantized: Any = False, enable_float_output: Any = False, min_calib_range: Any = None, max_calib_range: Any = None, heads: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`_contrib_interleaved_matmul_selfatt_qk`, of bytes if `quantized`. The result is as in `quantized_elemwise_mul`."""
+def _sg_mkldnn_selfatt_valatt(*data: Any, quantized: Any = False, enable_float_output: Any = False, min_calib_range: Any = None, max_calib_range: Any = None, heads: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`_contrib_interleaved_matmul_selfatt_valatt`, of bytes if `quantized`. The result is as in `quantized_elemwise_mul`."""
+def _sg_onednn_batch_dot(*data: Any, quantized: Any = False, enable_float_output: Any = False, min_calib_range: Any = None, max_calib_range: Any = None, transpose_a: Any = False, transpose_b: Any = False, forward_stype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`batch_dot`, of bytes if `quantized`. The result is as in `quantized_elemwise_mul`."""
+def _sg_onednn_conv(*data: Any, quantized: Any = False, enable_float_output: Any = False, channel_wise_quantize: Any = False, min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`Convolution` and the layers after it in the node's subgraph, for inference."""
+def _sg_onednn_fully_connected(*data: Any, quantized: Any = False, enable_float_output: Any = False, channel_wise_quantize: Any = False, min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`FullyConnected` and the layers after it in the node's subgraph, for inference."""
 def _shuffle(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The items along the first axis, in a random order."""
 def _slice_assign(lhs: Any = None, rhs: Any = None, begin: Any = ..., end: Any = ..., step: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:

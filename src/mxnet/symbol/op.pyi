@@ -389,6 +389,10 @@ def preloaded_multi_sgd_update(*data: Any, rescale_grad: Any = 1, clip_gradient:
     """`weight - lr * (g + wd * weight)`, where g is the rescaled and clipped gradient."""
 def prod(data: Any = None, axis: Any = None, keepdims: Any = False, exclude: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The product, in the dtype of `data`."""
+def quantized_reshape(data: Any = None, min_data: Any = None, max_data: Any = None, shape: Any = (), reverse: Any = False, target_shape: Any = (), keep_highest: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`reshape` of bytes, which keep their range."""
+def quantized_transpose(data: Any = None, min_data: Any = None, max_data: Any = None, axes: Any = (), name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`transpose` of bytes, which keep their range."""
 def radians(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Degrees in radians."""
 def random_binomial(n: Any = 1, p: Any = 1, shape: Any = None, ctx: Any = None, dtype: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:

@@ -25,6 +25,7 @@ EXEMPTIONS: dict[str, dict[str, tuple[str, ...]]] = {
             "_contrib_ModulatedDeformableConvolution",
         ),
         "The case's own loop needs a step, and magnifies each rounding.": ("_while_loop",),
+        "A matrix with an infinite element has no factors.": ("_linalg_gelqf",),
         "Decay subtracts an infinite weight from itself.": ("signsgd_update",),
     },
     "big integer": {"The result does not fit any dtype.": ("_npi_lcm",)},

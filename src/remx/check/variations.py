@@ -83,7 +83,9 @@ def _largest_array(trial: Trial) -> float:
         attrs = ({op.count: len(shapes)} if op.count else {}) | trial.attrs
         try:
             types = [dtypes.parse(x.dtype) for x in trial.inputs]
-            shapes += filter(None, specialize(op, op.parse(attrs), shapes, types, np_shape=True).shapes)
+            found = specialize(op, op.parse(attrs), shapes, types, np_shape=True).shapes
+            # A result whose shape depends on data, as a lookup's does, can have the axes of all inputs.
+            shapes += [sum(shapes, ()) if shape is None else shape for shape in found]
         except MXNetError:
             return math.inf
     return max(map(math.prod, shapes))

@@ -35,6 +35,12 @@ def cond(*data: Any, num_args: Any = ..., num_outputs: Any = ..., cond_input_loc
     """Runs its second subgraph if the first gives true, and otherwise the third. See `contrib.cond`."""
 def constraint_check(input: Any = None, msg: Any = 'Constraint violated.', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """True if every element is; otherwise it raises a `ValueError` that says `msg`."""
+def contrib_calibrate_entropy(hist: Any = None, hist_edges: Any = None, num_quantized_bins: Any = 255, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The threshold at which clipping and quantizing lose the least information, and how much that is."""
+def contrib_quantize(data: Any = None, min_range: Any = None, max_range: Any = None, out_type: Any = 'uint8', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` as bytes, and their range. The end of the range that is farther from zero becomes 127 or 255."""
+def contrib_quantize_v2(data: Any = None, out_type: Any = 'int8', min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`data` as bytes, and their range: the calibrated one, or else that of `data` itself."""
 def convolution(data: Any = None, weight: Any = None, bias: Any = None, kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), num_filter: Any = ..., num_group: Any = 1, workspace: Any = 1024, no_bias: Any = False, cudnn_tune: Any = None, cudnn_off: Any = False, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Slide `num_filter` filters over one, two or three spatial axes, without flipping them."""
 def ctc_loss(data: Any = None, label: Any = None, data_lengths: Any = None, label_lengths: Any = None, use_data_lengths: Any = False, use_label_lengths: Any = False, blank_label: Any = 'first', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -79,6 +85,16 @@ def interleaved_matmul_selfatt_qk(queries_keys_values: Any = None, heads: Any = 
     """query · key / sqrt(width) for all pairs of steps: (batch * heads, time, time)."""
 def interleaved_matmul_selfatt_valatt(queries_keys_values: Any = None, attention: Any = None, heads: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The values, weighted by `attention` of shape (batch * heads, time, time): (time, batch, heads * width)."""
+def intgemm_fully_connected(data: Any = None, weight: Any = None, scaling: Any = None, bias: Any = None, num_hidden: Any = ..., no_bias: Any = False, flatten: Any = True, out_type: Any = 'float32', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """scaling * (data @ weight.T) + bias, with exact sums of int8 products. int32 results take no scaling."""
+def intgemm_maxabsolute(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The largest magnitude in `data`, with shape (1,)."""
+def intgemm_prepare_data(data: Any = None, maxabs: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """data * 127 / maxabs as int8, from -127 to 127."""
+def intgemm_prepare_weight(weight: Any = None, maxabs: Any = None, already_quantized: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """A weight for `intgemm_fully_connected`: as `intgemm_prepare_data`, or a copy of one that is int8."""
+def intgemm_take_weight(weight: Any = None, indices: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """The rows `indices` of a prepared weight, which are a prepared weight too."""
 def layer_norm(data: Any = None, gamma: Any = None, beta: Any = None, axis: Any = -1, eps: Any = ..., output_mean_var: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """(data - mean) / sqrt(variance + eps) * gamma + beta, with the statistics taken along `axis`."""
 def leaky_relu(data: Any = None, gamma: Any = None, act_type: Any = 'leaky', slope: Any = ..., lower_bound: Any = ..., upper_bound: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
@@ -109,8 +125,30 @@ def pick(data: Any = None, index: Any = None, axis: Any = -1, keepdims: Any = Fa
     """One element from each line along `axis`: for a matrix, out[i] = data[i, index[i]]."""
 def pooling(data: Any = None, kernel: Any = (), pool_type: Any = 'max', global_pool: Any = False, cudnn_off: Any = False, pooling_convention: Any = 'valid', stride: Any = (), pad: Any = (), p_value: Any = None, count_include_pad: Any = None, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """Reduce each window over one, two or three spatial axes to its maximum, mean, sum or `lp` value."""
+def quantized_act(data: Any = None, min_data: Any = None, max_data: Any = None, act_type: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """ReLU of bytes, which keep their range. No other activation can."""
+def quantized_conv(data: Any = None, weight: Any = None, bias: Any = None, min_data: Any = None, max_data: Any = None, min_weight: Any = None, max_weight: Any = None, min_bias: Any = None, max_bias: Any = None, kernel: Any = ..., stride: Any = (), dilate: Any = (), pad: Any = (), num_filter: Any = ..., num_group: Any = 1, workspace: Any = 1024, no_bias: Any = False, cudnn_tune: Any = None, cudnn_off: Any = False, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`Convolution` of bytes with an int8 weight and bias: exact int32 sums, and their range."""
+def quantized_elemwise_add(lhs: Any = None, rhs: Any = None, lhs_min: Any = None, lhs_max: Any = None, rhs_min: Any = None, rhs_max: Any = None, min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """lhs + rhs: bytes in the calibrated range, or else int32 in a range that holds any sum."""
+def quantized_elemwise_mul(lhs: Any = None, rhs: Any = None, lhs_min: Any = None, lhs_max: Any = None, rhs_min: Any = None, rhs_max: Any = None, min_calib_range: Any = None, max_calib_range: Any = None, enable_float_output: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """lhs * rhs: float32 if asked for, int8 in the calibrated range, or else int32 in its own."""
+def quantized_embedding(data: Any = None, weight: Any = None, min_weight: Any = None, max_weight: Any = None, input_dim: Any = ..., output_dim: Any = ..., dtype: Any = ..., sparse_grad: Any = False, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`Embedding` from an int8 table, whose range the rows keep."""
+def quantized_flatten(data: Any = None, min_data: Any = None, max_data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`flatten` of bytes, which keep their range."""
+def quantized_fully_connected(data: Any = None, weight: Any = None, bias: Any = None, min_data: Any = None, max_data: Any = None, min_weight: Any = None, max_weight: Any = None, min_bias: Any = None, max_bias: Any = None, num_hidden: Any = ..., no_bias: Any = False, flatten: Any = True, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`FullyConnected` of bytes with an int8 weight and bias: exact int32 sums, and their range."""
+def quantized_pooling(data: Any = None, min_data: Any = None, max_data: Any = None, kernel: Any = (), pool_type: Any = 'max', global_pool: Any = False, cudnn_off: Any = False, pooling_convention: Any = 'valid', stride: Any = (), pad: Any = (), p_value: Any = None, count_include_pad: Any = None, layout: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """Max or average `Pooling` of bytes, which keep their range."""
+def quantized_reshape(data: Any = None, min_data: Any = None, max_data: Any = None, newshape: Any = ..., reverse: Any = False, order: Any = 'C', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`coded_reshape` of bytes, which keep their range."""
+def quantized_transpose(data: Any = None, min_data: Any = None, max_data: Any = None, axes: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """`transpose` of bytes, which keep their range."""
 def relu(data: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """max(x, 0)."""
+def requantize(data: Any = None, min_range: Any = None, max_range: Any = None, out_type: Any = 'int8', min_calib_range: Any = None, max_calib_range: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
+    """int32 sums as bytes, and their range: the calibrated one, or else that of the values themselves."""
 def reshape(a: Any = None, newshape: Any = ..., reverse: Any = False, order: Any = 'C', name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The same elements in a new shape, which is read alongside the old one, with `reverse` from the right."""
 def reshape_like(lhs: Any = None, rhs: Any = None, lhs_begin: Any = None, lhs_end: Any = None, rhs_begin: Any = None, rhs_end: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:

@@ -218,7 +218,11 @@ def softmax_cross_entropy(data: Tensor, label: Tensor) -> Tensor:
     """The sum of -log(softmax(data)[i, label[i]]) over the rows of (batch, classes), with shape (1,)."""
     classes = data.shape[1]
     require(((label > -1) & (label < classes)).all(), f"every label must be a class, from 0 to {classes - 1}")
-    return torch.nn.functional.cross_entropy(data, label.long(), reduction="sum").reshape(1)
+    loss = torch.nn.functional.cross_entropy(data, label.long(), reduction="sum")
+    # ATen gives NaN where another class has the score inf, and the loss is then inf too.
+    picked = data.detach().gather(1, label.long()[:, None])
+    unbounded = picked.isfinite().all() & (data.detach().sum() == math.inf) & loss.isnan()
+    return loss.masked_fill(unbounded, math.inf).reshape(1)
 
 
 @softmax_cross_entropy.shapes
