@@ -6,6 +6,7 @@ import numpy as np
 
 from remx.cases.model import constant, indices, sample, values
 from remx.cases.quantized.model import (
+    NEWER,
     STEPS,
     ends,
     nearest,
@@ -126,6 +127,7 @@ quantized_case(
     lambda x: np.abs(x).max(),
     samples=[sample(values(3, 4, low=-3))],
     refused=[sample(signed(3))],
+    differs=NEWER,
 )
 for _name in ("data", "weight"):
     quantized_case(
@@ -134,6 +136,7 @@ for _name in ("data", "weight"):
         result="int8",
         samples=[sample((8, 4), constant([1.5]))],
         refused=[sample((8, 4), (2,))],
+        differs=NEWER,
     )
 quantized_case(
     "_contrib_intgemm_take_weight",
@@ -141,6 +144,7 @@ quantized_case(
     result="int8",
     samples=[sample(signed(8, 4), indices(3, below=8, dtype="int32"))],
     refused=[sample(signed(8), indices(3, below=8, dtype="int32"))],
+    differs=NEWER,
 )
 quantized_case(
     "_contrib_intgemm_fully_connected",
@@ -152,4 +156,5 @@ quantized_case(
         sample(signed(2, 6), signed(3, 6), values(3, dtype="int32"), num_hidden=3, out_type="int32"),
     ],
     refused=[sample((2, 6), (3, 6), constant([0.01]), (3,), num_hidden=3)],
+    differs=NEWER,
 )

@@ -9,6 +9,7 @@ import numpy as np
 from remx.cases.model import CASES, constant, indices, positive, sample
 from remx.cases.quantized.model import (
     BYTES,
+    NEWER,
     STEPS,
     dtype_for,
     ends,
@@ -96,10 +97,12 @@ _keeping_range(
     uint8="uint8 stays uint8. MXNet calls the result int8.",
 )
 _keeping_range("_contrib_quantized_flatten", lambda x: x.reshape(len(x), -1), {})
-_keeping_range("_contrib_quantized_reshape", lambda x, shape: x.reshape(shape), {"shape": (-1, 5)})
-_keeping_range("_contrib_quantized_transpose", np.transpose, {"axes": (0, 2, 3, 1)})
-_keeping_range("_npx_quantized_reshape", lambda x, newshape: x.reshape(newshape), {"newshape": (-1, 5)})
-_keeping_range("_npx_quantized_transpose", np.transpose, {"axes": (0, 2, 3, 1)})
+_keeping_range("_contrib_quantized_reshape", lambda x, shape: x.reshape(shape), {"shape": (-1, 5)}, **NEWER)
+_keeping_range("_contrib_quantized_transpose", np.transpose, {"axes": (0, 2, 3, 1)}, **NEWER)
+_keeping_range(
+    "_npx_quantized_reshape", lambda x, newshape: x.reshape(newshape), {"newshape": (-1, 5)}, **NEWER
+)
+_keeping_range("_npx_quantized_transpose", np.transpose, {"axes": (0, 2, 3, 1)}, **NEWER)
 
 quantized_case(
     "_contrib_quantized_embedding",

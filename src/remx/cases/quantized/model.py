@@ -7,6 +7,7 @@ import numpy as np
 from remx.cases.model import Input, case, constant
 
 BYTES = ("int8", "uint8")
+NEWER = {"all": "MXNet has this operator from 2.0 on."}
 STEPS = {"int8": 127.5, "uint8": 255.5, "int32": 2**31 - 1}
 
 
