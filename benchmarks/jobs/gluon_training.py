@@ -72,7 +72,8 @@ def step(name: str, variant: str = "", store: Any = "device") -> Job:
     x, y = map(mx.nd.array, training.batch(workload))
     net, criterion = _network(workload), mx.gluon.loss.SoftmaxCrossEntropyLoss()
     net.initialize()
-    net(x[:1])
+    with mx.autograd.train_mode():  # after a prediction, MXNet cannot write to convolution weights
+        net(x[:1]).wait_to_read()
     for parameter in net.collect_params().values():
         parameter.set_data(training.starting_value(parameter.shape))
     for block in (net, criterion):
