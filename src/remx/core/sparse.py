@@ -176,10 +176,13 @@ def add(*terms: Storage) -> Storage:
     if len(parts) == len(terms) and len({part.stype for part in parts}) == 1:
         first = parts[0]
         keys, places = merged(parts)
-        totals = first.values.new_zeros(
-            (len(keys), *first.values.shape[1:]), dtype=dtypes.widened(first.dtype)
-        )
+        wide = dtypes.widened(first.dtype)
+        # Looking rows up is quicker than adding them in. A key that a part lacks finds a row of zeros.
+        zero, totals = first.values.new_zeros((1, *first.values.shape[1:]), dtype=wide), None
         for part, own in zip(parts, places):
-            totals.index_add_(0, own, part.values.to(totals.dtype))
+            rows = torch.full_like(keys, len(own)).scatter_(0, own, torch.arange(len(own), device=own.device))
+            found = torch.cat([part.values.to(wide), zero]).index_select(0, rows)
+            totals = found if totals is None else totals.add_(found)
+        assert totals is not None
         return from_keys(first.stype, first.shape, keys, totals.to(first.dtype))
     return sum(map(dense, terms[1:]), dense(terms[0]))

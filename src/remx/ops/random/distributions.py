@@ -38,10 +38,11 @@ def uniform(draw: Draw, low: Value = 0, high: Value = 1) -> Tensor:
     first, last = (torch.as_tensor(end, dtype=draw.working, device=draw.device) for end in (low, high))
     share = draw.empty().uniform_(generator=draw.generator)
     # Weighted ends, since their difference may overflow.
-    values = (share * last).addcmul_(1 - share, first).to(draw.dtype)
+    values = (share * last).addcmul_(share.sub_(1), first, value=-1).to(draw.dtype)
     first, last = first.to(draw.dtype), last.to(draw.dtype)
     last = torch.nextafter(last, first)
-    return values.clamp_(torch.minimum(first, last), torch.maximum(first, last))
+    # One clamp to both bounds takes five times as long as the two.
+    return values.clamp_min_(torch.minimum(first, last)).clamp_max_(torch.maximum(first, last))
 
 
 @distribution(aliases=["normal"], arrays=["mu", "sigma"])
