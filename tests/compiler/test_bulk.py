@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mxnet as mx
+import remx
 from remx import cases
 from remx.check import expected
 from remx.check.compare import GRADIENT_TOLERANCES, TOLERANCES, mismatch
@@ -141,3 +142,16 @@ def test_softmax_of_many_rows(width):
         wanted = shifted - np.log(np.exp(shifted).sum(1, keepdims=True))
     np.testing.assert_allclose(mx.nd.log_softmax(mx.nd.array(x)).asnumpy(), wanted, rtol=1e-6, atol=1e-6)
     np.testing.assert_allclose(mx.nd.softmax(mx.nd.array(x)).asnumpy(), np.exp(wanted), rtol=2e-6)
+
+
+@pytest.mark.parametrize("width", [3, 131, 256])
+def test_one_draw_from_each_of_many_rows_is_that_of_the_plain_way(width, monkeypatch):
+    random = np.random.RandomState(width)
+    weights = mx.nd.array(random.rand(40_000 // width, width) * (random.rand(width) < 0.6))
+    drawn = []
+    for compiled in (True, False):
+        monkeypatch.setattr(remx.settings, "compile", compiled)
+        mx.random.seed(1)
+        drawn.append(mx.nd.sample_multinomial(weights).asnumpy())
+    np.testing.assert_array_equal(*drawn)
+    assert bulk._categorical_launch.cache_info().currsize == 1

@@ -23,3 +23,5 @@ class Shortcuts:
     update: ClassVar[Callable[..., bool | None]] = staticmethod(_decline)
     # (formula, arrays, factors): the new weight and states; see `runtime.gpu.updates.run`.
     update_on_gpu: ClassVar[Callable[..., Sequence[Tensor] | None]] = staticmethod(_decline)
+    # (weights, points): for each row, where its running sum reaches that share of its total.
+    categorical: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from remx.core import dtypes, settings
 from remx.kernels.bilinear import Bilinear
+from remx.kernels.categorical import Categorical
 from remx.kernels.flat import Flat
 from remx.kernels.formula import SUPPORTED
 from remx.kernels.kernel import Kernel, KernelError
@@ -100,6 +101,20 @@ def softmax(data: Tensor, *, log: bool) -> Tensor | None:
     return _run(launch, [data.numel() // width, width], [data], data.shape)
 
 
+def categorical(weights: Tensor, points: Tensor) -> Tensor | None:
+    """The position in each row of `weights` that its point picks; or None, as above or for a bad row."""
+    if (
+        weights.numel() < BULK
+        or not _plain([weights], dtypes.float32)
+        or (launch := _categorical_launch()) is None
+    ):
+        return None
+    sizes, out = array.array("q", weights.shape), torch.empty_like(points, dtype=dtypes.int64)
+    rows = weights.contiguous()
+    launch.run([sizes.buffer_info()[0], rows.data_ptr(), points.data_ptr(), out.data_ptr()])
+    return out if out.amin() >= 0 else None
+
+
 @lru_cache(maxsize=64)
 def _neighbours(size: int, count: int, align_corners: bool, dtype: Any) -> tuple[Tensor, Tensor]:
     """For each of `count` points spread over `size` pixels, the two nearest pixels and their weights."""
@@ -130,6 +145,11 @@ def _triangular_launch(dtype: Any, solve: bool, lower: bool, vectors: int) -> La
 @cache
 def _bilinear_launch(dtype: Any) -> Launch | None:
     return launch_of(Bilinear(dtypes.name(dtype)))
+
+
+@cache
+def _categorical_launch() -> Launch | None:
+    return launch_of(Categorical())
 
 
 @cache
