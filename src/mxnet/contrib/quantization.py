@@ -217,9 +217,9 @@ def _example(calib_data: Any, data_shapes: Any, ctx: Context) -> list[Any]:
         types = [getattr(item, "dtype", "float32") for item in data_shapes]
         return [nd.zeros(shape, ctx, dtype) for shape, dtype in zip(shapes, types)]
     _check(calib_data is not None, "either data_shapes or calib_data must be given")
-    if isinstance(calib_data, DataIter):
+    if hasattr(calib_data, "provide_data"):
         return _example(None, calib_data.provide_data, ctx)
-    batch = next(iter(calib_data), None)
+    batch: Any = next(iter(calib_data), None)
     _check(batch is not None, "calib_data is empty")
     # The last of several is the label.
     return [
@@ -256,7 +256,7 @@ def quantize_net_v2(
     network(*(x.as_np_ndarray() if is_np_array() else x for x in example))
     variables, graph = network._cached_graph
     used = set(graph.list_inputs())
-    named = {item.var().name: item for item in network.collect_params().values()}
+    named = {str(item.var().name): item for item in network.collect_params().values()}
     arrays = {name: item._reduce().as_nd_ndarray() for name, item in named.items() if name in used}
     parts = exclude_layers_match or ()
     matching = [node.name for node in nodes_of(graph._heads) if any(part in node.name for part in parts)]
@@ -278,7 +278,7 @@ def quantize_net_v2(
     result._in_format, result._out_format = network._in_format, network._out_format
     for parameter in result.collect_params().values():
         parameter.grad_req = "null"
-        array = arrays[parameter.var().name]
+        array = arrays[str(parameter.var().name)]
         parameter._load_init(
             array.as_np_ndarray() if is_np_array() else array, ctx, cast_dtype=True, dtype_source="saved"
         )
@@ -300,8 +300,7 @@ def quantize_net(
     logger: Any = None,
 ) -> SymbolBlock:
     """`quantize_net_v2` with one range for each dense layer's weight."""
-    exclusions = (exclude_layers, exclude_layers_match, exclude_operators)
-    calibration = (calib_data, data_shapes, calib_mode, num_calib_examples)
     return quantize_net_v2(
-        network, quantized_dtype, quantize_mode, "tensor-wise", *exclusions, *calibration, ctx, logger=logger
-    )
+        network, quantized_dtype, quantize_mode, "tensor-wise", exclude_layers, exclude_layers_match,
+        exclude_operators, calib_data, data_shapes, calib_mode, num_calib_examples, ctx, logger=logger,
+    )  # fmt: skip

@@ -13,7 +13,6 @@ from mxnet._models import tensors_of
 from mxnet.symbol import Symbol
 from remx.core import dtypes
 from remx.core.errors import InvalidValueError
-from remx.core.state import state
 from remx.graph.symbolic import nodes_of, variables_of
 from remx.interop import model as models
 
@@ -41,7 +40,7 @@ def export_model(
     `input_type` are their older names.
 
     With `dynamic`, a None in `dynamic_input_shapes` is a size that each call chooses, and a string is one
-    with that name. Without those shapes all sizes are. `run_shape_inference` stores the shapes of inner values.
+    with that name. Without those shapes all sizes are. `run_shape_inference` stores inner shapes too.
 
     >>> export_model("net-symbol.json", "net-0000.params", [(1, 3, 224, 224)], onnx_file_path="net.onnx",
     ...              dynamic=True, dynamic_input_shapes=[("batch", 3, 224, 224)])
@@ -53,7 +52,9 @@ def export_model(
     elif isinstance(sym, str | os.PathLike):
         graph, np_shape = models.read_graph(sym)
     else:
-        raise InvalidValueError(f"export_model: sym must be a symbol or a file, but is a {type(sym).__name__}")
+        raise InvalidValueError(
+            f"export_model: sym must be a symbol or a file, but is a {type(sym).__name__}"
+        )
     arrays = models.read_arrays(params) if isinstance(params, str | os.PathLike) else tensors_of(params)
     model = models.assemble(graph, arrays, np_shape)
     labelled = [x.name for x in variables_of(nodes_of(graph)) if x.name not in model.parameters]
@@ -69,7 +70,10 @@ def export_model(
 
     shapes = in_shapes if input_shape is None else input_shape
     if dynamic and dynamic_input_shapes is not None:
-        sizes = {name: _sizes(item) for name, item in by_input("dynamic_input_shapes", dynamic_input_shapes).items()}
+        sizes = {
+            name: _sizes(item)
+            for name, item in by_input("dynamic_input_shapes", dynamic_input_shapes).items()
+        }
     else:
         sizes = {name: _sizes(item) for name, item in by_input("in_shapes", shapes).items()}
         sizes = {name: [None] * len(item) if dynamic else item for name, item in sizes.items()}
@@ -86,7 +90,9 @@ def export_model(
 def _sizes(shape: Any) -> list[int | str | None]:
     if isinstance(shape, Sequence) and not isinstance(shape, str):
         sizes = [int(size) if isinstance(size, np.integer) else size for size in shape]
-        if all(size is None or isinstance(size, str) or (isinstance(size, int) and size >= 0) for size in sizes):
+        if all(
+            size is None or isinstance(size, str) or (isinstance(size, int) and size >= 0) for size in sizes
+        ):
             return sizes
     raise InvalidValueError(f"export_model: a shape must be a tuple of sizes, but one is {shape!r}")
 

@@ -39,7 +39,9 @@ def _shape(text: str) -> tuple[str | None, list[Size]]:
     for item in value.strip("()[] ,").split(","):
         match = re.fullmatch(r"([1-9]\d*)|([A-Za-z]\w*)(?::([1-9]\d*))?", item.strip())
         if match is None:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a shape such as 1,3,224,224 or data=batch,3,224,224")
+            raise argparse.ArgumentTypeError(
+                f"{text!r} is not a shape such as 1,3,224,224 or data=batch,3,224,224"
+            )
         sizes.append(Size(int(match[1] or match[3] or 1), match[2]))
     return name, sizes
 

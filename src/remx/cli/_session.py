@@ -62,7 +62,9 @@ class Session:
         if name not in self.sizes:
             dims = self.stored_shape(name)
             if dims is None or None in dims:
-                raise MXNetError(f"the shape of the input {name} is {describe(dims)}; give it as --shape {name}=SIZES")
+                raise MXNetError(
+                    f"the shape of the input {name} is {describe(dims)}; give it as --shape {name}=SIZES"
+                )
             self.sizes[name] = [Size(size or 0) for size in dims]
         return tuple(size.value * (scale if size.name else 1) for size in self.sizes[name])
 

@@ -30,7 +30,12 @@ def add_to(commands: Any) -> None:
         epilog=_EXAMPLES,
     )
     add("--runs", type=positive, default=50, metavar="N", help="timed calls (default: 50)")
-    add("--threads", type=positive, metavar="N", help="CPU threads (default: as OMP_NUM_THREADS, or all cores)")
+    add(
+        "--threads",
+        type=positive,
+        metavar="N",
+        help="CPU threads (default: as OMP_NUM_THREADS, or all cores)",
+    )
     add("--profile", action="store_true", help="also list the slowest steps of the compiled graph")
     add("--gpu", type=int, metavar="ID", help="run on this GPU")
 
@@ -53,7 +58,9 @@ def _bench(options: argparse.Namespace) -> Report:
         session.call(arguments)
         return (time.perf_counter() - start) * 1000
 
-    first, *rest = (timed() for _ in tqdm(range(1 + _WARM_UP + options.runs), unit="call", leave=False, disable=None))
+    first, *rest = (
+        timed() for _ in tqdm(range(1 + _WARM_UP + options.runs), unit="call", leave=False, disable=None)
+    )
     times = sorted(rest[_WARM_UP:])
     median = statistics.median(times)
     facts: dict[str, Any] = {
@@ -68,7 +75,8 @@ def _bench(options: argparse.Namespace) -> Report:
         "calls_per_second": 1000 / median,
     }
     lines = [
-        f"{facts['runs']} calls on {facts['device']} with {facts['threads']} threads; the first took {first:.0f} ms",
+        f"{facts['runs']} calls on {facts['device']} with {facts['threads']} threads; "
+        f"the first took {first:.0f} ms",
         f"median {median:.3f} ms, fastest {times[0]:.3f}, 90th percentile {facts['p90_ms']:.3f}; "
         f"{facts['calls_per_second']:.1f} calls a second",
     ]

@@ -30,11 +30,16 @@ def add_to(commands: Any) -> None:
         "convert",
         _convert,
         help="write a model as ONNX, a torch.export program or safetensors",
-        description="Write the model in the format that TARGET's name ends in, load that again, and compare it\n"
+        description="Write the model in the format that TARGET's name ends in, load that, and compare it\n"
         "with the original. A name in a --shape is a size that may vary; it is checked at two values.",
         epilog=_EXAMPLES,
     )
-    add("target", type=Path, metavar="TARGET", help=".onnx, .pt2, or for the parameters .safetensors or .params")
+    add(
+        "target",
+        type=Path,
+        metavar="TARGET",
+        help=".onnx, .pt2, or for the parameters .safetensors or .params",
+    )
     add(
         "--input",
         type=named,
@@ -81,7 +86,15 @@ def _convert(options: argparse.Namespace) -> Report:
             for part in sorted(draft.parent.iterdir(), reverse=True):  # any weights before their graph
                 os.replace(part, target.with_name(part.name))
 
-    facts = {"file": str(target), "written": passed, "bytes": size, "error": error, "tolerance": job.tolerance}
-    check = "not verified" if error is None else f"it differs by {error:.2g}, and {job.tolerance:g} is allowed"
+    facts = {
+        "file": str(target),
+        "written": passed,
+        "bytes": size,
+        "error": error,
+        "tolerance": job.tolerance,
+    }
+    check = (
+        "not verified" if error is None else f"it differs by {error:.2g}, and {job.tolerance:g} is allowed"
+    )
     text = f"wrote {target}, {size:,} bytes; {check}" if passed else f"did not write {target}: {check}"
     return Report(facts, text, int(not passed))

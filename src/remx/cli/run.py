@@ -38,7 +38,7 @@ def add_to(commands: Any) -> None:
         "run",
         _run,
         help="run a model on images or .npy files",
-        description="Predict for each file in turn, or for a model with several inputs once, on one file each.\n"
+        description="Predict for each file in turn. A model with several inputs takes one file for each.\n"
         "A .npy file is passed as it is. An image becomes a batch of one, with RGB values from 0 to 255;\n"
         "if the input has a shape, the image is scaled to cover it and cropped in the middle.",
         epilog=_EXAMPLES,
@@ -62,8 +62,13 @@ def _run(options: argparse.Namespace) -> Report:
     session = Session(load(options.model, options.params), options)
     model = session.model
     given = [(None, item) if os.path.exists(item) else named(item) for item in options.files]
-    calls = [by_input(model, "a file", part) for part in ([[x] for x in given] if len(model.inputs) == 1 else [given])]
-    require(len(calls[0]) == len(model.inputs), f"the model needs a file for each of {', '.join(model.inputs)}")
+    calls = [
+        by_input(model, "a file", part)
+        for part in ([[x] for x in given] if len(model.inputs) == 1 else [given])
+    ]
+    require(
+        len(calls[0]) == len(model.inputs), f"the model needs a file for each of {', '.join(model.inputs)}"
+    )
     labels: list[str] = []
     if options.labels:
         with files.reading(options.labels) as file:
@@ -73,7 +78,9 @@ def _run(options: argparse.Namespace) -> Report:
     saved: dict[str, Any] = {}
     for number, call in enumerate(tqdm(calls, unit="file", leave=False, disable=None)):
         try:
-            outputs = session.predict({name: _read(session, name, path, options) for name, path in call.items()})
+            outputs = session.predict(
+                {name: _read(session, name, path, options) for name, path in call.items()}
+            )
         except MXNetError as error:
             subject = ", ".join(call.values())
             tqdm.write(f"remx run: {error if subject in str(error) else blame(subject, error)}", sys.stderr)
@@ -82,12 +89,16 @@ def _run(options: argparse.Namespace) -> Report:
         summaries = [_summary(*item, labels, options.top) for item in zip(model.outputs, outputs)]
         results.append({"files": call, "outputs": summaries})
         if options.output:
-            saved |= {f"{number}/{name}" if len(calls) > 1 else name: y for name, y in zip(model.outputs, outputs)}
+            saved |= {
+                f"{number}/{name}" if len(calls) > 1 else name: y for name, y in zip(model.outputs, outputs)
+            }
     done = [result for result in results if "outputs" in result]
     if options.output and done:
         with files.replacing(options.output) as target:
             np.savez(target, **saved)
-    return Report({"results": results}, "\n".join(map(_as_text, done)), int(len(done) < len(calls)) + (not done))
+    return Report(
+        {"results": results}, "\n".join(map(_as_text, done)), int(len(done) < len(calls)) + (not done)
+    )
 
 
 def _read(session: Session, name: str, path: str, options: argparse.Namespace) -> np.ndarray:
@@ -104,7 +115,9 @@ def _read(session: Session, name: str, path: str, options: argparse.Namespace) -
         pixels = images.decode(file.read(), int(channels != 1), path)
     if height and width:
         library = images.pillow()
-        fitted = library.ImageOps.fit(library.Image.fromarray(pixels), (width, height), library.Image.BILINEAR)
+        fitted = library.ImageOps.fit(
+            library.Image.fromarray(pixels), (width, height), library.Image.BILINEAR
+        )
         pixels = np.asarray(fitted)
     pixels = np.atleast_3d(pixels)[..., ::-1]
     usual = _IMAGENET if options.imagenet else ((0.0,), (1.0,))
@@ -122,7 +135,10 @@ def _summary(name: str, output: np.ndarray, labels: list[str], top: int) -> dict
     if output.size:
         summary |= {"min": output.min().item(), "max": output.max().item()}
     if output.ndim == 2 and output.shape[1] > 1:
-        require(len(labels) in (0, output.shape[1]), f"--labels has {len(labels)} lines for {output.shape[1]} classes")
+        require(
+            len(labels) in (0, output.shape[1]),
+            f"--labels has {len(labels)} lines for {output.shape[1]} classes",
+        )
         summary["top"] = [
             [
                 {"class": int(i), "score": row[i].item()} | ({"label": labels[i]} if labels else {})
@@ -139,5 +155,7 @@ def _as_text(result: dict[str, Any]) -> str:
         spread = f", from {output['min']:.6g} to {output['max']:.6g}" if "min" in output else ""
         lines.append(f"  {output['name']}: {output['dtype']} {output['shape']}{spread}")
         if len(output.get("top", ())) == 1:
-            lines += [f"  {x['score']:12.6g}  {x['class']} {x.get('label', '')}".rstrip() for x in output["top"][0]]
+            lines += [
+                f"  {x['score']:12.6g}  {x['class']} {x.get('label', '')}".rstrip() for x in output["top"][0]
+            ]
     return "\n".join(lines)

@@ -53,7 +53,7 @@ class FusedLayer:
     @classmethod
     def of(cls, name: str, attrs: Attrs) -> FusedLayer:
         """What a node of the operator `name` does."""
-        graphs = getattr(attrs, "subgraphs", ())
+        graphs = list(getattr(attrs, "subgraphs", ()))
         require(len(graphs) == 1 and len(graphs[0]) == 1, "it needs one subgraph with one output")
         chain = [graphs[0][0].node]
         while calls := [source.node for source in chain[0].inputs if source.node.op is not None]:

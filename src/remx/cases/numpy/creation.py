@@ -40,7 +40,9 @@ case(
 )
 
 
-def _source(name: str, reference: Any, samples: list[Any], refused: list[Any], dtypes: Any = ALL, **fields: Any) -> None:
+def _source(
+    name: str, reference: Any, samples: list[Any], refused: list[Any], dtypes: Any = ALL, **fields: Any
+) -> None:
     case(name, reference, samples=samples, refused=refused, dtypes=dtypes, dtype_attribute="dtype", **fields)
 
 

@@ -44,7 +44,7 @@ def _dequantize(emit: Emitter, node: Node, attrs: Attrs) -> Sequence[Value] | No
 def _pooling(emit: Emitter, node: Node, attrs: Attrs) -> Sequence[Value] | None:
     (x, *ends), y = node.inputs, node.outputs[0]
     window = PoolWindow.of(Node(node.name, node.operation, (x,), (y,)), attrs)
-    return window and [emit(IntegerPooling(window), [x], y.shape, y.dtype), *ends]
+    return None if window is None else [emit(IntegerPooling(window), [x], y.shape, y.dtype), *ends]
 
 
 def _flatten(emit: Emitter, node: Node, attrs: Attrs) -> Sequence[Value]:

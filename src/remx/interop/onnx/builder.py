@@ -166,7 +166,9 @@ class Builder:
             return self("Where", condition, *wide).cast(dtype)
         return self("Where", condition, if_true, if_false)
 
-    def subgraph(self, inputs: Sequence[Value], body: Callable[[], Sequence[Value]]) -> tuple[Any, list[Type]]:
+    def subgraph(
+        self, inputs: Sequence[Value], body: Callable[[], Sequence[Value]]
+    ) -> tuple[Any, list[Type]]:
         """The graph of the nodes that `body` adds, and the types of its results."""
         outer, self.nodes = self.nodes, []
         try:

@@ -36,7 +36,9 @@ def export_model(
     """The model in prediction mode. In `shapes`, None or a name stands for a size that each call chooses."""
     builder = Builder(model.np_shape, [*model.inputs, *model.parameters])
     outputs = [builder.name(name) for name in model.outputs]
-    if any(dtype is dtypes.bfloat16 for dtype in [*types.values(), *(x.dtype for x in model.parameters.values())]):
+    if any(
+        dtype is dtypes.bfloat16 for dtype in [*types.values(), *(x.dtype for x in model.parameters.values())]
+    ):
         raise MXNetError("cannot export bfloat16 values to ONNX; cast the model to float32 or float16 first")
     values = {name: builder.parameter(name, x.detach().cpu().numpy()) for name, x in model.parameters.items()}
     declared = []
@@ -50,7 +52,9 @@ def export_model(
     if builder.missing:
         raise MXNetError(listing("cannot export to ONNX, as there is no converter for:", builder.missing))
 
-    builder.nodes += [helper.make_node("Identity", [x.name], [name], name) for x, name in zip(results, outputs)]
+    builder.nodes += [
+        helper.make_node("Identity", [x.name], [name], name) for x, name in zip(results, outputs)
+    ]
     named = [Value(builder, name, x.dtype, x.dims) for x, name in zip(results, outputs)]
     graph = builder.graph("mxnet_converted_model", declared, named)
     read = set[str]().union(*map(names_read, graph.node))

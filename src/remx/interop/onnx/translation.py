@@ -52,7 +52,9 @@ def translate(builder: Builder, graph: Graph, variables: Sequence[Value]) -> lis
         if node.op is not None:
             builder.stem = node.name
             try:
-                results = _node(builder, node, completed.get(node, node.attrs), [values[x] for x in node.inputs])
+                results = _node(
+                    builder, node, completed.get(node, node.attrs), [values[x] for x in node.inputs]
+                )
             except FAILURES as error:
                 raise blame(repr(node), error) from error
             values.update(zip(node.outputs, results))

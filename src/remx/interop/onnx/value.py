@@ -82,7 +82,9 @@ class Value:
 
     def sized(self, sizes: Iterable[Size | None]) -> Value:
         """This value, which the caller knows to have these sizes."""
-        return replace(self, dims=tuple(size if isinstance(size, int) and size >= 0 else None for size in sizes))
+        return replace(
+            self, dims=tuple(size if isinstance(size, int) and size >= 0 else None for size in sizes)
+        )
 
     def cast(self, dtype: DType) -> Value:
         if dtype is self.dtype:

@@ -68,7 +68,9 @@ def _while_loop(inputs: Sequence[Tensor], attrs: Attrs, condition: Body, body: B
     return [*map(torch.stack, zip(*rows)), *body.states(data)]
 
 
-def _cond(inputs: Sequence[Tensor], attrs: Attrs, condition: Body, then: Body, otherwise: Body) -> list[Tensor]:
+def _cond(
+    inputs: Sequence[Tensor], attrs: Attrs, condition: Body, then: Body, otherwise: Body
+) -> list[Tensor]:
     holds = condition(inputs)[0].reshape(()).bool()
     if torch.compiler.is_exporting():
         return [torch.where(holds, *pair) for pair in zip(then(inputs), otherwise(inputs))]

@@ -44,7 +44,10 @@ class GraphModule(nn.Module):
         for name, value in given.items():
             if not isinstance(value, Tensor):
                 raise InvalidTypeError(f"{name} must be a torch.Tensor, but is a {type(value).__name__}")
-        values = [given[x.name] if x.name in given else getattr(self, self._keys[x.name]) for x in self._walk.variables]
+        values = [
+            given[x.name] if x.name in given else getattr(self, self._keys[x.name])
+            for x in self._walk.variables
+        ]
         outputs = self._walk(values, self.training)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 

@@ -12,9 +12,9 @@ from remx.core import context as contexts
 from remx.core import dtypes
 from remx.core.errors import blame
 from remx.core.sparse import dense
+from remx.formats import symbol_json
 from remx.graph.symbolic import Graph, Node, Output, nodes_of, variables_of
 from remx.interop.pytorch import plain
-from remx.formats import symbol_json
 from remx.interop.pytorch.control import CONTROL, Body
 from remx.interop.sizes import result_dtypes, source_attributes
 from remx.registry import Attrs, Op, PointwiseOp

@@ -19,7 +19,7 @@ from remx.registry import Attrs, DType, Op, ShapeSlot, require, same_shape
 
 _BIAS = dict.fromkeys(("bias", "min_bias", "max_bias"), "no_bias")
 _PRODUCT = typed(lambda *_: dtypes.int32, weight=dtypes.int8, bias=dtypes.int8)
-_STATISTICS = dict.fromkeys(("gamma", "beta", "moving_mean", "moving_var"), dtypes.float32)
+_STATISTICS: dict[str, Any] = dict.fromkeys(("gamma", "beta", "moving_mean", "moving_var"), dtypes.float32)
 _RECURRENT = dict.fromkeys(("parameters", "state", "state_cell"), dtypes.float32)
 
 

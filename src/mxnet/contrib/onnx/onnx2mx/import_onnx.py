@@ -51,6 +51,8 @@ class GraphProto:
             return item.name, tuple(dim.dim_value for dim in item.type.tensor_type.shape.dim)
 
         return {
-            "input_tensor_data": [(*entry(item), item.type.tensor_type.elem_type) for item in true_inputs(graph)],
+            "input_tensor_data": [
+                (*entry(item), item.type.tensor_type.elem_type) for item in true_inputs(graph)
+            ],
             "output_tensor_data": list(map(entry, graph.output)),
         }

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
 
 from remx.core import dtypes
 from remx.interop.onnx.builder import Builder, Unsupported
-from remx.interop.onnx.translation import converts, translate
-from remx.interop.onnx.value import END, Size, Value, product
-from remx.registry import Attrs, lookup
+from remx.interop.onnx.translation import converts
+from remx.interop.onnx.value import Value
 from remx.ops.nn.convolution import _cropping
 from remx.ops.nn.pooling import pooling_window
 from remx.ops.nn.window import Window, is_channels_last, make_window
+from remx.registry import Attrs
 
 
 def _channels_first(data: Value, attrs: Attrs) -> Value:
@@ -111,5 +108,7 @@ def _(g: Builder, data: Value, attrs: Attrs) -> Value:
     if attrs.global_pool:
         return _pool(g, data, window, attrs.pool_type, attrs)
     kind = "max" if attrs.pool_type == "max" else "sum"
-    result = _pool(g, data.pad(window.pad, window.pad), make_window(window.kernel, window.stride), kind, attrs)
+    result = _pool(
+        g, data.pad(window.pad, window.pad), make_window(window.kernel, window.stride), kind, attrs
+    )
     return result / math.prod(window.kernel) if attrs.pool_type == "avg" else result

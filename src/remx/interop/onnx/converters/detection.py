@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
 
 from remx.core import dtypes
 from remx.interop.onnx.builder import Builder, Unsupported
-from remx.interop.onnx.translation import converts, translate
-from remx.interop.onnx.value import END, Size, Value, product
-from remx.registry import Attrs, lookup
 from remx.interop.onnx.converters.order import ranking
+from remx.interop.onnx.translation import converts
+from remx.interop.onnx.value import Size, Value, product
+from remx.registry import Attrs
 
 
 def _halves(boxes: Value) -> tuple[Value, Value]:
@@ -58,7 +55,9 @@ def _survivors(g: Builder, corners: Value, classes: Value | None, valid: Value, 
     boxes = g.concat([near, far.maximum(near)], -1)  # an inverted box is empty; ONNX would flip it
     chosen = g("NonMaxSuppression", boxes, g.where(members, merit, 0), [count], min(threshold, 1), 0.5)
     places = chosen.sized([None, 3]).take(1, [0, 2])
-    marks = g("ScatterND", g.full(valid.shape, 0, dtypes.int32), places, g.full([places.size(0)], 1, dtypes.int32))
+    marks = g(
+        "ScatterND", g.full(valid.shape, 0, dtypes.int32), places, g.full([places.size(0)], 1, dtypes.int32)
+    )
     return marks > 0
 
 
@@ -130,7 +129,9 @@ def _(g: Builder, data: Value, attrs: Attrs) -> Value:
         for size, count, offset, step in zip(sizes, (height, width), attrs.offsets, attrs.steps)
     )
     centres = g.stack([x.expand(sizes), y.unsqueeze(1).expand(sizes)], -1).reshape([-1, 1, 2])
-    kinds = [(size, attrs.ratios[0]) for size in attrs.sizes] + [(attrs.sizes[0], r) for r in attrs.ratios[1:]]
+    kinds = [(size, attrs.ratios[0]) for size in attrs.sizes] + [
+        (attrs.sizes[0], r) for r in attrs.ratios[1:]
+    ]
     across = g.constant([size * ratio**0.5 / 2 for size, ratio in kinds], dtype) * height / width
     halves = g.stack([across, g.constant([size / ratio**0.5 / 2 for size, ratio in kinds], dtype)], -1)
     anchors = g.concat([centres - halves, centres + halves], -1).reshape([1, -1, 4])
@@ -159,7 +160,9 @@ def _(g: Builder, cls_prob: Value, loc_pred: Value, anchor: Value, attrs: Attrs)
         # Here an overlap equal to the threshold suppresses too.
         below = float(np.nextafter(np.float32(attrs.nms_threshold), np.float32(0)))
         rivals = filled & (g.arange(count) < g.scalar(top))
-        classes = g.where(_survivors(g, boxes, None if attrs.force_suppress else classes, rivals, below), classes, -1)
+        classes = g.where(
+            _survivors(g, boxes, None if attrs.force_suppress else classes, rivals, below), classes, -1
+        )
     return g.where(filled.unsqueeze(2), g.concat([classes.unsqueeze(2), scores.unsqueeze(2), boxes], 2), -1)
 
 
@@ -179,7 +182,9 @@ def _(g: Builder, data: Value, rois: Value, attrs: Attrs) -> Value:
     )
     if attrs.position_sensitive:
         bins, leading = height * width, [rois.size(0), data.size(1) // (height * width)]
-        pooled = pooled.reshape([*leading, bins * bins]).slice(2, step=bins + 1).reshape([*leading, height, width])
+        pooled = (
+            pooled.reshape([*leading, bins * bins]).slice(2, step=bins + 1).reshape([*leading, height, width])
+        )
     return g.where((images >= 0).unsqueeze(1, 2, 3), pooled, 0)
 
 

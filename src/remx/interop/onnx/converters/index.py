@@ -2,19 +2,11 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import pairwise, zip_longest
-from typing import Any
-
-import numpy as np
-
 from remx.core import dtypes
-from remx.interop.onnx.builder import Builder, Unsupported
-from remx.interop.onnx.translation import converts, translate
-from remx.interop.onnx.value import END, Size, Value, product
-from remx.registry import Attrs, lookup
+from remx.interop.onnx.builder import Builder
+from remx.interop.onnx.translation import converts
+from remx.interop.onnx.value import Size, Value
+from remx.registry import Attrs
 
 
 def _positions(indices: Value, size: Size, mode: str = "clip") -> Value:
@@ -41,7 +33,9 @@ def _(g: Builder, data: Value, weight: Value, attrs: Attrs) -> Value:
 def _(g: Builder, data: Value, index: Value, attrs: Attrs) -> Value:
     axis = getattr(attrs, "axis", -1) % data.ndim
     places = _positions(index, data.size(axis), getattr(attrs, "mode", "clip"))
-    picked = g("GatherElements", data, places if index.ndim == data.ndim else places.unsqueeze(axis), axis=axis)
+    picked = g(
+        "GatherElements", data, places if index.ndim == data.ndim else places.unsqueeze(axis), axis=axis
+    )
     return picked if getattr(attrs, "keepdims", False) else picked.squeeze(axis)
 
 
@@ -113,5 +107,7 @@ def _(g: Builder, data: Value, lengths: Value | None, attrs: Attrs) -> Value:
     if lengths is None:
         return data.take(attrs.axis, -1)
     limits = _grid(g, data, lengths, attrs.axis)[1]
-    places = (limits - 1).maximum(0).expand([1 if axis == attrs.axis else n for axis, n in enumerate(data.shape)])
+    places = (
+        (limits - 1).maximum(0).expand([1 if axis == attrs.axis else n for axis, n in enumerate(data.shape)])
+    )
     return g.where(limits > 0, g("GatherElements", data, places, axis=attrs.axis), 0).squeeze(attrs.axis)

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import pairwise, zip_longest
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from remx.core import dtypes
 from remx.interop.onnx.builder import Builder, Unsupported
-from remx.interop.onnx.translation import converts, translate
-from remx.interop.onnx.value import END, Size, Value, product
-from remx.registry import Attrs, lookup
+from remx.interop.onnx.translation import converts
+from remx.interop.onnx.value import Value
+from remx.registry import Attrs
 
 
 def _per_channel(vector: Value, ndim: int, axis: int = 1) -> Value:
@@ -79,7 +76,14 @@ def _(g: Builder, data: Value, attrs: Attrs) -> Value:
 
 @converts("LRN")
 def _(g: Builder, data: Value, attrs: Attrs) -> Value:
-    return g("LRN", data, alpha=float(attrs.alpha), beta=float(attrs.beta), bias=float(attrs.knorm), size=attrs.nsize)
+    return g(
+        "LRN",
+        data,
+        alpha=float(attrs.alpha),
+        beta=float(attrs.beta),
+        bias=float(attrs.knorm),
+        size=attrs.nsize,
+    )
 
 
 @converts("_image_to_tensor")

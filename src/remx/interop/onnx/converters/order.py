@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import pairwise, zip_longest
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from remx.core import dtypes
-from remx.interop.onnx.builder import Builder, Unsupported
-from remx.interop.onnx.translation import converts, translate
-from remx.interop.onnx.value import END, Size, Value, product
-from remx.registry import Attrs, lookup
+from remx.interop.onnx.builder import Builder
+from remx.interop.onnx.translation import converts
+from remx.interop.onnx.value import Size, Value
+from remx.registry import Attrs
 
 
 def _comparable(data: Value) -> Value:

@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import reduce
-from itertools import pairwise, zip_longest
-from typing import Any
-
-import numpy as np
 
 from remx.core import dtypes
-from remx.interop.onnx.builder import Builder, Unsupported
-from remx.interop.onnx.translation import converts, translate
-from remx.interop.onnx.value import END, Size, Value, product
-from remx.registry import Attrs, lookup
+from remx.interop.onnx.builder import Builder
+from remx.interop.onnx.translation import converts
+from remx.interop.onnx.value import Value
+from remx.registry import Attrs
 
 
 def _transposed(matrices: Value, wanted: bool = True) -> Value:
@@ -43,7 +38,9 @@ def _contracted(left: Value, right: Value) -> Value:
 
 @converts("dot", keeps_half=True)
 def _(g: Builder, lhs: Value, rhs: Value, attrs: Attrs) -> Value:
-    return _contracted(lhs.move(0, -1) if attrs.transpose_a else lhs, rhs.move(-1, 0) if attrs.transpose_b else rhs)
+    return _contracted(
+        lhs.move(0, -1) if attrs.transpose_a else lhs, rhs.move(-1, 0) if attrs.transpose_b else rhs
+    )
 
 
 @converts("_np_dot", keeps_half=True)

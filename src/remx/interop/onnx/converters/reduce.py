@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import pairwise, zip_longest
-from typing import Any
-
-import numpy as np
 
 from remx.core import dtypes
 from remx.interop.onnx.builder import Builder, Unsupported
-from remx.interop.onnx.translation import converts, translate
-from remx.interop.onnx.value import END, Size, Value, product
-from remx.registry import Attrs, lookup
+from remx.interop.onnx.translation import converts
+from remx.interop.onnx.value import Value, product
 from remx.ops.axes import distinct_axes
 from remx.ops.reduce import reduced_axes
+from remx.registry import Attrs
 
 
 def _classic_axes(data: Value, attrs: Attrs) -> Sequence[int]:
@@ -73,7 +67,12 @@ converts("nanprod")(_classic("Prod", for_nan=1))
 
 def _truth(kind: str) -> Callable[[Builder, Value, Attrs], Value]:
     def convert(g: Builder, data: Value, attrs: Attrs) -> Value:
-        return data.cast(dtypes.boolean).cast(dtypes.int32).reduce(kind, _numpy_axes(data, attrs), attrs.keepdims) > 0
+        return (
+            data.cast(dtypes.boolean)
+            .cast(dtypes.int32)
+            .reduce(kind, _numpy_axes(data, attrs), attrs.keepdims)
+            > 0
+        )
 
     return convert
 

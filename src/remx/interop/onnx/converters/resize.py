@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import pairwise, zip_longest
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from remx.core import dtypes
-from remx.interop.onnx.builder import Builder, Unsupported
-from remx.interop.onnx.translation import converts, translate
-from remx.interop.onnx.value import END, Size, Value, product
-from remx.registry import Attrs, lookup
+from remx.interop.onnx.builder import Builder
+from remx.interop.onnx.translation import converts
+from remx.interop.onnx.value import Size, Value
 from remx.ops.nn.resize import _pair
+from remx.registry import Attrs
 
 
 def _resize(g: Builder, data: Value, sizes: Sequence[Size], **options: Any) -> Value:

@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from functools import reduce
-from itertools import accumulate
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-from onnx import helper, numpy_helper
 
 from remx.graph.symbolic import Output
 from remx.interop.onnx.builder import Unsupported
