@@ -51,6 +51,9 @@ def test_a_page_runs(page, tmp_path):
     program = "\n".join(blocks(page))
     if page.stem == "mxnet2":
         run(program, tmp_path, REMX_API="2")
+    elif page.stem == "mixed-precision":  # its examples are alternatives, and `amp.init` cannot be undone
+        for block in blocks(page):
+            run(PRELUDE + block, tmp_path)
     elif page.stem == "distributed":
         run(
             PRELUDE + program, tmp_path, ["-c", "import remx.cli; exit(remx.cli.main())", "launch", "-n", "2"]

@@ -150,6 +150,7 @@ def test_arrays_get_the_context_of_their_group():
 
 def test_groups_on_different_devices_are_refused(monkeypatch):
     monkeypatch.setattr("remx.core.context.gpu_count", lambda: 1)
+    monkeypatch.setattr("remx.core.context._used_gpus", set())
     with pytest.raises(mx.MXNetError, match="cannot span the devices"):
         staged().simple_bind(mx.cpu(), group2ctx={"first": mx.cpu(), "second": mx.gpu()}, x=X.shape)
 
