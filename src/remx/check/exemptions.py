@@ -26,6 +26,7 @@ EXEMPTIONS: dict[str, dict[str, tuple[str, ...]]] = {
         ),
         "The case's own loop needs a step, and magnifies each rounding.": ("_while_loop",),
         "A matrix with an infinite element has no factors.": ("_linalg_gelqf",),
+        "The largest value is the result's length, which would fill the memory.": ("_npi_bincount",),
         "Decay subtracts an infinite weight from itself.": ("signsgd_update",),
     },
     "big integer": {"The result does not fit any dtype.": ("_npi_lcm",)},
