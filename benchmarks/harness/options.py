@@ -12,6 +12,7 @@ REMX, MXNET, PYTORCH, ONNX_RUNTIME, OPENVINO = LIBRARIES = (
 
 
 def usable_cores() -> int:
+    """As in `remx.core.cores`, which the workers that run real MXNet cannot import."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from remx import cases
 from remx.cases.model import ALL
+from remx.core.cores import usable_cores
 
 if TYPE_CHECKING:
     from remx.check.checker import Report, Selection
@@ -135,7 +136,7 @@ def _check_operators(options: argparse.Namespace) -> int:
     unchecked = [name for name in names if name not in cases.load()]
     names = sorted(set(names) - set(unchecked), key=str.lower)
     selection = Selection(options.seed, options.dtype, options.path, options.device)
-    jobs = options.jobs or (min(os.cpu_count() or 1, 8) if len(names) > 40 else 1)
+    jobs = options.jobs or (min(usable_cores(), 8) if len(names) > 40 else 1)
     progress = tqdm(_reports(names, selection, jobs), total=len(names), unit="op", leave=False, disable=None)
     reports = sorted(progress, key=lambda report: report.op.lower())
 

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import remx
 from remx.core import installation
+from remx.core.cores import usable_cores
 from remx.kernels import cache
 
 _DEPENDENCIES = ("torch", "numpy", "llvmlite", "scipy", "PIL")
@@ -66,7 +67,7 @@ def _versions() -> Finding:
 def _processor() -> Finding:
     from remx.kernels import target
 
-    host, cores = target.host(), target.usable_cores()
+    host, cores = target.host(), usable_cores()
     features = [name for name in _FEATURES if name in host.enabled]
     return Finding(
         f"{host.cpu}, {cores} cores, {host.vector_bytes * 8}-bit vectors: {' '.join(features)}",

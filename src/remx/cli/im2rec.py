@@ -2,13 +2,13 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from remx.cli import _image_lists
+from remx.core.cores import usable_cores
 from remx.core.errors import MXNetError, require
 
 _EXAMPLES = """examples:
@@ -61,7 +61,7 @@ def add_to(commands: Any) -> None:
         "--color", type=int, choices=(-1, 0, 1), default=1, help="-1: as stored, 0: grey, 1: colour (default)"
     )
     add("--pack-label", action="store_true", help="store all labels of a line, not only the first")
-    add("--num-thread", type=_between(int, 1), default=os.cpu_count() or 1, help="(default: one per core)")
+    add("--num-thread", type=_between(int, 1), default=usable_cores(), help="(default: one per core)")
     parser.set_defaults(run=run)
 
 

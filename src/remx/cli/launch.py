@@ -7,6 +7,8 @@ import signal
 import sys
 from typing import Any
 
+from remx.cli._options import positive
+from remx.core.cores import usable_cores
 from remx.dist.launcher import launch
 
 _EXAMPLES = """examples:
@@ -14,12 +16,6 @@ _EXAMPLES = """examples:
 
 In the script, mx.kv.create("dist_sync") joins them. If one worker fails, the others are stopped.
 The exit status is 0 if every worker's is, 1 if not, and 2 if they could not be started."""
-
-
-def _positive(text: str) -> int:
-    if (number := int(text)) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is less than 1")
-    return number
 
 
 def add_to(commands: Any) -> None:
@@ -31,10 +27,8 @@ def add_to(commands: Any) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("-n", "--workers", type=_positive, required=True, help="how many processes")
-    add(
-        "--threads", type=_positive, help="of each (default: OMP_NUM_THREADS, or an equal share of the cores)"
-    )
+    add("-n", "--workers", type=positive, required=True, help="how many processes")
+    add("--threads", type=positive, help="of each (default: OMP_NUM_THREADS, or an equal share of the cores)")
     add("--json", action="store_true", help="end with a line of JSON that has each worker's exit status")
     add("script")
     add("arguments", nargs=argparse.REMAINDER, help="handed to the script")
@@ -45,9 +39,10 @@ def run(options: argparse.Namespace) -> int:
     if not os.path.exists(options.script):
         print(f"remx launch: there is no script {options.script}", file=sys.stderr)
         return 2
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    threads = options.threads or (int(asked) if asked.isdecimal() else max(cores // options.workers, 1))
+    threads = options.threads or (
+        int(asked) if asked.isdecimal() else max(usable_cores() // options.workers, 1)
+    )
     try:
         statuses = launch([sys.executable, options.script, *options.arguments], options.workers, threads)
     except KeyboardInterrupt:

@@ -21,10 +21,11 @@ import llvmlite
 from llvmlite import binding as llvm
 from llvmlite.binding import ffi
 
+from remx.core.cores import usable_cores
 from remx.kernels import cache
 from remx.kernels.builder import ENTRY_POINT
 from remx.kernels.kernel import Kernel, KernelError
-from remx.kernels.target import Target, host, usable_cores
+from remx.kernels.target import Target, host
 
 # Each loaded kernel takes a few memory mappings, and Linux allows a process 65,530.
 MAX_LOADED = 2048

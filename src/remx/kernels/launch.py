@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import torch
 
+from remx.core.cores import usable_cores
 from remx.kernels import jit
 from remx.kernels.kernel import Kernel
-from remx.kernels.target import usable_cores
 from remx.kernels.threads import SHARED, WAIT, runtime
 
 # A kernel, and for each of its arguments a slot and a byte offset from that slot's address.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import functools
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -103,11 +102,6 @@ def emulated(other: Target) -> Target:
     """
     own = host()
     return replace(other, triple=own.triple, cpu=own.cpu, features=own.features)
-
-
-def usable_cores() -> int:
-    """How many processors this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _cache_sizes() -> dict[int, int]:
