@@ -1,6 +1,6 @@
 """Arrays and the operators on them: `mx.nd`."""
 
-from mxnet._methods import add_fluent_methods as _add_fluent_methods
+from mxnet._shared.methods import add_fluent_methods as _add_fluent_methods
 from mxnet.ndarray import _internal, contrib, image, linalg, op, random, sparse
 from mxnet.ndarray import numpy as np
 from mxnet.ndarray import numpy_extension as npx

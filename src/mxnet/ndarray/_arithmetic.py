@@ -4,7 +4,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from mxnet._methods import binary_function
+from mxnet._naming import placed
+from mxnet._shared.methods import binary_function
 from mxnet.ndarray._array import arithmetic
 from remx.runtime.array import Array
 
@@ -13,13 +14,14 @@ __all__ = [
     "logical_or", "logical_xor", "maximum", "minimum", "modulo", "multiply", "not_equal", "power", "subtract",
     "true_divide",
 ]  # fmt: skip
+_PUBLIC = "mxnet.ndarray.ndarray"
 
 
 def _binary(name: str, stem: str, of_numbers: Callable[[Any, Any], Any], reflected: str | None = None) -> Any:
     scalar = {"add": "plus", "sub": "minus"}.get(stem, stem)
     forward = arithmetic(f"broadcast_{stem}", f"_{scalar}_scalar")
     backward = arithmetic(f"broadcast_{stem}", f"_{reflected or scalar}_scalar")
-    return binary_function(name, Array, forward, forward, backward, of_numbers)
+    return placed(binary_function(name, Array, forward, forward, backward, of_numbers), _PUBLIC, name)
 
 
 add = _binary("add", "add", operator.add)

@@ -419,3 +419,8 @@ def restored(kind: type[NDArray], entry: Stored) -> Any:
     if not contexts.is_gpu(context) or not 0 <= context.device_id < contexts.gpu_count():
         context = contexts.CPU
     return wrap(kind, entry.tensor.to(contexts.torch_device(context), entry.tensor.dtype), context)
+
+
+def call(operator: str, /, *inputs: Any, **attrs: Any) -> Any:
+    """Call an operator on classic arrays, as a user would."""
+    return run_as(NDArray, lookup(operator), inputs, attrs)

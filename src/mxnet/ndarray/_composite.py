@@ -7,18 +7,12 @@ from typing import Any
 import numpy as np
 
 from mxnet._expect import expect
-from mxnet._methods import split_attributes
-from mxnet.ndarray._array import NDArray
+from mxnet._shared.methods import split_attributes
+from mxnet.ndarray._array import NDArray, call
 from mxnet.ndarray._creation import array
-from mxnet.ndarray.register import run_as
 from remx.core.errors import InvalidValueError
-from remx.registry import lookup
 
 __all__ = ["concatenate", "histogram", "moveaxis", "onehot_encode", "split_v2"]
-
-
-def _call(name: str, *inputs: Any, **attrs: Any) -> Any:
-    return run_as(NDArray, lookup(name), inputs, attrs)
 
 
 def _axes(name: str, given: Any, ndim: int) -> list[int]:
@@ -38,13 +32,13 @@ def moveaxis(tensor: NDArray, source: int | Sequence[int], destination: int | Se
     placed = dict(zip(places, moved))
     others = (axis for axis in range(tensor.ndim) if axis not in moved)
     order = [placed[place] if place in placed else next(others) for place in range(tensor.ndim)]
-    return _call("transpose", tensor, axes=order)
+    return call("transpose", tensor, axes=order)
 
 
 def concatenate(arrays: list[NDArray], axis: int = 0, always_copy: bool = True) -> NDArray:
     """The arrays joined along `axis`. Without `always_copy`, a lone array is returned as it is."""
     expect(isinstance(arrays, list | tuple) and arrays, "concatenate: expected a list of arrays")
-    return _call("Concat", *arrays, dim=axis) if always_copy or len(arrays) > 1 else arrays[0]
+    return call("Concat", *arrays, dim=axis) if always_copy or len(arrays) > 1 else arrays[0]
 
 
 def split_v2(
@@ -56,7 +50,7 @@ def split_v2(
         raise InvalidValueError(
             f"split_v2: an axis of size {ary.shape[axis]} does not have {indices_or_sections} equal parts"
         )
-    return _call("_split_v2", ary, axis=axis, squeeze_axis=squeeze_axis, **attrs)
+    return call("_split_v2", ary, axis=axis, squeeze_axis=squeeze_axis, **attrs)
 
 
 def histogram(a: NDArray, bins: int | NDArray = 10, range: tuple[float, float] | None = None) -> Any:
@@ -65,14 +59,14 @@ def histogram(a: NDArray, bins: int | NDArray = 10, range: tuple[float, float] |
     Without a range the bins reach from the smallest value to the largest, and the counts are float32.
     """
     if isinstance(bins, NDArray):
-        return _call("_histogram", a, bins)
+        return call("_histogram", a, bins)
     if not isinstance(bins, numbers.Integral):
         raise InvalidValueError(f"histogram: bins must be an integer or an NDArray, but is {bins!r}")
     if range is None:
         return tuple(array(part, a.context) for part in np.histogram(a.asnumpy(), bins))
-    return _call("_histogram", a, bin_cnt=bins, range=range)
+    return call("_histogram", a, bin_cnt=bins, range=range)
 
 
 def onehot_encode(indices: NDArray, out: NDArray) -> NDArray:
     """Fill each row of `out` with zeros, and a one at its index."""
-    return _call("_onehot_encode", indices, out, out=out)
+    return call("_onehot_encode", indices, out, out=out)

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from mxnet import _zipfian
+from mxnet._shared import zipfian
 from mxnet.ndarray import op
 from mxnet.ndarray._array import NDArray
 from remx.core.context import Context, current
@@ -19,7 +19,7 @@ def rand_zipfian(
     Returns them as int64, and as float64 how often each of `true_classes` and each of them is expected.
     """
     context = ctx or current()
-    return _zipfian.sample(op, true_classes.as_in_context(context), num_sampled, range_max, ctx=context)
+    return zipfian.sample(op, true_classes.as_in_context(context), num_sampled, range_max, ctx=context)
 
 
 def isnan(data: NDArray) -> NDArray:

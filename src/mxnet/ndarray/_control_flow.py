@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from mxnet._structure import iteration_limit, leaves, require_count, shaped_like, step_result
+from mxnet._shared.nesting import iteration_limit, leaves, require_count, shaped_like, step_result
 from mxnet.base import _as_list
 from mxnet.ndarray._array import NDArray
 from remx.core.state import state
@@ -13,7 +13,7 @@ __all__ = ["cond", "foreach", "while_loop"]
 
 
 def _traced() -> Any:
-    from mxnet import _traced_control_flow  # it needs symbols, which need this module
+    from mxnet.ndarray import _traced_control_flow  # it needs symbols, which need this module
 
     return _traced_control_flow
 

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from mxnet.ndarray import _sparse_creation
-from mxnet.ndarray._array import NDArray
-from mxnet.ndarray.register import run_as
+from mxnet.ndarray._array import NDArray, call
 from remx.core import context as contexts
 from remx.core import dtypes
 from remx.core.context import Context
@@ -19,10 +18,6 @@ from remx.runtime.interception import INTERCEPTORS
 from remx.runtime.invoke import copy_to
 
 __all__ = ["arange", "array", "empty", "eye", "full", "linspace", "ones", "zeros"]
-
-
-def _call(name: str, **attrs: Any) -> NDArray:
-    return run_as(NDArray, lookup(name), (), attrs)
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: Any = None) -> NDArray:
@@ -45,9 +40,9 @@ def _filled(
         }
     attrs = lookup("_full").parse({**given, "value": 0})
     if state.trace is not None and stype in (None, "default"):
-        return _call("_full", **given, value=value, out=out)
+        return call("_full", **given, value=value, out=out)
     if INTERCEPTORS and value == 0 and stype is None and out is None and attrs.shape and min(attrs.shape) > 0:
-        return _call("_zeros", **given)  # so that the profiler sees it
+        return call("_zeros", **given)  # so that the profiler sees it
     made = conversion.filled(NDArray, attrs.shape or (), value, attrs.dtype, attrs.ctx, stype or "default")
     return made if out is None else made.copyto(out)
 
@@ -95,7 +90,7 @@ def arange(
 
     `infer_range` is for symbols: an array has no graph around it to infer from.
     """
-    return _call("_arange", start=start, stop=stop, step=step, repeat=repeat, ctx=ctx, dtype=dtype)
+    return call("_arange", start=start, stop=stop, step=step, repeat=repeat, ctx=ctx, dtype=dtype)
 
 
 def linspace(
@@ -107,11 +102,11 @@ def linspace(
     dtype: Any = np.float32,
 ) -> NDArray:
     """`num` evenly spaced numbers from `start` to `stop`, which is the last one if `endpoint`."""
-    return _call("_linspace", start=start, stop=stop, num=num, endpoint=endpoint, ctx=ctx, dtype=dtype)
+    return call("_linspace", start=start, stop=stop, num=num, endpoint=endpoint, ctx=ctx, dtype=dtype)
 
 
 def eye(
     N: int, M: int = 0, k: int = 0, ctx: Context | None = None, dtype: Any = None, **kwargs: Any
 ) -> NDArray:
     """An N x M matrix, square if M is 0, with ones on the diagonal that lies `k` above the main one."""
-    return _call("_eye", N=N, M=M, k=k, ctx=ctx, dtype=dtype, **kwargs)
+    return call("_eye", N=N, M=M, k=k, ctx=ctx, dtype=dtype, **kwargs)

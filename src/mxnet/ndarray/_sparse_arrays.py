@@ -8,14 +8,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from mxnet._naming import placed
 from mxnet.base import NotSupportedForSparseNDArray, integer_types, numeric_types
 from mxnet.ndarray import _arithmetic
-from mxnet.ndarray._array import NDArray
-from mxnet.ndarray.register import run_as
+from mxnet.ndarray._array import NDArray, call
 from remx.core import dtypes
 from remx.core.errors import InvalidIndexError, InvalidValueError
 from remx.core.state import state
-from remx.registry import lookup
 from remx.runtime import components, conversion, tape
 from remx.runtime.array import Array
 from remx.runtime.invoke import copy_to
@@ -23,21 +22,16 @@ from remx.runtime.invoke import copy_to
 _PUBLIC = "mxnet.ndarray.sparse"  # where pickles look for the classes
 
 
-def _call(name: str, *inputs: Any, **attrs: Any) -> Any:
-    return run_as(NDArray, lookup(name), inputs, attrs)
-
-
 def _binary(name: str, broadcasting: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def function(lhs: Any, rhs: Any) -> Any:
         if isinstance(lhs, NDArray) and isinstance(rhs, NDArray) and lhs.shape == rhs.shape:
-            return _call(name, lhs, rhs)
+            return call(name, lhs, rhs)
         return broadcasting(lhs, rhs)
 
-    function.__name__ = function.__qualname__ = broadcasting.__name__
     function.__doc__ = (
         f"`nd.{broadcasting.__name__}`, which for equal shapes keeps what `{name}` keeps sparse."
     )
-    return function
+    return placed(function, _PUBLIC, broadcasting.__name__)
 
 
 add = _binary("elemwise_add", _arithmetic.add)
@@ -164,7 +158,7 @@ class CSRNDArray(BaseSparseNDArray):
             key = slice(row, row + 1)
         if not isinstance(key, slice) or key.step not in (None, 1):
             raise InvalidValueError(f"a csr array takes a row or a slice of rows without a step, not {key!r}")
-        return _call("slice", self, begin=(key.start,), end=(key.stop,))
+        return call("slice", self, begin=(key.start,), end=(key.stop,))
 
     def asscipy(self) -> Any:
         """A copy as a `scipy.sparse.csr_matrix`."""
@@ -189,7 +183,7 @@ class RowSparseNDArray(BaseSparseNDArray):
 
     def retain(self, *args: Any, **kwargs: Any) -> RowSparseNDArray:
         """A copy in which all rows but those in `indices` are zero."""
-        return _call("_sparse_retain", self, *args, **kwargs)
+        return call("_sparse_retain", self, *args, **kwargs)
 
 
 Array._sparse_classes.update(csr=CSRNDArray, row_sparse=RowSparseNDArray)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from mxnet._random import NAMES, Samplers
-from mxnet.base import _Null
+from mxnet._naming import as_function
+from mxnet._shared.samplers import NAMES, Samplers
+from mxnet.base import _Null, integer_types
 from mxnet.ndarray import _internal
 from mxnet.ndarray._creation import array
 from mxnet.ndarray.ndarray import NDArray
@@ -14,17 +15,17 @@ from remx.core.errors import require
 
 _samplers = Samplers(NDArray, _internal, default_shape=1)
 
-uniform = _samplers.uniform
-normal = _samplers.normal
-randn = _samplers.randn
-poisson = _samplers.poisson
-exponential = _samplers.exponential
-gamma = _samplers.gamma
-negative_binomial = _samplers.negative_binomial
-generalized_negative_binomial = _samplers.generalized_negative_binomial
-binomial = _samplers.binomial
-randint = _samplers.randint
-shuffle = _samplers.shuffle
+uniform = as_function(_samplers.uniform, __name__)
+normal = as_function(_samplers.normal, __name__)
+randn = as_function(_samplers.randn, __name__)
+poisson = as_function(_samplers.poisson, __name__)
+exponential = as_function(_samplers.exponential, __name__)
+gamma = as_function(_samplers.gamma, __name__)
+negative_binomial = as_function(_samplers.negative_binomial, __name__)
+generalized_negative_binomial = as_function(_samplers.generalized_negative_binomial, __name__)
+binomial = as_function(_samplers.binomial, __name__)
+randint = as_function(_samplers.randint, __name__)
+shuffle = as_function(_samplers.shuffle, __name__)
 
 
 def categorical(
@@ -51,7 +52,7 @@ def _counts(
     left, p = (array(x, ctx or getattr(x, "context", None), "float64") for x in (n, p))
     require(p.shape[:-1] == left.shape, f"multinomial: n has shape {left.shape}, but p has {p.shape}")
     require(p.min() >= 0 and p.sum(axis=-1).min() > 0, "multinomial: p must be probabilities")
-    draws = () if shape is _Null else (shape,) if isinstance(shape, int) else tuple(shape)
+    draws = () if shape is _Null else (shape,) if isinstance(shape, integer_types) else tuple(shape)
     whole, spread = (*left.shape, *draws), (*left.shape, *(1,) * len(draws))
     left, counts = left.reshape(spread).broadcast_to(whole), []
     for category in range(p.shape[-1]):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mxnet._naming import placed
 from mxnet.base import numeric_types
 from mxnet.numpy._dispatch import Operand, Tensor, call
 from remx.core import dtypes
@@ -148,10 +149,8 @@ def _call_into(out: Any, operator: Op, *operands: Any, **attrs: Any) -> Tensor:
 
 
 def _named(function: Callable[..., Tensor], name: str) -> Callable[..., Tensor]:
-    function.__name__ = function.__qualname__ = name
-    function.__module__ = "mxnet.numpy"
     function.__doc__ = (lookup(f"_npi_{name}").compute.__doc__ or "").split("\n\n")[0]
-    return function
+    return placed(function, "mxnet.numpy", name)
 
 
 def _unary(name: str) -> Callable[..., Tensor]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from mxnet._methods import FLUENT
+from mxnet._shared.methods import FLUENT
 from mxnet.numpy import _diagonals as diagonals
 from mxnet.numpy import _elementwise as elementwise
 from mxnet.numpy import _manipulation as manipulation

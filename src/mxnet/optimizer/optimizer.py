@@ -1,5 +1,6 @@
 """Every optimizer, at the path by which pickles name it."""
 
+from mxnet._naming import claim_classes
 from mxnet.ndarray import abs as NDabs
 from mxnet.optimizer._adaptive import (
     FTML,
@@ -26,6 +27,4 @@ __all__ = [
 ]  # fmt: skip
 
 # MXNet can then read the `.states` files written here.
-for _name in __all__:
-    if isinstance(globals()[_name], type):
-        globals()[_name].__module__ = __name__
+claim_classes(globals())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from mxnet._structure import iteration_limit, leaves, require_count, shaped_like, step_result
+from mxnet._shared.nesting import iteration_limit, leaves, require_count, shaped_like, step_result
 from mxnet.attribute import AttrScope
 from mxnet.base import _as_list
 from mxnet.name import NameManager

@@ -6,15 +6,15 @@ In a shape, 0 is a size to be inferred from where the symbol is used (-1 under N
 import numbers
 from typing import Any
 
-from mxnet._methods import split_attributes
-from mxnet.symbol.symbol import Symbol, _call
+from mxnet._shared.methods import split_attributes
+from mxnet.symbol._symbol import Symbol, call
 from remx.core.errors import InvalidValueError
 
 __all__ = ["arange", "eye", "full", "histogram", "linspace", "ones", "split_v2", "zeros"]
 
 
 def _source(operator: str, dtype: Any, /, **attrs: Any) -> Symbol:
-    return _call(operator, dtype="float32" if dtype is None else dtype, **attrs)
+    return call(operator, dtype="float32" if dtype is None else dtype, **attrs)
 
 
 def zeros(shape: Any, dtype: Any = None, **kwargs: Any) -> Symbol:
@@ -66,10 +66,10 @@ def histogram(
 ) -> Symbol:
     """The counts and the edges of bins. `bins` gives the edges, or how many equal bins divide `range`."""
     if isinstance(bins, Symbol):
-        return _call("_histogram", a, bins, **kwargs)
+        return call("_histogram", a, bins, **kwargs)
     if not isinstance(bins, numbers.Integral) or range is None:
         raise InvalidValueError("histogram: bins must be a symbol, or an integer together with a range")
-    return _call("_histogram", a, bin_cnt=bins, range=range, **kwargs)
+    return call("_histogram", a, bin_cnt=bins, range=range, **kwargs)
 
 
 def split_v2(
@@ -77,4 +77,4 @@ def split_v2(
 ) -> Symbol:
     """`ary` cut along `axis` into so many equal parts, or before each of the given positions."""
     attrs = split_attributes(indices_or_sections)
-    return _call("_split_v2", ary, axis=axis, squeeze_axis=squeeze_axis, **attrs)
+    return call("_split_v2", ary, axis=axis, squeeze_axis=squeeze_axis, **attrs)

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from mxnet._random import NAMES, Samplers
+from mxnet._naming import as_function
+from mxnet._shared.samplers import NAMES, Samplers
 from mxnet.base import MXNetError, _Null
 from mxnet.symbol import _internal
 from mxnet.symbol.register import populate
@@ -11,17 +12,17 @@ from remx.core import api
 
 _samplers = Samplers(Symbol, _internal, default_shape=_Null)
 
-uniform = _samplers.uniform
-normal = _samplers.normal
-randn = _samplers.randn
-poisson = _samplers.poisson
-exponential = _samplers.exponential
-gamma = _samplers.gamma
-negative_binomial = _samplers.negative_binomial
-generalized_negative_binomial = _samplers.generalized_negative_binomial
-binomial = _samplers.binomial
-randint = _samplers.randint
-shuffle = _samplers.shuffle
+uniform = as_function(_samplers.uniform, __name__)
+normal = as_function(_samplers.normal, __name__)
+randn = as_function(_samplers.randn, __name__)
+poisson = as_function(_samplers.poisson, __name__)
+exponential = as_function(_samplers.exponential, __name__)
+gamma = as_function(_samplers.gamma, __name__)
+negative_binomial = as_function(_samplers.negative_binomial, __name__)
+generalized_negative_binomial = as_function(_samplers.generalized_negative_binomial, __name__)
+binomial = as_function(_samplers.binomial, __name__)
+randint = as_function(_samplers.randint, __name__)
+shuffle = as_function(_samplers.shuffle, __name__)
 
 
 def categorical(

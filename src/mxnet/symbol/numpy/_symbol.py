@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
+from mxnet._naming import placed
 from mxnet.numpy._arguments import constant
 from mxnet.numpy._dispatch import Operand
 from mxnet.numpy._indexing import index
@@ -65,12 +67,15 @@ class _Symbol(NumpyMethods, Symbol):  # type: ignore[misc]
 Symbol._numpy_class = Operand._by_tracing[True] = _Symbol
 
 
-def tracing(function: Callable[..., Any]) -> Callable[..., Any]:
-    """An `mx.np` function that makes a symbol even when it is given none, as `zeros` is."""
-
+def _tracing(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def traced(*args: Any, **kwargs: Any) -> Any:
         with switched(tracing=True):
             return function(*args, **kwargs)
 
     return traced
+
+
+def tracing_twins(source: ModuleType, names: Iterable[str], module: str) -> dict[str, Callable[..., Any]]:
+    """Functions of `source` for `module`, where they make a symbol even when given none, as `zeros` is."""
+    return {name: placed(_tracing(getattr(source, name)), module, name) for name in names}

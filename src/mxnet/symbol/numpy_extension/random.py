@@ -1,7 +1,7 @@
 """`npx.random`, making symbols."""
 
 from mxnet.numpy_extension import random as _source
-from mxnet.symbol.numpy._symbol import tracing
+from mxnet.symbol.numpy._symbol import tracing_twins
 
 __all__ = [name for name in _source.__all__ if name != "seed"]
-globals().update((name, tracing(getattr(_source, name))) for name in __all__)
+globals().update(tracing_twins(_source, __all__, __name__))

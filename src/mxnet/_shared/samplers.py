@@ -100,7 +100,7 @@ class Samplers(Generic[T]):
         **kwargs: Any,
     ) -> T:
         """Waiting times with the mean `scale`, which is a number or an array."""
-        if isinstance(scale, int | float) and not scale > 0:
+        if isinstance(scale, numbers.Real) and not float(scale) > 0:
             raise MXNetError(f"exponential: scale must be positive, but is {scale}")
         return self._draw("exponential", (1.0 / scale,), shape, dtype, ctx, out, kwargs)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from mxnet._structure import leaves, shaped_like
+from mxnet._shared.nesting import leaves, shaped_like
 from mxnet.ndarray import _control_flow as eager
 from mxnet.ndarray._array import NDArray
 from mxnet.symbol import _control_flow as symbolic
