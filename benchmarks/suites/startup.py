@@ -1,6 +1,8 @@
-"""ResNet-50's first call in a fresh process, from `hybridize()` on a net that has its weights."""
+"""What a fresh process waits for: the import, and ResNet-50's first call, from `hybridize()` on."""
 
 import statistics
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,7 +13,7 @@ from benchmarks.harness import report
 from benchmarks.harness.options import MXNET, REMX, Options
 from benchmarks.harness.results import Result, Timing
 from benchmarks.harness.rounds import Entry, require_agreement
-from benchmarks.harness.worker import BenchmarkError, Worker
+from benchmarks.harness.worker import BenchmarkError, Worker, environment
 from benchmarks.networks import files
 from benchmarks.networks.catalog import MODELS
 from benchmarks.suites.models import TOLERANCE
@@ -19,10 +21,37 @@ from benchmarks.suites.models import TOLERANCE
 LIBRARIES = (REMX, MXNET)
 _MODEL = MODELS["resnet50_v1 1x3x224x224"]
 _EMPTY, _WARM = "resnet50_v1 first call, empty cache", "resnet50_v1 first call, warm cache"
+_IMPORT = "import mxnet, CPU time after import torch"
+_IMPORT_SCRIPT = """
+import time, torch
+start = time.process_time()
+import mxnet
+print(time.process_time() - start)
+"""
 
 
 def names() -> list[str]:
-    return [_EMPTY, _WARM]
+    return [_IMPORT, _EMPTY, _WARM]
+
+
+def _import_seconds(options: Options) -> float:
+    variables = environment(options.threads)
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    ended = subprocess.run(
+        [sys.executable, "-c", _IMPORT_SCRIPT], env=variables, capture_output=True, text=True
+    )
+    if ended.returncode:
+        raise BenchmarkError(f"the import ended with status {ended.returncode}: {ended.stderr[-350:]}")
+    return float(ended.stdout)
+
+
+def _import(options: Options) -> Result:
+    try:
+        _import_seconds(options)  # leaves the bytecode, as installing does
+        rounds = tuple(_import_seconds(options) for _ in range(options.round_count(7)))
+    except BenchmarkError as error:
+        return Result(_IMPORT, failure=str(error))
+    return Result(_IMPORT, (Timing(REMX, "", rounds),))
 
 
 def _first_call(entry: Entry, cache: str, options: Options) -> dict[str, Any]:
@@ -55,13 +84,20 @@ def _timings(folder: Path, options: Options) -> list[Timing]:
     ]
 
 
-def run(names: Sequence[str], options: Options) -> Iterator[Result]:
+def _first_calls(names: Sequence[str], options: Options) -> Iterator[Result]:
     try:
         empty, warm, *peers = _timings(files.ensure(_MODEL, options), options)
     except BenchmarkError as error:
         yield from (Result(name, failure=str(error)) for name in names)
     else:
         yield from (Result(name, (empty if name == _EMPTY else warm, *peers)) for name in names)
+
+
+def run(names: Sequence[str], options: Options) -> Iterator[Result]:
+    if _IMPORT in names:
+        yield _import(options)
+    if calls := [name for name in names if name != _IMPORT]:
+        yield from _first_calls(calls, options)
 
 
 def summarize(results: Sequence[Result], options: Options) -> list[str]:

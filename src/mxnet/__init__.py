@@ -1,5 +1,7 @@
 """Apache MXNet's API, at its module paths, on the remx engine."""
 
+import typing as _typing
+
 from mxnet import _installation
 
 # isort: split
@@ -8,23 +10,15 @@ from mxnet import (
     attribute,
     autograd,
     base,
-    callback,
     context,
-    contrib,
     device,
     error,
     executor,
-    executor_manager,
     gluon,
-    image,
     initializer,
-    io,
     kvstore,
     lr_scheduler,
     metric,
-    model,
-    module,
-    monitor,
     name,
     ndarray,
     numpy,
@@ -33,19 +27,13 @@ from mxnet import (
     operator,
     optimizer,
     random,
-    recordio,
     registry,
-    rnn,
     runtime,
     symbol,
-    test_utils,
     util,
 )
-from mxnet import image as img
 from mxnet import initializer as init
 from mxnet import kvstore as kv
-from mxnet import module as mod
-from mxnet import monitor as mon
 from mxnet import ndarray as nd
 from mxnet import numpy as np
 from mxnet import numpy_extension as npx
@@ -71,21 +59,53 @@ from mxnet.util import (
     use_np_shape,
 )
 
-__getattr__ = _submodules(
+if _typing.TYPE_CHECKING:  # so that editors know them
+    from mxnet import (
+        callback,
+        contrib,
+        executor_manager,
+        image,
+        io,
+        model,
+        module,
+        monitor,
+        recordio,
+        rnn,
+        test_utils,
+    )
+    from mxnet import image as img
+    from mxnet import module as mod
+    from mxnet import monitor as mon
+
+__getattr__, __dir__ = _submodules(
     __name__,
     "amp",
+    "callback",
+    "contrib",
     "engine",
+    "executor_manager",
+    "image",
+    "io",
     "libinfo",
     "library",
     "log",
     "misc",
+    "model",
+    "module",
+    "monitor",
     "notebook",
     "numpy_dispatch_protocol",
     "numpy_op_signature",
     "onnx",
     "profiler",
+    "recordio",
+    "rnn",
     "rtc",
     "symbol_doc",
+    "test_utils",
     "visualization",
+    img="image",
+    mod="module",
+    mon="monitor",
     viz="visualization",
 )

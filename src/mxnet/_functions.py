@@ -71,12 +71,14 @@ class OperatorFunction:
 
 def names_in(namespace: str) -> Iterator[tuple[str, Op]]:
     """The functions of a namespace: a prefix such as "_contrib_", "_" for internal ones, or else ""."""
+    excluded: tuple[str, ...]
+    if namespace in _NAMESPACES or namespace in _NUMPY:
+        excluded, prefix = (f"{namespace}_",), namespace
+    else:
+        excluded, prefix = _NUMPY if namespace else ("_",), ""
     for name, op in OPERATORS.items():
-        if namespace in _NAMESPACES or namespace in _NUMPY:
-            if name.startswith(namespace) and not name.startswith(f"{namespace}_"):
-                yield name.removeprefix(namespace), op
-        elif name.startswith("_") == bool(namespace) and not name.startswith(_NUMPY):
-            yield name, op
+        if name.startswith(namespace) and not name.startswith(excluded):
+            yield name.removeprefix(prefix), op
 
 
 def populate(module: str, namespace: str, run: Runner, extras: tuple[str, ...]) -> list[str]:

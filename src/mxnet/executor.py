@@ -20,7 +20,6 @@ from remx.graph.symbolic import Node, Output, auxiliary_of, describe, require_gr
 from remx.runtime import conversion, tape
 from remx.runtime.array import store, wrap
 from remx.runtime.interpreter import named_values
-from remx.runtime.program import Program
 
 
 class Executor:
@@ -39,6 +38,8 @@ class Executor:
         aux_arrays: list[NDArray],
         output_contexts: Sequence[Context],
     ) -> None:
+        from remx.runtime.program import Program  # the compiler, which eager programs need not load
+
         self._symbol, self._ctx, self._requests = symbol, ctx, requests
         self.arg_arrays, self.grad_arrays, self.aux_arrays = arg_arrays, grad_arrays, aux_arrays
         self._np_shape: bool = symbol._np_shape

@@ -1,22 +1,72 @@
 import subprocess
 import sys
 
-SCRIPT = """
+import pytest
+
+import mxnet as mx
+
+EAGER_SCRIPT = """
 import gc, sys
 import mxnet as mx
 
 def makes_a_cycle_with_the_globals(): ...
 
-x = mx.nd.ones((1, 1, 4, 4))
-x.attach_grad()
+layer = mx.gluon.nn.Dense(2)
+layer.initialize()
 with mx.autograd.record():
-    y = mx.nd.LRN(x, nsize=1)
+    y = layer(mx.nd.LRN(mx.nd.ones((1, 1, 4, 4)), nsize=1)).tanh()
 y.backward()
 never_closed = open("log.txt", "w")
-print(gc.isenabled(), sorted({"PIL", "cv2", "scipy", "sympy"} & set(sys.modules)), file=never_closed)
+print(gc.isenabled(), *sys.modules, file=never_closed)
+"""
+HEAVY = {
+    *("PIL", "cv2", "llvmlite", "numpy.testing", "requests", "scipy", "sympy"),
+    *("remx.kernels", "remx.graph.passes", "remx.runtime.program", "remx.interop"),
+    *("mxnet.image", "mxnet.io", "mxnet.module", "mxnet.gluon.data", "mxnet.gluon.model_zoo"),
+}
+
+# Modules that import each other must load whichever is asked for first, so each starts in a child of its own.
+FIRST_USE_SCRIPT = """
+import importlib, os, traceback
+
+for path in ("mxnet", "mxnet.gluon"):
+    package = importlib.import_module(path)
+    for name in sorted(set(dir(package)) - set(vars(package))):
+        if not os.fork():
+            try:
+                print(getattr(package, name).__name__, flush=True)
+            except Exception:
+                traceback.print_exc()
+            os._exit(0)
+        os.wait()
 """
 
 
-def test_a_short_script_loads_nothing_heavy_and_loses_no_output(tmp_path):
-    subprocess.run([sys.executable, "-c", SCRIPT], cwd=tmp_path, check=True)
-    assert (tmp_path / "log.txt").read_text() == "True []\n"
+def test_an_eager_script_loads_nothing_heavy_and_loses_no_output(tmp_path):
+    subprocess.run([sys.executable, "-c", EAGER_SCRIPT], cwd=tmp_path, check=True)
+    collecting, *modules = (tmp_path / "log.txt").read_text().split()
+    assert (collecting, "mxnet.gluon" in modules) == ("True", True)
+    assert HEAVY.intersection(modules) == set()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_each_deferred_submodule_can_be_the_first_one_used():
+    ended = subprocess.run(
+        [sys.executable, "-c", FIRST_USE_SCRIPT], capture_output=True, text=True, check=True
+    )
+    assert "Traceback" not in ended.stderr, ended.stderr
+    assert {"mxnet.io", "mxnet.image", "mxnet.model", "mxnet.gluon.contrib"} <= set(ended.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("package", "names"),
+    [
+        (mx, {"nd", "cpu", "io", "img", "mod", "viz", "profiler", "test_utils"}),
+        (mx.contrib, {"nd", "io", "text", "quant"}),
+        (mx.gluon, {"nn", "Trainer", "data", "model_zoo"}),
+    ],
+)
+def test_dir_and_star_imports_have_the_deferred_submodules(package, names):
+    imported = {}
+    exec(f"from {package.__name__} import *", imported)
+    assert names <= imported.keys() & set(dir(package))

@@ -1,12 +1,15 @@
 """Gluon: build networks from blocks, run them eagerly, and compile them with `hybridize()`."""
 
-import importlib
-from types import ModuleType
+import typing as _typing
 
-from . import block, contrib, data, loss, metric, model_zoo, nn, parameter, rnn, trainer, utils
+from .._lazy import submodules as _submodules
+from . import block, loss, metric, nn, parameter, trainer, utils
 from .block import Block, HybridBlock, SymbolBlock
 from .parameter import Constant, DeferredInitializationError, Parameter, ParameterDict, tensor_types
 from .trainer import Trainer
+
+if _typing.TYPE_CHECKING:  # so that editors know them
+    from . import contrib, data, model_zoo, rnn
 
 __all__ = [
     "Block",
@@ -31,8 +34,4 @@ __all__ = [
     "utils",
 ]
 
-
-def __getattr__(name: str) -> ModuleType:
-    if name != "probability":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module(f"{__name__}.{name}")  # on first use, since it needs SciPy
+__getattr__, __dir__ = _submodules(__name__, "contrib", "data", "model_zoo", "probability", "rnn")

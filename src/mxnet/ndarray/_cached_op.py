@@ -10,7 +10,6 @@ from remx.runtime.array import Array, wrap
 from remx.runtime.history import GraphCall
 from remx.runtime.interpreter import named_values
 from remx.runtime.invoke import assign
-from remx.runtime.program import Program
 
 
 class CachedOp:
@@ -22,6 +21,8 @@ class CachedOp:
     """
 
     def __init__(self, sym: Any, flags: Iterable[Any] = (), constants: Collection[str] = ()) -> None:
+        from remx.runtime.program import Program  # the compiler, which eager programs need not load
+
         self.program = Program(sym._heads, constants)
         self._kind: type[Array] = sym._array_class or NDArray
         operators = len(self.program.interpreter.nodes) - len(self.program.interpreter.variables)

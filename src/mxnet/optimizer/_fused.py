@@ -8,8 +8,8 @@ from mxnet.ndarray import NDArray
 from mxnet.ndarray.register import run_as
 from remx.core.state import state
 from remx.ops.optimizer.formula import UpdateFormula
+from remx.ops.shortcuts import Shortcuts
 from remx.registry import lookup
-from remx.runtime import updates
 from remx.runtime.interception import INTERCEPTORS
 
 
@@ -42,4 +42,4 @@ def _run_fused(formula: UpdateFormula, steps: Sequence[Step]) -> bool:
         rows = [[arrays[0]._tensor, *[x._tensor for x in arrays]] for _, arrays, _ in steps]
     except AttributeError:
         return False  # the operator's own checks will say what is wrong
-    return updates.run(formula, rows, [formula.settings(step.attrs) for step in steps])
+    return bool(Shortcuts.update(formula, rows, [formula.settings(step.attrs) for step in steps]))

@@ -1,23 +1,37 @@
-"""Arrays, the tape, and the ways to run an operator or a whole graph."""
+"""Arrays, the tape, and the ways to run an operator or a whole graph.
+
+Importing this package declares every operator. It leaves out LLVM, the kernels and the compiler (`program`),
+which take longer to import than all the rest, and are loaded by the first call that may use them.
+"""
+
+import importlib
+from collections.abc import Callable
+from functools import cache
+from typing import Any
 
 import remx.ops  # noqa: F401  (fills the registry)
 from remx.ops.shortcuts import Shortcuts
 from remx.registry.records import RecordFormula
-from remx.runtime import (
-    bulk,
-    fused,  # noqa: F401  (operators that need the graph)
-    records,
-    updates,
-)
+from remx.runtime import fused  # noqa: F401  (operators that need the graph)
 from remx.runtime.control import custom, subgraphs  # noqa: F401  (operators that need the runtime)
-from remx.runtime.gpu import updates as gpu_updates
 from remx.scalar.evaluate import Evaluator
 
-Evaluator.in_bulk = staticmethod(bulk.evaluate)
-Shortcuts.triangular = staticmethod(bulk.triangular)
-Shortcuts.bilinear = staticmethod(bulk.bilinear)
-Shortcuts.softmax = staticmethod(bulk.softmax)
-Shortcuts.categorical = staticmethod(bulk.categorical)
-Shortcuts.update = staticmethod(updates.run)
-Shortcuts.update_on_gpu = staticmethod(gpu_updates.run)
-RecordFormula.in_bulk = staticmethod(records.evaluate)
+
+def _deferred(module: str, name: str) -> Any:
+    """A static method that calls the function `name` of a submodule, having imported that the first time."""
+
+    @cache
+    def function() -> Callable[..., Any]:
+        return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+
+    return staticmethod(lambda *arguments, **options: function()(*arguments, **options))
+
+
+Evaluator.in_bulk = _deferred("bulk", "evaluate")
+Shortcuts.triangular = _deferred("bulk", "triangular")
+Shortcuts.bilinear = _deferred("bulk", "bilinear")
+Shortcuts.softmax = _deferred("bulk", "softmax")
+Shortcuts.categorical = _deferred("bulk", "categorical")
+Shortcuts.update = _deferred("updates", "run")
+Shortcuts.update_on_gpu = _deferred("gpu.updates", "run")
+RecordFormula.in_bulk = _deferred("records", "evaluate")

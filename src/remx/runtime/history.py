@@ -10,7 +10,6 @@ from remx.registry import lookup
 from remx.registry.pullback import Zero
 from remx.runtime import tape
 from remx.runtime.array import Array
-from remx.runtime.compiled import CompiledPullback
 from remx.runtime.tracer import attribute_text
 
 
@@ -23,6 +22,8 @@ class GraphCall:
 
     def note(self, inputs: Sequence[Array], outputs: Sequence[Array], whole: bool) -> None:
         """Mark the step just recorded, if it is the `whole` graph. Any output may then start backward."""
+        from remx.runtime.compiled import CompiledPullback  # loaded by the call, and not with this module
+
         source = outputs[0]._source
         if whole and type(source) is tuple and isinstance(source[0].pullback, CompiledPullback):
             source[0].call = self

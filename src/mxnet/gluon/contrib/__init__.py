@@ -3,6 +3,6 @@
 from ..._lazy import submodules
 from . import cnn, data, nn, rnn
 
-__getattr__ = submodules(__name__, "estimator")
+__getattr__, __dir__ = submodules(__name__, "estimator")
 
 __all__ = ["cnn", "data", "nn", "rnn"]

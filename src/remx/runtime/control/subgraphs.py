@@ -19,13 +19,14 @@ from remx.runtime.array import Array
 from remx.runtime.control import steps
 from remx.runtime.control.wiring import Wiring, Wirings, rules, subgraphs_of, unify_dtypes, unify_shapes
 from remx.runtime.invoke import copy_to
-from remx.runtime.program import Program
 
 
 class _Body:
     """A subgraph, as a function of the node's inputs."""
 
     def __init__(self, wiring: Wiring, changing: Sequence[int] | None) -> None:
+        from remx.runtime.program import Program  # the compiler, which eager programs need not load
+
         self.wiring = wiring
         constants = None
         if changing is not None:

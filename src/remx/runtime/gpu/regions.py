@@ -73,7 +73,7 @@ class Fused:
             return None
         return module
 
-    def _compare(self, module: driver.Module, random: np.random.Generator, context: Context) -> None:
+    def _compare(self, module: driver.Module, random: "np.random.Generator", context: Context) -> None:
         region = self.region
         side = max(2, round(_TRIAL_ELEMENTS ** (1 / region.rank)))
         sizes = tuple(side + axis % 2 for axis in range(region.rank))
