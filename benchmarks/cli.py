@@ -15,18 +15,14 @@ from benchmarks.harness import chart, machine, report
 from benchmarks.harness.options import LIBRARIES, REMX, Options
 from benchmarks.harness.results import Result
 from benchmarks.harness.worker import BenchmarkError
+from remx.cli._options import positive
+from remx.formats import files
 
 SUITES = {
     module.name: importlib.import_module(f"benchmarks.suites.{module.name}")
     for module in pkgutil.iter_modules(benchmarks.suites.__path__)
 }
 _PEERS = {library.lower().replace(" ", ""): library for library in LIBRARIES if library != REMX}
-
-
-def _positive(text: str) -> int:
-    if not text.isdigit() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
-    return int(text)
 
 
 def _pattern(text: str) -> re.Pattern[str]:
@@ -56,8 +52,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--list", action="store_true", help="print the workloads' names and stop")
     add("--peers", type=_peers, default=LIBRARIES, help=f"none, or some of {','.join(_PEERS)} (default: all)")
-    add("--threads", type=_positive, default=usual.threads, help="for every library (default: all cores)")
-    add("--rounds", type=_positive, help="in place of each suite's own number")
+    add("--threads", type=positive, default=usual.threads, help="for every library (default: all cores)")
+    add("--rounds", type=positive, help="in place of each suite's own number")
     add("--quick", action="store_true", help="one call each: checks the outputs, but the times mean little")
     add(
         "--scaling",
@@ -74,7 +70,8 @@ def _parser() -> argparse.ArgumentParser:
 def _write(path: Path | None, text: str) -> None:
     if path:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
+        with files.replacing(path) as file:
+            file.write(text.encode())
 
 
 def _run(chosen: dict[str, list[str]], options: Options) -> dict[str, list[Result]]:

@@ -94,7 +94,7 @@ def test_workloads_are_selected_by_pattern(capsys):
         (["modles"], "no suite 'modles'"),
         (["-k", "nothing like it"], "no workload matches"),
         (["-k", "("], "not a regular expression"),
-        (["--threads", "0"], "above 0"),
+        (["--threads", "0"], "not a positive integer"),
         (["--peers", "jax"], "no peer 'jax'"),
         (["models", "--scaling"], "operators suite alone"),
     ],

@@ -13,19 +13,6 @@ from remx.scalar import expr, functions
 
 
 @pytest.fixture
-def plant(monkeypatch):
-    """`plant(name, field=value)` changes an operator for the length of a test."""
-
-    def change(name, **fields):
-        op = lookup(name)
-        assert op.schema  # cached now, so that it comes from the real function
-        for field, value in (fields | {"signatures": {}}).items():
-            monkeypatch.setattr(op, field, value)
-
-    return change
-
-
-@pytest.fixture
 def failures(capsys):
     """The failure lines of `remx check`, which must fail, and fail again by the command that it prints."""
 

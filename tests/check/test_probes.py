@@ -54,29 +54,21 @@ def quick(monkeypatch):
     monkeypatch.setattr(probes, "_CPU_SECONDS", 0.5)
 
 
-def plant(monkeypatch, name, **fields):
-    op = lookup(name)
-    assert op.schema  # cached now, so that it comes from the real function
-    for field, value in (fields | {"signatures": {}}).items():
-        monkeypatch.setattr(op, field, value)
-
-
 @pytest.mark.parametrize(("kind", "name", "dtype", "faulty"), FAULTS)
-def test_a_fault_in_the_maths(monkeypatch, kind, name, dtype, faulty):
+def test_a_fault_in_the_maths(plant, kind, name, dtype, faulty):
     assert not problems(name, dtype, kind)
     real = lookup(name).compute
-    plant(monkeypatch, name, compute=lambda *x, **attrs: faulty(real, *x, **attrs), widen=False)
+    plant(name, compute=lambda *x, **attrs: faulty(real, *x, **attrs), widen=False)
     assert problems(name, dtype, kind)
 
 
-def test_an_axis_that_is_wrapped_instead_of_checked(monkeypatch):
+def test_an_axis_that_is_wrapped_instead_of_checked(plant):
     def wrapped(data, *, axis, **_):
         return data.softmax(axis % max(data.ndim, 1))
 
     assert not problems("softmax", "float32", "unchecked attribute")
     compute = lambda data, length=None, **attrs: wrapped(data, **attrs)  # noqa: E731
     plant(
-        monkeypatch,
         "softmax",
         compute=compute,
         shape_rule=lambda inputs, outputs, _: outputs[0].unify(inputs[0]),

@@ -137,11 +137,71 @@ def test_a_conversion_that_fails_its_check_leaves_the_old_file(remx, prefix, run
         ("convert net net.h5", "must end in"),
         ("run net absent.npy", "absent.npy"),
         ("inspect net --plot net.doc", "must end in"),
+        ("inspect net --shape data=1,3,8,8 --shape data=2,3,8,8", "twice"),
+        ("run net damaged.npy", "cannot load damaged.npy"),
+        ("run net x.npy --imagenet", "--imagenet is for images"),
+        ("run net x.npy --labels net-symbol.json", "no output has so many classes"),
+        ("convert net net.onnx --input x.npy --shape 1,3,9,9", "does not fit its --shape"),
+        ("convert net net.onnx --input empty.npy", "would check nothing"),
+        ("convert net net.safetensors --dtype float16", "--dtype has no effect"),
+        ("check relu --training", "--training is for a model"),
+        ("check relu --dtype bool", "nothing was compared"),
+        ("check net-symbol.json --shape 1,3,8,8 --params other.params", "no array in other.params"),
     ],
 )
 def test_a_job_that_cannot_be_done_exits_with_2(remx, prefix, command, message):
+    np.save("x.npy", np.ones((1, 3, 8, 8)))
+    np.save("empty.npy", np.ones((0, 3, 8, 8)))
+    Path("damaged.npy").write_bytes(Path("x.npy").read_bytes().replace(b"(1,", b"((,"))
+    mx.nd.save("other.params", {"0.weight": mx.nd.ones(1)})
     status, _, complaints = remx(command)
     assert status == 2 and message in complaints
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check relu --jobs -1",
+        "check relu --seed -1",
+        "convert net net.onnx --tolerance nan",
+        "bench net --shape 99999999999999999999,3",
+        "run net cat.png --mean nan",
+    ],
+)
+def test_a_number_out_of_range_is_refused(remx, command, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        remx(command)
+    assert command.split()[-2] in capsys.readouterr().err.splitlines()[-1]
+
+
+def test_convert_replaces_a_file_as_every_save_does(remx, prefix):
+    Path("real.params").write_text("old")
+    Path("real.params").chmod(0o600)
+    Path("link.params").symlink_to("real.params")
+    assert remx("convert net link.params")[0] == 0
+    assert Path("link.params").is_symlink() and Path("real.params").stat().st_mode & 0o777 == 0o600
+    assert mx.nd.load("real.params").keys() == mx.nd.load("net-0000.params").keys()
+
+
+def test_run_saves_outputs_of_any_name_and_labels_those_that_fit(remx):
+    x = mx.sym.var("data")
+    twins = [mx.sym.tile(x, reps=(1, count), name="file") for count in (1, 2)]
+    mx.sym.Group(twins).save("twins-symbol.json")
+    mx.nd.save("twins-0007.params", {})
+    np.save("x.npy", [[1, 2]])
+    Path("names.txt").write_text("a\nb\n")
+    status, facts, _ = remx("run twins-0007.params x.npy --output y.npz --labels names.txt")
+    assert [y["top"][0][0].get("label") for y in facts["results"][0]["outputs"]] == ["b", None]
+    saved = {name: y.tolist() for name, y in np.load("y.npz").items()}
+    assert (status, saved) == (0, {"file": [[1, 2]], "file_1": [[1, 2, 1, 2]]})
+
+
+def test_a_reader_that_leaves_early_gets_no_traceback():
+    command = [sys.executable, "-S", "-c", "from remx.cli import main; raise SystemExit(main(['doctor']))"]
+    source = Path(mx.__file__).parents[1]
+    with subprocess.Popen(command, cwd=source, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
 def test_check_prints_json(remx):

@@ -1,6 +1,5 @@
 """The graph in a `-symbol.json` file, with a value for each of its variables."""
 
-import glob
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,34 +10,38 @@ import numpy as np
 import mxnet as mx
 from mxnet.gluon._parameter_files import read_arrays, untagged
 from remx.core.errors import require
-
-
-def latest_parameters(symbol_file: Path) -> Path | None:
-    """The checkpoint with the highest number beside the file."""
-    prefix = glob.escape(symbol_file.name.removesuffix(".json").removesuffix("-symbol"))
-    return max(symbol_file.parent.glob(f"{prefix}-{'[0-9]' * 4}.params"), default=None)
+from remx.interop.model import unrelated_files
 
 
 def load(
-    symbol_file: Path, parameter_file: Path | None, shapes: Mapping[str, tuple[int, ...]], seed: int
-) -> tuple[Any, dict[str, Any]]:
-    """What the parameter file lacks is drawn at random. `shapes` are those of the inputs, by name."""
-    symbol = mx.sym.load(str(symbol_file))
+    symbol_file: str, parameter_file: str | Path | None, shapes: Mapping[str, tuple[int, ...]], seed: int
+) -> tuple[Any, dict[str, Any], list[str]]:
+    """The symbol, its arrays, and the names of those drawn at random, which the parameter file lacks.
+
+    `shapes` are those of the inputs, by name.
+    """
+    symbol = mx.sym.load(symbol_file)
     names = symbol.list_inputs()
     require(not (extra := sorted(shapes.keys() - names)), f"{symbol_file} has no input {extra}")
     stored = {} if parameter_file is None else read_arrays(parameter_file)
     arrays = {untagged(key): array for key, array in stored.items() if untagged(key) in names}
+    if stored and not arrays:
+        raise unrelated_files(symbol_file, str(parameter_file))
     ordered = [*symbol.list_arguments(), *symbol.list_auxiliary_states()]
     arguments, _, states = symbol.infer_shape_partial(**{x: arrays[x].shape for x in arrays} | dict(shapes))
     found = dict(zip(ordered, [*arguments, *states]))
     unknown = [name for name in ordered if name not in arrays and min(found[name] or [0]) <= 0]
-    require(not unknown, f"the shape of {unknown[:1]} is not known; give it as in --shape data=1,3,224,224")
+    require(
+        not unknown,
+        f"the shape of {''.join(unknown[:1])} is not known; give it as in --shape data=1,3,224,224",
+    )
     arguments, _, states = symbol.infer_type_partial(**{name: array.dtype for name, array in arrays.items()})
     random = np.random.default_rng(seed)
+    drawn = [name for name in ordered if name not in arrays]
     for name, dtype in zip(ordered, [*arguments, *states]):
-        if name not in arrays:
+        if name in drawn:
             arrays[name] = mx.nd.array(_draw(name, found[name], random), dtype=dtype or "float32")
-    return symbol, arrays
+    return symbol, arrays, drawn
 
 
 def _draw(name: str, shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:

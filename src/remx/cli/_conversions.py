@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from remx.cli._options import Size
+from remx.cli._options import Size, refuse
 from remx.cli._session import Session, by_input, read_array
 from remx.core import dtypes, sparse
 from remx.core.errors import MXNetError, require
@@ -38,7 +38,11 @@ class Conversion(ABC):
 
 class Parameters(Conversion):
     def __init__(self, options: argparse.Namespace) -> None:
+        refuse(
+            options, ("shape", "dtype", "input", "tolerance"), "has no effect: parameters are copied exactly"
+        )
         if options.model.endswith((".params", ".safetensors")):
+            refuse(options, ["params"], f"cannot go with the parameter file {options.model}")
             self.arrays = models.read_arrays(options.model)
             return
         model = models.load(options.model, options.params)
@@ -68,13 +72,17 @@ class _Graph(Conversion):
             name: read_array(path) for name, path in by_input(self.model, "--input", options.input).items()
         }
         for name, array in given.items():
-            session.sizes.setdefault(name, list(map(Size, array.shape)))
+            require(array.size, f"--input for {name} is empty, so it would check nothing")
+            sizes = session.sizes.setdefault(name, list(map(Size, array.shape)))
+            require(
+                len(sizes) == array.ndim and all(x.name or x.value == n for x, n in zip(sizes, array.shape)),
+                f"--input for {name} has the shape {array.shape}, which does not fit its --shape",
+            )
         self.trials = [session.typed(session.examples() | given)]
         if any(size.name for sizes in session.sizes.values() for size in sizes):
             self.trials.append(session.examples(scale=2))
-        self.model.shapes(
-            {name: x.shape for name, x in self.trials[0].items()}
-        )  # refuses those that do not fit
+        shapes = {name: x.shape for name, x in self.trials[0].items()}
+        self.model.shapes(shapes)  # refuses those that do not fit
         half = dtypes.float16 in (
             *session.dtypes.values(),
             *(x.dtype for x in self.model.parameters.values()),

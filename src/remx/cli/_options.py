@@ -1,4 +1,4 @@
-"""The options and conventions of the commands that take a model. Nothing heavy is imported here."""
+"""The options and conventions that the commands share. Nothing heavy is imported here."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import argparse
 import json
 import math
 import re
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from remx.core.errors import MXNetError
+from remx.core.errors import require
+
+_MOST_ELEMENTS = 2**48  # more than any machine can address
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,11 @@ def named(text: str) -> tuple[str | None, str]:
     return (name, value) if equals else (None, text)
 
 
-def _shape(text: str) -> tuple[str | None, list[Size]]:
+def shape(text: str) -> tuple[str | None, list[Size]]:
+    """The parts of `[INPUT=]SIZES`. Plain numbers may also be joined by x."""
     name, value = named(text)
+    if re.fullmatch(r"[\d,x]+", value) and not re.search(r"(?<!\d)x", value):
+        value = value.replace("x", ",")
     sizes = []
     for item in value.strip("()[] ,").split(","):
         match = re.fullmatch(r"([1-9]\d*)|([A-Za-z]\w*)(?::([1-9]\d*))?", item.strip())
@@ -43,6 +47,8 @@ def _shape(text: str) -> tuple[str | None, list[Size]]:
                 f"{text!r} is not a shape such as 1,3,224,224 or data=batch,3,224,224"
             )
         sizes.append(Size(int(match[1] or match[3] or 1), match[2]))
+    if math.prod(size.value for size in sizes) > _MOST_ELEMENTS:
+        raise argparse.ArgumentTypeError(f"{text!r} has more elements than any memory holds")
     return name, sizes
 
 
@@ -52,17 +58,40 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def between(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
+    """The type of an option that takes a number from `low` to `high`."""
+
+    def number(text: str) -> Any:
+        if not low <= (value := kind(text)) <= high:
+            bounds = f"at least {low}" if high == math.inf else f"between {low} and {high}"
+            raise argparse.ArgumentTypeError(f"{text} is not {bounds}")
+        return value
+
+    return number
+
+
+def refuse(options: argparse.Namespace, names: Sequence[str], reason: str) -> None:
+    """Raise if one of these options was given, where it would have no effect."""
+    for name in names:
+        value = getattr(options, name)
+        require(value is None or value is False or value == [], f"--{name.replace('_', '-')} {reason}")
+
+
+def as_json(facts: Any) -> str:
+    return json.dumps(_finite(facts), indent=2)
+
+
 def add_model_command(
     commands: Any, name: str, job: Callable[[argparse.Namespace], Report], **texts: str
 ) -> Callable[..., Any]:
     """Declare a command with the options that all share. Returns the function that adds its own."""
     parser = commands.add_parser(name, formatter_class=argparse.RawDescriptionHelpFormatter, **texts)
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a checkpoint's prefix, its -symbol.json file, or an .onnx file")
+    add("model", metavar="MODEL", help="a checkpoint's prefix or one of its files, or an .onnx file")
     add("--params", metavar="FILE", help="its .params or .safetensors file (default: the latest beside it)")
     add(
         "--shape",
-        type=_shape,
+        type=shape,
         action="append",
         default=[],
         metavar="[INPUT=]SIZES",
@@ -79,12 +108,8 @@ def add_model_command(
     add("--json", action="store_true", help="print the result as JSON")
 
     def run(options: argparse.Namespace) -> int:
-        try:
-            report = job(options)
-        except (MXNetError, OSError, MemoryError) as error:
-            print(f"remx {name}: {error or 'out of memory'}", file=sys.stderr)
-            return 2
-        print(json.dumps(_finite(report.facts), indent=2) if options.json else report.text)
+        report = job(options)
+        print(as_json(report.facts) if options.json else report.text)
         return report.status
 
     parser.set_defaults(run=run)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from tokenize import TokenError
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +25,8 @@ T = TypeVar("T")
 
 def by_input(model: Model, option: str, given: Sequence[tuple[str | None, T]]) -> dict[str, T]:
     """Values without a name go to the inputs that are left, in their order."""
+    names = [name for name, _ in given if name is not None]
+    require(len(set(names)) == len(names), f"{option} is given twice for one input")
     result = {name: value for name, value in given if name is not None}
     left = [name for name in model.inputs if name not in result]
     bare = [value for name, value in given if name is None]
@@ -38,7 +41,7 @@ def read_array(path: str) -> np.ndarray:
     with files.reading(path) as file:
         try:
             array = np.lib.format.read_array(file, allow_pickle=False)
-        except (ValueError, EOFError) as error:
+        except (ValueError, EOFError, MemoryError, SyntaxError, TokenError, TypeError) as error:
             raise MXNetError(f"cannot load {path} as a .npy file: {error}") from None
     require(array.dtype.kind in "biuf", f"{path} holds {array.dtype}, not real numbers")
     return array

@@ -1,12 +1,8 @@
 """`remx check`: compare operators with their references, or a model with float64, on every path."""
 
 import argparse
-import json
-import math
 import multiprocessing
 import os
-import re
-import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import asdict
@@ -17,24 +13,32 @@ from tqdm import tqdm
 
 from remx import cases
 from remx.cases.model import ALL
+from remx.cli._options import as_json, between, refuse, shape
 from remx.core.cores import usable_cores
+from remx.core.errors import require
 
 if TYPE_CHECKING:
     from remx.check.checker import Report, Selection
 
 _PATHS = ("eager", "hybridized", "fused", "executor", "probes")
+_MODEL_OPTIONS = ("shape", "params", "training", "forward_only", "tolerance")
 _SHOWN_PER_OPERATOR = 3
+_EXAMPLES = """examples:
+  remx check softrelu FullyConnected --dtype float16
+  remx check net-symbol.json --shape data=1,3,224,224
+
+The exit status is 0 if all agree, 1 if anything differs, and 2 if the job could not be done."""
 
 
 def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "check",
         help="compare operators with their references, or a model with float64, on every path",
-        description="Run each operator's samples on every path, forward and backward, and compare them with "
-        "an independent float64 reference. Given a MODEL-symbol.json, run that model on every path and in "
-        "float64, and name the first node where they part. The exit status is 1 if anything differs.",
-        epilog="examples: remx check softrelu FullyConnected --dtype float16; "
-        "remx check net-symbol.json --shape data=1,3,224,224",
+        description="Run each operator's samples on every path, forward and backward, and compare them\n"
+        "with an independent float64 reference. Given a MODEL-symbol.json, run that model on\n"
+        "every path and in float64, and name the first node where they part.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
     add("operators", nargs="*", metavar="OP", help="names or aliases (default: all), or a symbol file")
@@ -46,15 +50,15 @@ def add_to(commands: Any) -> None:
         choices=("cpu", "gpu", "gpu-no-cudnn"),
         help="only this device (default: all there are)",
     )
-    add("--seed", type=int, default=0, help="draws the samples' values (default: 0)")
-    add("--jobs", type=int, help="processes (default: one per core, if there are many operators)")
+    add("--seed", type=between(int, 0, 2**31 - 1), default=0, help="draws the samples' values (default: 0)")
+    add("--jobs", type=between(int, 0), help="processes (default: one per core, if there are many operators)")
     add("--markdown", type=Path, metavar="FILE", help="also write the table as a page of the manual")
     add("--json", action="store_true", help="print the result as JSON")
     add = parser.add_argument_group("for a model").add_argument
     add(
         "--shape",
         action="append",
-        type=_named_shape,
+        type=_fixed_shape,
         metavar="NAME=1,3,8,8",
         help="an input's; may be repeated",
     )
@@ -63,15 +67,19 @@ def add_to(commands: Any) -> None:
     )
     add("--training", action="store_true", help="run in training mode")
     add("--forward-only", action="store_true", help="leave out the gradients")
-    add("--tolerance", type=float, help="the relative error allowed (default: by the narrowest dtype)")
+    add(
+        "--tolerance",
+        type=between(float, 0),
+        help="the relative error allowed (default: by the narrowest dtype)",
+    )
     parser.set_defaults(run=run)
 
 
-def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:
-    name, _, lengths = text.rpartition("=")
-    if not re.fullmatch(r"[1-9]\d*([,x][1-9]\d*)*", lengths):
-        raise argparse.ArgumentTypeError(f"expected a shape such as data=1,3,224,224, but got {text!r}")
-    return name or "data", tuple(map(int, re.split("[,x]", lengths)))
+def _fixed_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, sizes = shape(text)
+    if any(size.name for size in sizes):
+        raise argparse.ArgumentTypeError(f"{text!r} has a name in place of a size")
+    return name or "data", tuple(size.value for size in sizes)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -82,40 +90,33 @@ def run(options: argparse.Namespace) -> int:
 def _check_model(options: argparse.Namespace) -> int:
     from remx.check import graph_paths, models, saved_models
     from remx.check.checker import devices, libraries_of
-    from remx.core.errors import MXNetError, require
+    from remx.interop.model import find_files
 
-    try:
-        require(len(options.operators) == 1, "give one model, or else operators")
-        require(not (options.dtype or options.markdown), "--dtype and --markdown are for operators")
-        require("probes" not in (options.path or ()), "probes are for operators")
-        device, *others = options.device or ["cpu"]
-        require(device in devices() and not others, f"a model runs on one device of {list(devices())}")
-        file = Path(options.operators[0])
-        parameters = options.params or saved_models.latest_parameters(file)
-        symbol, arrays = saved_models.load(file, parameters, dict(options.shape or ()), options.seed)
-        paths = ["hybridized" if path == "fused" else path for path in options.path or graph_paths.PATHS]
-        with libraries_of(device):
-            report = models.check_symbol(
-                symbol,
-                {name: array.as_in_context(devices()[device]) for name, array in arrays.items()},
-                training=options.training,
-                gradients=not options.forward_only,
-                tolerance=options.tolerance,
-                paths=paths,
-                seed=options.seed,
-            )
-    except MXNetError as error:
-        print(f"remx check: {error}", file=sys.stderr)
-        return 2
+    require(len(options.operators) == 1, "give one model, or else operators")
+    refuse(options, ("dtype", "markdown", "jobs"), "is for operators")
+    require("probes" not in (options.path or ()), "probes are for operators")
+    device, *others = options.device or ["cpu"]
+    require(device in devices() and not others, f"a model runs on one device of {list(devices())}")
+    file, latest = find_files(options.operators[0])
+    parameters = options.params or latest
+    symbol, arrays, drawn = saved_models.load(file, parameters, dict(options.shape or ()), options.seed)
+    paths = ["hybridized" if path == "fused" else path for path in options.path or graph_paths.PATHS]
+    with libraries_of(device):
+        report = models.check_symbol(
+            symbol,
+            {name: array.as_in_context(devices()[device]) for name, array in arrays.items()},
+            training=options.training,
+            gradients=not options.forward_only,
+            tolerance=options.tolerance,
+            paths=paths,
+            seed=options.seed,
+        )
     if options.json:
-        # JSON has no infinity, which is the error where NaN or inf are in other places.
-        findings = [
-            vars(item) | {"error": item.error if math.isfinite(item.error) else None}
-            for item in report.findings
-        ]
-        print(json.dumps({"agrees": bool(report), "findings": findings}, indent=2))
+        print(as_json({"agrees": bool(report), "findings": list(map(vars, report.findings)), "drawn": drawn}))
     else:
-        print(f"{file}, with {parameters or 'random parameters'}", report, sep="\n")
+        listed = ", ".join(drawn[:5]) + f" and {len(drawn) - 5} more" * (len(drawn) > 5)
+        values = f"{parameters} and random values for {listed or 'nothing'}"
+        print(f"{file}, with {values if parameters else 'random parameters'}", report, sep="\n")
     return int(not report)
 
 
@@ -123,28 +124,30 @@ def _check_operators(options: argparse.Namespace) -> int:
     # Importing the engine takes seconds, which `remx --help` should not.
     from remx.check import table
     from remx.check.checker import Selection, devices
-    from remx.core.errors import MXNetError
+    from remx.formats import files
     from remx.registry import OPERATORS, lookup
 
-    try:
-        names = list(dict.fromkeys(lookup(name).name for name in options.operators or sorted(OPERATORS)))
-        if absent := set(options.device or ()) - devices().keys():
-            raise MXNetError(f"this machine has no {absent.pop()}")
-    except MXNetError as error:
-        print(f"remx check: {error}", file=sys.stderr)
-        return 2
+    refuse(options, _MODEL_OPTIONS, "is for a model, which is named by its -symbol.json file")
+    names = list(dict.fromkeys(lookup(name).name for name in options.operators or sorted(OPERATORS)))
+    for device in options.device or ():
+        require(device in devices(), f"this machine has no {device}")
     unchecked = [name for name in names if name not in cases.load()]
     names = sorted(set(names) - set(unchecked), key=str.lower)
     selection = Selection(options.seed, options.dtype, options.path, options.device)
     jobs = options.jobs or (min(usable_cores(), 8) if len(names) > 40 else 1)
     progress = tqdm(_reports(names, selection, jobs), total=len(names), unit="op", leave=False, disable=None)
     reports = sorted(progress, key=lambda report: report.op.lower())
+    failed = bool(unchecked) or any(report.failures for report in reports)
+    require(
+        failed or any(report.comparisons for report in reports),
+        "nothing was compared: no case of these operators has such a dtype and path",
+    )
 
-    if options.markdown:
-        options.markdown.write_text(table.as_markdown(reports), encoding="utf-8")
     (_print_json if options.json else _print_text)(reports, unchecked)
-    failed = any(report.failures for report in reports)
-    return int(failed or bool(unchecked) or not any(report.comparisons for report in reports))
+    if options.markdown:
+        with files.replacing(options.markdown) as page:
+            page.write(table.as_markdown(reports).encode())
+    return int(failed)
 
 
 def _print_text(reports: Sequence["Report"], unchecked: Sequence[str]) -> None:
@@ -172,7 +175,7 @@ def _print_json(reports: Sequence["Report"], unchecked: Sequence[str]) -> None:
         }
         for report in reports
     ]
-    print(json.dumps({"operators": operators, "without_case": unchecked}, indent=2))
+    print(as_json({"operators": operators, "without_case": unchecked}))
 
 
 def _check(name: str, selection: "Selection") -> "Report":

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import os
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from remx.cli._options import Report, add_model_command, named
+from remx.cli._options import Report, add_model_command, between, named
 from remx.core.errors import require
+from remx.formats import files
 
 _EXAMPLES = """examples:
   remx convert resnet resnet.onnx --shape batch,3,224,224          any batch size
@@ -50,7 +51,7 @@ def add_to(commands: Any) -> None:
     )
     add(
         "--tolerance",
-        type=float,
+        type=between(float, 0),
         metavar="X",
         help="the difference allowed, as a share of the largest output (default: 1e-4; with float16, 1e-2)",
     )
@@ -63,9 +64,12 @@ def _convert(options: argparse.Namespace) -> Report:
     target = options.target
     require(target.suffix in _FORMATS, f"the name {target} must end in one of {', '.join(_FORMATS)}")
     require(target.parent.is_dir(), f"cannot write {target}: there is no folder {target.parent}")
+    require(not target.is_dir(), f"cannot write {target}: it is a folder")
+    with files.reporting("write", str(target)):
+        drafts = tempfile.TemporaryDirectory(prefix=".remx-", dir=target.parent)
     with (
+        drafts as folder,
         tqdm(total=3 - options.no_verify, desc="reading", unit="step", leave=False, disable=None) as progress,
-        tempfile.TemporaryDirectory(prefix=".remx-", dir=target.parent) as folder,
     ):
 
         def begin(step: str) -> None:
@@ -84,7 +88,8 @@ def _convert(options: argparse.Namespace) -> Report:
         size = sum(part.stat().st_size for part in draft.parent.iterdir())
         if passed:
             for part in sorted(draft.parent.iterdir(), reverse=True):  # any weights before their graph
-                os.replace(part, target.with_name(part.name))
+                with files.reading(part) as source, files.replacing(target.with_name(part.name)) as file:
+                    shutil.copyfileobj(source, file)
 
     facts = {
         "file": str(target),

@@ -3,11 +3,11 @@
 import argparse
 import json
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from remx.cli import _image_lists
+from remx.cli._options import between, positive
 from remx.core.cores import usable_cores
 from remx.core.errors import MXNetError, require
 
@@ -17,15 +17,6 @@ _EXAMPLES = """examples:
   remx im2rec --pack-label --pass-through voc.lst VOC/            keeps the files, and all labels of a line
 
 The exit status is 0 if all went well, 1 if some images were left out, and 2 if the job could not be done."""
-
-
-def _between(kind: type, low: float, high: float = float("inf")) -> Callable[[str], Any]:
-    def number(text: str) -> Any:
-        if not low <= (value := kind(text)) <= high:
-            raise argparse.ArgumentTypeError(f"{text} is not between {low} and {high}")
-        return value
-
-    return number
 
 
 def add_to(commands: Any) -> None:
@@ -38,7 +29,7 @@ def add_to(commands: Any) -> None:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    share = _between(float, 0, 1)
+    share = between(float, 0, 1)
     add = parser.add_argument
     add("prefix", metavar="PREFIX", help="how the lists' names begin; for packing, also a list or a folder")
     add("root", metavar="ROOT", type=Path, help="the folder that the paths in a list start from")
@@ -47,21 +38,21 @@ def add_to(commands: Any) -> None:
     add("--list", action="store_true", help="write lists instead of packing them")
     add("--exts", nargs="+", default=[".jpeg", ".jpg", ".png"], help="(default: .jpeg .jpg .png)")
     add("--recursive", action="store_true", help="give each folder with images a label (default: all 0)")
-    add("--chunks", type=_between(int, 1), default=1, help="split the images into this many lists")
+    add("--chunks", type=positive, default=1, help="split the images into this many lists")
     add("--train-ratio", type=share, default=1.0, help="the share for PREFIX_train.lst (default: 1)")
     add("--test-ratio", type=share, default=0.0, help="the share for PREFIX_test.lst; the rest is _val")
     add("--no-shuffle", dest="shuffle", action="store_false", help="keep the order of the file names")
     add = parser.add_argument_group("packing").add_argument
     add("--pass-through", action="store_true", help="store the files as they are, without decoding them")
-    add("--resize", type=_between(int, 0), default=0, help="scale the shorter side to this many pixels")
+    add("--resize", type=between(int, 0), default=0, help="scale the shorter side to this many pixels")
     add("--center-crop", action="store_true", help="cut out the largest central square")
     add("--encoding", choices=(".jpg", ".png"), default=".jpg", help="(default: .jpg)")
-    add("--quality", type=_between(int, 0, 100), default=95, help="to 100 for JPEG, 9 for PNG (default: 95)")
+    add("--quality", type=between(int, 0, 100), default=95, help="to 100 for JPEG, 9 for PNG (default: 95)")
     add(
         "--color", type=int, choices=(-1, 0, 1), default=1, help="-1: as stored, 0: grey, 1: colour (default)"
     )
     add("--pack-label", action="store_true", help="store all labels of a line, not only the first")
-    add("--num-thread", type=_between(int, 1), default=usable_cores(), help="(default: one per core)")
+    add("--num-thread", type=positive, default=usable_cores(), help="(default: one per core)")
     parser.set_defaults(run=run)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from remx.cli._options import positive
 from remx.core.cores import usable_cores
+from remx.core.errors import require
 from remx.dist.launcher import launch
 
 _EXAMPLES = """examples:
@@ -30,23 +31,17 @@ def add_to(commands: Any) -> None:
     add("-n", "--workers", type=positive, required=True, help="how many processes")
     add("--threads", type=positive, help="of each (default: OMP_NUM_THREADS, or an equal share of the cores)")
     add("--json", action="store_true", help="end with a line of JSON that has each worker's exit status")
-    add("script")
-    add("arguments", nargs=argparse.REMAINDER, help="handed to the script")
+    add("script", help="a Python file")
+    add("arguments", nargs=argparse.REMAINDER, help="handed to the script").required = False
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
-    if not os.path.exists(options.script):
-        print(f"remx launch: there is no script {options.script}", file=sys.stderr)
-        return 2
+    require(os.path.exists(options.script), f"there is no script {options.script}")
     asked = os.environ.get("OMP_NUM_THREADS", "")
-    threads = options.threads or (
-        int(asked) if asked.isdecimal() else max(usable_cores() // options.workers, 1)
-    )
-    try:
-        statuses = launch([sys.executable, options.script, *options.arguments], options.workers, threads)
-    except KeyboardInterrupt:
-        return 130
+    share = max(usable_cores() // options.workers, 1)
+    threads = options.threads or (int(asked) if asked.isdecimal() else 0) or share
+    statuses = launch([sys.executable, options.script, *options.arguments], options.workers, threads)
     for rank, status in enumerate(statuses):
         if status:
             end = f"ended with status {status}" if status > 0 else f"was stopped: {signal.strsignal(-status)}"

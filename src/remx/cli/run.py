@@ -5,13 +5,15 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+import zipfile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from tqdm import tqdm
 
-from remx.cli._options import Report, add_model_command, named, positive
+from remx.cli._options import Report, add_model_command, named, positive, refuse
 from remx.core.errors import MXNetError, blame, require
+from remx.formats import files
 
 if TYPE_CHECKING:
     from remx.cli._session import Session
@@ -27,9 +29,16 @@ _IMAGENET = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 def _numbers(text: str) -> tuple[float, ...]:
     try:
-        return tuple(map(float, text.split(",")))
+        numbers = tuple(map(float, text.split(",")))
     except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number, or several with commas") from None
+        numbers = (np.nan,)
+    if not np.isfinite(numbers).all():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, or several with commas")
+    return numbers
+
+
+def _is_array(path: str) -> bool:
+    return path.lower().endswith(".npy")
 
 
 def add_to(commands: Any) -> None:
@@ -56,12 +65,13 @@ def add_to(commands: Any) -> None:
 
 def _run(options: argparse.Namespace) -> Report:
     from remx.cli._session import Session, by_input
-    from remx.formats import files
     from remx.interop.model import load
 
     session = Session(load(options.model, options.params), options)
     model = session.model
     given = [(None, item) if os.path.exists(item) else named(item) for item in options.files]
+    if all(_is_array(path) for _, path in given):
+        refuse(options, ("mean", "std", "imagenet", "bgr"), "is for images; a .npy file is passed as it is")
     calls = [
         by_input(model, "a file", part)
         for part in ([[x] for x in given] if len(model.inputs) == 1 else [given])
@@ -86,6 +96,11 @@ def _run(options: argparse.Namespace) -> Report:
             tqdm.write(f"remx run: {error if subject in str(error) else blame(subject, error)}", sys.stderr)
             results.append({"files": call, "error": str(error)})
             continue
+        widths = [y.shape[1] for y in outputs if y.ndim == 2]
+        require(
+            not options.labels or len(labels) in widths,
+            f"--labels has {len(labels)} lines, but no output has so many classes; they have {widths}",
+        )
         summaries = [_summary(*item, labels, options.top) for item in zip(model.outputs, outputs)]
         results.append({"files": call, "outputs": summaries})
         if options.output:
@@ -94,18 +109,25 @@ def _run(options: argparse.Namespace) -> Report:
             }
     done = [result for result in results if "outputs" in result]
     if options.output and done:
-        with files.replacing(options.output) as target:
-            np.savez(target, **saved)
+        _save(options.output, saved)
     return Report(
         {"results": results}, "\n".join(map(_as_text, done)), int(len(done) < len(calls)) + (not done)
     )
 
 
+def _save(path: str, arrays: dict[str, np.ndarray]) -> None:
+    """As `np.savez`, which cannot take an array named `file`."""
+    with files.replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
+
+
 def _read(session: Session, name: str, path: str, options: argparse.Namespace) -> np.ndarray:
     from remx.cli._session import read_array
-    from remx.formats import files, images
+    from remx.formats import images
 
-    if path.lower().endswith(".npy"):
+    if _is_array(path):
         return read_array(path)
     shape = session.shape(name) if name in session.sizes else session.stored_shape(name) or (1, 3, None, None)
     require(len(shape) == 4, f"{path}: an image needs an input with 4 axes, but {name} has {len(shape)}")
@@ -135,13 +157,10 @@ def _summary(name: str, output: np.ndarray, labels: list[str], top: int) -> dict
     if output.size:
         summary |= {"min": output.min().item(), "max": output.max().item()}
     if output.ndim == 2 and output.shape[1] > 1:
-        require(
-            len(labels) in (0, output.shape[1]),
-            f"--labels has {len(labels)} lines for {output.shape[1]} classes",
-        )
         summary["top"] = [
             [
-                {"class": int(i), "score": row[i].item()} | ({"label": labels[i]} if labels else {})
+                {"class": int(i), "score": row[i].item()}
+                | ({"label": labels[i]} if len(labels) == len(row) else {})
                 for i in np.argsort(-row.astype("float64"), kind="stable")[:top]
             ]
             for row in output

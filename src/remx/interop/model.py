@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,7 @@ from remx.graph.symbolic import Graph, Node, Output, nodes_of, variables_of
 from remx.interop.output_layers import without_output_layers
 
 _SYMBOL_SUFFIX = "-symbol.json"
+_PARAMETERS_SUFFIX = re.compile(r"(?:-(\d+))?\.(params|safetensors)$")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,16 @@ class Model:
         return {name: by_name[name] or dtypes.float32 for name in self.inputs}
 
 
+def _output_names(graph: Graph) -> tuple[str, ...]:
+    """Distinct names. A block that is called twice gives both of its nodes the same one."""
+    names: list[str] = []
+    for head in graph:
+        stem = head.name.removesuffix("_output")
+        numbered = (f"{stem}_{number}" if number else stem for number in itertools.count())
+        names.append(next(name for name in numbered if name not in names))
+    return tuple(names)
+
+
 def assemble(
     graph: Graph,
     arrays: Mapping[str, Any],
@@ -67,7 +79,7 @@ def assemble(
     The variables without an array are the inputs, unless those are named. Unless the graph is wanted
     `as_written`, its output layers lose their labels.
     """
-    outputs = tuple(head.name.removesuffix("_output") for head in graph)
+    outputs = _output_names(graph)
     graph = graph if as_written else without_output_layers(graph)
     names = list(dict.fromkeys(node.name for node in variables_of(nodes_of(graph))))
     stored = {re.sub(r"^(arg|aux):", "", name): array for name, array in arrays.items()}
@@ -99,21 +111,25 @@ def read_graph(path: files.Path) -> tuple[Graph, bool]:
 
 
 def find_files(model: files.Path) -> tuple[str, str | None]:
-    """The symbol file for a prefix or for its own name, and the latest parameter file beside it, if any."""
+    """The symbol file and the parameter file of a checkpoint, given one of them or their prefix.
+
+    Unless it is named, the second is the latest beside the first, if there is any.
+    """
     name = files.file_name(model)
+    if (match := _PARAMETERS_SUFFIX.search(name)) and os.path.isfile(name):
+        return name[: match.start()] + _SYMBOL_SUFFIX, name
     symbol = name if os.path.isfile(name) or name.endswith(".json") else name + _SYMBOL_SUFFIX
     prefix = symbol.removesuffix(_SYMBOL_SUFFIX).removesuffix(".json")
-    pattern = re.compile(r"(?:-(\d+))?\.(params|safetensors)")
     found = [
         (int(match[1] or -1), match[2] == "params", path)
         for path in glob.glob(f"{glob.escape(prefix)}*")
-        if (match := pattern.fullmatch(path[len(prefix) :]))
+        if (match := _PARAMETERS_SUFFIX.fullmatch(path[len(prefix) :]))
     ]
     return symbol, max(found)[2] if found else None
 
 
 def load(model: files.Path, parameters: files.Path | None = None, *, as_written: bool = False) -> Model:
-    """A model from its prefix, its symbol file or an ONNX file.
+    """A model from its prefix, one of its two files or an ONNX file.
 
     One that is wanted `as_written`, to be looked at and not run, may lack its weights.
     """
@@ -132,11 +148,16 @@ def load(model: files.Path, parameters: files.Path | None = None, *, as_written:
     arrays = read_arrays(source)
     result = assemble(graph, arrays, np_shape, as_written=as_written)
     if arrays and not result.parameters:
-        raise InvalidValueError(
-            f"no array in {files.file_name(source)} is named as a variable of {symbol}; "
-            "from Gluon, write both with HybridBlock.export"
-        )
+        raise unrelated_files(symbol, files.file_name(source))
     return result
+
+
+def unrelated_files(symbol: str, parameters: str) -> MXNetError:
+    """The error for a parameter file that holds nothing of a graph."""
+    return InvalidValueError(
+        f"no array in {parameters} is named as a variable of {symbol}; "
+        "from Gluon, write both with HybridBlock.export"
+    )
 
 
 def relative_error(got: Tensor, want: Tensor) -> float:
