@@ -82,6 +82,7 @@ __getattr__, __dir__ = _submodules(
     "amp",
     "callback",
     "contrib",
+    "dlpack",
     "engine",
     "executor_manager",
     "image",

@@ -9,6 +9,7 @@ class Current(threading.local):
 
     def __init__(self, make_default: Any) -> None:
         self.value = make_default()
+        self.outer: list[Any] = []  # kept here, since one scope may be entered twice, or by two threads
 
 
 class _WithCurrent(type):
@@ -26,12 +27,11 @@ class _WithCurrent(type):
 
 class Scope(metaclass=_WithCurrent):
     _current: ClassVar[Current]
-    _old_scope: Any = None
 
     def __enter__(self) -> Self:
-        self._old_scope = self._current.value
+        self._current.outer.append(self._current.value)
         self._current.value = self
         return self
 
     def __exit__(self, ptype: object, value: object, trace: object) -> None:
-        self._current.value = self._old_scope
+        self._current.value = self._current.outer.pop()

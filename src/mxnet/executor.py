@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mxnet._monitoring import observer_for
 from mxnet.base import MXNetError, _as_list
 from mxnet.ndarray.ndarray import NDArray
 from remx.core import dtypes
@@ -16,10 +17,9 @@ from remx.core.shapes import Shape, ShapeSlot, from_edge
 from remx.core.state import switched
 from remx.graph.inference import infer_dtypes, infer_shapes
 from remx.graph.storage import infer_stypes
-from remx.graph.symbolic import Node, Output, auxiliary_of, describe, require_gradients
+from remx.graph.symbolic import Output, auxiliary_of, describe, require_gradients
 from remx.runtime import conversion, tape
 from remx.runtime.array import store, wrap
-from remx.runtime.interpreter import named_values
 
 
 class Executor:
@@ -144,18 +144,10 @@ class Executor:
     ) -> None:
         """Call `callback(name, array)` for every operator's outputs, and with `monitor_all` its inputs.
 
-        The name comes as bytes, as from MXNet. A variable is also reported under its own name.
+        The name comes as bytes, as from MXNet. A variable is also reported under its own name. In `backward`,
+        the gradient of input 1 of the node `fc` is `fc_backward_output1`; a sole input has no number.
         """
-
-        def observer(node: Node, inputs: Any, outputs: Any) -> None:
-            sources = node.inputs if monitor_all else ()
-            for position, (name, array) in enumerate(named_values(node, inputs[: len(sources)], outputs)):
-                view = wrap(NDArray, array._tensor, array._context)
-                if position < len(sources) and sources[position].node.op is None:
-                    callback(sources[position].name.encode(), view)
-                callback(name.encode(), view)
-
-        self._program.observer = observer
+        self._program.observer = observer_for(callback, monitor_all)
 
     def copy_params_from(
         self,

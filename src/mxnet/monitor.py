@@ -24,8 +24,8 @@ def _as_text(statistics: Any) -> str:
 class Monitor:
     """Every `interval` batches, records `stat_func(array)` for the arrays whose names match `pattern`.
 
-    They are the outputs of operators, the arguments and auxiliary states, and with `monitor_all` the inputs
-    of operators. The default statistic is the root mean square.
+    They are the outputs and gradients of operators, the arguments and auxiliary states, and with
+    `monitor_all` the inputs of operators. The default statistic is the root mean square.
     """
 
     def __init__(
@@ -36,6 +36,7 @@ class Monitor:
         sort: bool = False,
         monitor_all: bool = False,
     ) -> None:
+        expect(interval > 0, f"Monitor: interval must be positive, but is {interval}")
         self.interval, self.stat_func = interval, stat_func or _root_mean_square
         self.re_prog, self.sort, self.monitor_all = re.compile(pattern), sort, monitor_all
         self.activated, self.step = False, 0

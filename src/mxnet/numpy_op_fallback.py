@@ -1,6 +1,5 @@
 """The `Custom` operators that MXNet writes into graphs for a few `mx.np` functions, so that those load."""
 
-import ast
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -12,6 +11,8 @@ from mxnet import numpy as np
 from mxnet.ndarray.numpy import _internal as on_arrays
 from mxnet.operator import Arrays
 from mxnet.symbol.numpy import _internal as on_symbols
+from remx.core.errors import InvalidValueError
+from remx.registry.attributes import parser
 
 
 def register(op_name: str, imperative: bool = True, symbolic: bool = True) -> Callable[[type], type]:
@@ -88,8 +89,11 @@ class MultivariateNormal(_Function):
 
 
 def _sizes(text: str | None) -> tuple[int, ...]:
-    value = ast.literal_eval(text or "None")
-    return () if value is None else tuple(onp.ravel(value).tolist())
+    parse, words = parser(tuple[int, ...] | None)
+    try:
+        return parse(text) or ()
+    except ValueError:
+        raise InvalidValueError(f"a shape must be {words}, but is {text!r:.200}") from None
 
 
 @register("resize_fallback")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from mxnet._expect import expect
+from remx.core.errors import InvalidValueError, blame
 
 _REGISTRY: dict[type, dict[str, type]] = defaultdict(dict)
 
@@ -60,6 +61,19 @@ def get_alias_func(base_class: type, nickname: str) -> Callable[..., Any]:
     return alias
 
 
+def _parsed(text: str, nickname: str) -> Any:
+    """The dict, or the `[name, arguments]`, in JSON text that may come from a file."""
+    try:
+        description = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidValueError(f"the {nickname} {text!r:.200} is not JSON: {error}") from None
+    expect(
+        isinstance(description, dict) or list(map(type, description)) == [str, dict],
+        f"the {nickname} {text!r:.200} is not of the form [name, arguments]",
+    )
+    return description
+
+
 def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
     """Make `create`, which builds the registered subclasses of `base_class`."""
 
@@ -83,10 +97,12 @@ def get_create_func(base_class: type, nickname: str) -> Callable[..., Any]:
         expect(not rest and not kwargs, f"{wanted!r} is a complete {nickname} and takes no more arguments")
         if isinstance(wanted, base_class):
             return wanted
-        description = json.loads(wanted) if isinstance(wanted, str) else wanted
-        if isinstance(description, dict):
-            return create(**description)
-        expect(len(description) == 2, f"expected a {nickname} as [name, arguments], got {wanted}")
-        return create(description[0], **description[1])
+        description = _parsed(wanted, nickname) if isinstance(wanted, str) else wanted
+        try:
+            if isinstance(description, dict):
+                return create(**description)
+            return create(description[0], **description[1])
+        except TypeError as error:
+            raise blame(f"cannot make the {nickname} {wanted!r:.200}", error) from error
 
     return create

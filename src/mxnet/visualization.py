@@ -49,6 +49,11 @@ def _inferred(symbol: Symbol, what: str, given: Mapping[str, Any] | None) -> dic
     return dict(zip(internals._heads, found))
 
 
+def _printable(text: str) -> str:
+    """`text` with control characters spelled out: a name from a model file must not steer a terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def _sample_shape(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape[1:]))
 
@@ -77,7 +82,7 @@ def print_summary(
     hidden = trained | auxiliary_of(nodes)
 
     def row(*cells: Any) -> str:
-        return "".join(f"{str(cell)[: width - 1]:{width}}" for cell, width in zip(cells, widths))
+        return "".join(f"{_printable(str(cell))[: width - 1]:{width}}" for cell, width in zip(cells, widths))
 
     def size(variables: Any) -> int:
         return sum(math.prod(shapes.get(Output(variable), (0,))) for variable in variables)
@@ -113,14 +118,13 @@ def plot_network(
     nodes = _nodes(symbol)
     shapes, types = _inferred(symbol, "shape", shape), _inferred(symbol, "type", dtype)
     if repeated := [name for name, count in Counter(node.name for node in nodes).items() if count > 1]:
-        warnings.warn(
-            f"There are multiple variables with the same name in your graph: {', '.join(repeated)}",
-            stacklevel=2,
-        )
+        names = _printable(", ".join(repeated))
+        warnings.warn(f"There are multiple variables with the same name in your graph: {names}", stacklevel=2)
 
     def label(*lines: str) -> Any:
-        # A name from a model file must not be read as markup, or as one of Graphviz's escapes.
-        return graphviz.nohtml("\\n".join(graphviz.escape(line) for line in lines))
+        # A name from a model file must not be read as markup, an entity, or one of Graphviz's escapes.
+        escaped = (graphviz.escape(_printable(line).replace("&", "&amp;")) for line in lines)
+        return graphviz.nohtml("\\n".join(escaped))
 
     hidden = {node for node in nodes if node.op is None and node.name.endswith(_PARAMETER_ENDINGS)}
     # Nodes go by number: names can repeat, and a colon in one would be taken for a port.

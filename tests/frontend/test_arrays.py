@@ -54,6 +54,22 @@ def test_an_impossible_shape_is_refused(shape):
         nd.zeros(shape)
 
 
+@pytest.mark.parametrize("shape", [(), (2, 0)])
+@pytest.mark.parametrize("make", [nd.zeros, nd.ones])
+def test_zeros_and_ones_need_a_known_shape(make, shape):
+    with pytest.raises(mx.MXNetError, match="unknown"):
+        make(shape)
+    with mx.np_shape():
+        assert make(shape).shape == shape
+
+
+def test_creation_takes_a_name_and_no_unknown_keyword():
+    same(nd.eye(1, name="unused"), [[1]])
+    same(nd.sparse.zeros("csr", (1, 1), name="unused"), [[0]])
+    with pytest.raises(TypeError, match="dtpye"):
+        nd.sparse.zeros("csr", (1, 1), dtpye="int32")
+
+
 @pytest.mark.parametrize(
     "name", ["add", "sub", "mul", "truediv", "mod", "pow", "eq", "ne", "lt", "le", "gt", "ge"]
 )
@@ -131,6 +147,8 @@ def test_concatenate_and_split():
     for cuts in (2, 0, 1.5):
         with pytest.raises(ValueError, match="split_v2"):
             nd.split_v2(x, cuts, axis=1)
+    with pytest.raises(IndexError, match="split_v2: axis 2"):
+        nd.split_v2(x, 2, axis=2)
 
 
 def test_histogram():
@@ -173,6 +191,19 @@ def test_dlpack_shares_memory_in_both_directions():
     theirs = torch.zeros(2, dtype=torch.int64)
     nd.from_dlpack(theirs)[:] = 7
     assert theirs.tolist() == [7, 7]
+
+
+def test_the_makers_of_mxnet_2_give_arrays_of_the_class_asked_for():
+    kind, dlpack = mx.np.ndarray, mx.dlpack
+    x = dlpack.ndarray_from_numpy(kind, mx.np.array)(values := np.zeros(2, "int32"))
+    copy = dlpack.ndarray_from_numpy(kind, mx.np.array)(values, zero_copy=False)
+    for position, make in enumerate((dlpack.ndarray_to_dlpack_for_read, dlpack.ndarray_to_dlpack_for_write)):
+        view = dlpack.ndarray_from_dlpack(kind)(make()(x))
+        view[position] = 7
+    assert type(x) is type(copy) is type(view) is kind
+    assert values.tolist() == [7, 7]
+    same(copy, [0, 0], "int32")
+    assert x.__dlpack_device__() == (dlpack.DLDeviceType.DLCPU, 0)
 
 
 def test_from_dlpack_refuses_what_it_cannot_share():

@@ -169,6 +169,40 @@ def test_a_monitor_sees_values_under_mxnets_names(monitor_all, names):
     assert_allclose(dict(seen)["fc_output"], X @ W.T)
 
 
+def test_a_monitor_sees_the_gradients_that_lead_to_a_requested_one():
+    hidden = sym.FullyConnected(sym.abs(sym.var("x"), name="before"), num_hidden=3, no_bias=True, name="fc")
+    net = sym.BatchNorm(sym.relu(hidden, name="r"), use_global_stats=True, eps=0.25, name="bn")
+    executor, seen = net.simple_bind(mx.cpu(), grad_req={"fc_weight": "write"}, x=X.shape), {}
+    executor.forward(is_train=True, x=X, fc_weight=W)
+    executor.set_monitor_callback(lambda name, array: seen.update({name.decode(): array.asnumpy()}))
+    executor.forward(is_train=True)
+    seen.clear()
+    executor.backward(nd.ones((4, 3)))
+    assert list(seen) == [
+        *(f"bn_backward_output{i}" for i in range(3)),
+        "r_backward_output",
+        *(f"fc_backward_output{i}" for i in range(2)),
+    ]
+    passed = 2.0 * (X @ W.T > 0)
+    assert_allclose(seen["r_backward_output"], passed)
+    for gradient in (seen["fc_backward_output1"], executor.grad_dict["fc_weight"].asnumpy()):
+        assert_allclose(gradient, passed.T @ X)
+    assert seen["bn_backward_output2"].tolist() == [0, 0, 0]  # which nobody asked for
+
+
+def test_a_monitor_leaves_the_gradient_through_a_loop_alone():
+    x, seen = sym.var("x"), []
+    total = sym.contrib.foreach(lambda row, sum: ([], sum + row * row), sym.relu(x, name="r"), sym.zeros(2))[
+        1
+    ]
+    executor = total.simple_bind(mx.cpu(), x=X.shape)
+    executor.set_monitor_callback(lambda name, array: seen.append(name))
+    executor.forward(is_train=True, x=X)
+    executor.backward()
+    assert [name for name in seen if b"backward" in name] == [b"r_backward_output"]
+    assert_allclose(executor.grad_dict["x"].asnumpy(), 2 * X)
+
+
 def test_debug_str_shows_the_graph_and_the_bound_memory():
     text = sym.relu(sym.var("x"), name="r").simple_bind(mx.cpu(), x=(2**18,)).debug_str()
     assert "Op:relu, Name=r" in text and text.endswith("Total 3 MB allocated\n")

@@ -1,5 +1,6 @@
 """The functions that are made from the registry: how they look to `help()`, and how they take arguments."""
 
+import copy
 import inspect
 import pickle
 import pydoc
@@ -38,6 +39,49 @@ def test_every_public_function_has_a_signature_and_a_docstring(module):
     assert [
         item.__name__ for item in functions if not (inspect.signature(item) and item.__doc__.strip())
     ] == []
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        nd,
+        nd.random,
+        nd.contrib,
+        nd.sparse,
+        sym,
+        sym.random,
+        sym.contrib,
+        mx.np,
+        sym.np,
+        sym.np.random,
+        sym.npx.random,
+    ],
+    ids=lambda module: module.__name__,
+)
+def test_every_public_function_survives_pickling_and_copying(module):
+    """A block or a transform may hold one, and is sent to workers or copied with it."""
+    functions = [
+        item
+        for name, item in vars(module).items()
+        if name[0] != "_" and callable(item) and "mxnet" in item.__module__
+    ]
+    assert len(functions) > 3
+    assert pickle.loads(pickle.dumps(functions)) == copy.deepcopy(functions) == functions
+
+
+def test_a_function_shared_by_arrays_and_symbols_looks_like_any_other():
+    assert parameters(nd.random.poisson) == "lam shape dtype ctx out kwargs"
+    assert parameters(nd.contrib.adabelief_update) == parameters(sym.contrib.adamw_update)
+    assert nd.contrib.multi_lans_update.__name__ == "multi_lans_update"
+
+
+def test_the_arguments_of_an_operator_include_the_modes_of_mxnet_2():
+    modes = "{'log_sigmoid', 'mish', 'relu', 'sigmoid', 'softrelu', 'softsign', 'tanh'}, required"
+    assert mx.operator.get_operator_arguments("Activation") == (
+        2,
+        ["data", "act_type"],
+        ["NDArray-or-Symbol", modes],
+    )
 
 
 def test_npx_has_every_alias_that_the_registry_gives_it():

@@ -38,13 +38,6 @@ def test_relu_hands_nan_on_to_its_gradient():
     np.testing.assert_array_equal(x.grad.asnumpy(), [np.nan, 0, 0, 1])
 
 
-def test_features_can_be_asked_for_by_name():
-    features = mx.runtime.Features()
-    assert features.is_enabled("cuda") == (mx.context.num_gpus() > 0)
-    with pytest.raises(RuntimeError, match="no feature"):
-        features.is_enabled("teleport")
-
-
 def test_surplus_head_gradients_are_left_unread_with_a_warning():
     executor = (mx.sym.var("x") * 2).simple_bind(mx.cpu(), x=(1,))
     executor.forward(is_train=True)

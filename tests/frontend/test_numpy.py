@@ -41,6 +41,8 @@ def test_new_arrays_are_float32_unless_their_source_has_a_dtype():
 def test_result_dtypes(left, function, right, want):
     other = np.ones((), right) if isinstance(right, str) else right
     assert function(np.ones(2, left), other).dtype == function(other, np.ones(2, left)).dtype == want
+    if function not in (operator.truediv, operator.lt):
+        assert np.result_type(np.ones(2, left), other) == want
 
 
 def test_large_integers_never_pass_through_a_narrow_float():
@@ -224,3 +226,26 @@ def test_switches():
     assert (npx.is_np_shape(), npx.is_np_array(), nd.ones(2)[0].shape) == (False, False, (1,))
     with pytest.raises(ValueError, match="shape"):
         npx.set_np(shape=False)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values", "want"),
+    [
+        ("int32", [0.5], "float32"),
+        ("uint8", [300], "int64"),
+        ("uint8", [3], "uint8"),
+        ("float16", [3], "float16"),
+    ],
+)
+def test_values_that_are_joined_to_an_array_are_not_cut_to_its_dtype(dtype, values, want):
+    joined = np.append(np.array([1], dtype), values)
+    assert (joined.tolist(), joined.dtype) == ([1, *values], want)
+    assert np.diff(np.array([1], dtype), append=values).tolist() == [values[0] - 1]
+
+
+def test_delete_counts_negative_positions_from_the_end_and_passes_over_those_beyond():
+    assert np.delete(np.arange(4), np.array([-1, 9, -9, 0], "int64")).tolist() == [1, 2]
+
+
+def test_a_float16_running_sum_is_rounded_once():
+    assert np.array([2048, 1, 1], "float16").cumsum()[-1].item() == 2050  # step by step, it stays 2048

@@ -2,6 +2,7 @@
 
 import numpy as onp
 import pytest
+from scipy import stats
 
 import mxnet as mx
 from mxnet import np, npx
@@ -149,6 +150,39 @@ def test_gradients_reach_a_samplers_parameter(draw, slope):
         y = draw(x)
     y.backward()
     assert x.grad.item() == pytest.approx(slope(y.asnumpy(), 2).sum(), abs=1e-4)
+
+
+@pytest.mark.parametrize(("a", "b"), [(2, 3), (0.2, 0.5), (0.001, 0.003)])
+@pytest.mark.parametrize("given", [float, np.array])
+def test_beta_and_f_have_their_distributions_however_small_the_parameters(a, b, given):
+    points = onp.array([1e-30, 0.1, 0.49, 0.51, 0.9, 0.999])
+    for draws, expected in (
+        (np.random.beta(given(a), b, 40000), stats.beta(a, b)),
+        (np.random.f(given(2 * a), 2 * b, 40000), stats.f(2 * a, 2 * b)),
+    ):
+        below = (draws.asnumpy()[:, None] <= points).mean(axis=0)
+        onp.testing.assert_allclose(below, expected.cdf(points), atol=0.012)
+
+
+def test_the_gradient_of_beta_draws_is_that_of_their_mean():
+    a = np.array(2)
+    a.attach_grad()
+    with mx.autograd.record():
+        mean = np.random.beta(a, 3, 20000).mean()
+    mean.backward()
+    assert a.grad.item() == pytest.approx(3 / (2 + 3) ** 2, abs=0.003)
+
+
+@pytest.mark.parametrize("bad", [0, -0.5])
+@pytest.mark.parametrize("given", [float, np.array])
+def test_beta_needs_positive_parameters(bad, given):
+    with pytest.raises(ValueError, match="positive"):
+        np.random.beta(given(bad), 1)
+
+
+def test_only_a_square_matrix_has_powers():
+    with pytest.raises(onp.linalg.LinAlgError, match="square"):
+        np.linalg.matrix_power(np.ones((2, 3)), 1)
 
 
 def test_npx_control_flow_agrees_between_arrays_and_symbols():

@@ -35,6 +35,7 @@ def test_what_we_lack_falls_back_and_says_so(caplog):
         (np.vander(x[0]), numpy.vander(VALUES[0])),
         (numpy.add.reduce(x, 1), VALUES.sum(1)),
         (numpy.concatenate([x, VALUES]), numpy.tile(VALUES, (2, 1))),
+        (numpy.ravel(x, order="F"), VALUES.ravel("F")),
         (numpy.max(x, 0, initial=1), VALUES.max(0, initial=1)),
     ):
         assert (type(got), got.ctx) == (np.ndarray, mx.cpu(1))

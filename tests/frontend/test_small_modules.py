@@ -1,4 +1,4 @@
-"""`viz`, the notebook and TensorBoard callbacks, `log`, `engine` and `library`."""
+"""The notebook and TensorBoard callbacks, `log`, `engine`, `library` and `runtime`."""
 
 import pytest
 
@@ -6,33 +6,10 @@ import mxnet as mx
 from mxnet.model import BatchEndParam
 
 
-def graph(name="data"):
-    image = mx.sym.Convolution(mx.sym.var(name), num_filter=4, kernel=(3, 3), name="conv")
-    return mx.sym.FullyConnected(mx.sym.BatchNorm(image, name="norm"), num_hidden=3, name="out")
-
-
 def progress(batch=0):
     metric = mx.metric.Accuracy()
     metric.update(mx.nd.array([0, 1]), mx.nd.array([[1, 0], [1, 0]]))
     return BatchEndParam(2, batch, metric, None)
-
-
-def test_the_summary_counts_every_trained_value(capsys):
-    mx.viz.print_summary(graph(), {"data": (1, 3, 6, 6)})
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
-    assert ["conv(Convolution)", "4x4x4", "112", "data"] in rows
-    assert ["Total", "params:", str(112 + 8 + 3 * 65)] in rows
-    with pytest.raises(ValueError, match="do not settle"):
-        mx.viz.print_summary(graph(), {})
-
-
-@pytest.mark.parametrize(
-    ("name", "label"), [('a"]; b', r'"a\"]; b"'), ("<b>c</b>", '"<b>c</b>"'), ("d:e\\", r'"d:e\\"')]
-)
-def test_a_drawing_escapes_its_labels(name, label):
-    source = mx.viz.plot_network(graph(name), shape={name: (1, 3, 6, 6)}).source
-    assert f"[label={label} " in source and '[label="4x4x4"]' in source
-    assert source.count("->") == 3
 
 
 def test_the_pandas_logger_keeps_every_so_many_batches():
@@ -85,3 +62,10 @@ def test_the_bulk_size_is_restored():
 def test_native_extensions_are_refused():
     with pytest.raises(mx.MXNetError, match="C library"):
         mx.library.load("extension.so")
+
+
+def test_features_can_be_asked_for_by_name():
+    features = mx.runtime.Features()
+    assert features.is_enabled("cuda") == (mx.context.num_gpus() > 0)
+    with pytest.raises(RuntimeError, match="no feature"):
+        features.is_enabled("teleport")

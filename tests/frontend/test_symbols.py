@@ -48,6 +48,18 @@ def test_automatic_names():
         assert sym.FullyConnected(x, num_hidden=1).list_arguments()[1] == "net_fullyconnected0_weight"
 
 
+def test_a_scope_that_is_entered_twice_ends_with_its_outer_block():
+    scope = mx.name.Prefix("net_")
+    with scope, scope:
+        assert sym.relu(sym.var("x")).name == "net_relu0"
+    assert sym.relu(sym.var("x")).name == "relu0"
+
+
+def test_a_variable_refuses_an_unknown_storage_type():
+    with pytest.raises(ValueError, match="x: stype must be"):
+        sym.var("x", stype="coo")
+
+
 def test_listing():
     net = network()
     assert net.list_arguments() == ["data", "fc_weight", "fc_bias", "bn_gamma", "bn_beta"]
@@ -128,6 +140,8 @@ def test_inference():
         assert net.infer_shape() == (None, None, None)
     with pytest.raises(mx.MXNetError, match="FullyConnected 'fc'"):
         net.infer_shape(data=(2, 3), fc_weight=(4, 5))
+    with pytest.raises(mx.MXNetError, match="has 1 arguments, but got 2"):
+        sym.var("x").infer_shape((1,), (2,))
 
 
 def test_constants_and_their_inferred_sizes():

@@ -75,7 +75,7 @@ def test_download_keeps_what_is_there_and_leaves_nothing_after_failing(tmp_path)
     source.write_text("second")
     assert tu.download(source.as_uri(), dirname=tmp_path / "to") == path
     assert (tmp_path / "to" / "source.txt").read_text() == "first"
-    with pytest.raises(mx.MXNetError, match=r"cannot download .*absent"):
+    with pytest.raises(mx.MXNetError, match=r"[Cc]annot download .*absent"):
         tu.download((tmp_path / "absent").as_uri(), dirname=tmp_path / "to")
     assert os.listdir(tmp_path / "to") == ["source.txt"]
 

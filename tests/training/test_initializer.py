@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -88,19 +90,5 @@ def test_bad_arguments():
         filled(init.Xavier(), (3,))
 
 
-def test_a_registry_creates_from_every_description():
-    class Base:
-        def __init__(self, size=0):
-            self.size = size
-
-    register, alias, create = (
-        getattr(mx.registry, f"get_{kind}_func")(Base, "shape") for kind in ("register", "alias", "create")
-    )
-    box = register(alias("crate")(type("Box", (Base,), {})))
-    made = [create("BOX", 2), create(shape="crate", size=2), create('["box", {"size": 2}]')]
-    made += [create('{"shape": "box", "size": 2}'), create({"shape": "box", "size": 2}), create(box(2))]
-    assert [(type(each), each.size) for each in made] == [(box, 2)] * 6
-    with pytest.raises(AssertionError, match="box, crate"):
-        create("ball")
-    with pytest.warns(UserWarning, match="'box' now means"):
-        register(Base, "box")
+def test_pickles_name_the_module_that_mxnet_has():
+    assert b"cmxnet.initializer\nXavier" in pickle.dumps(init.Xavier(), protocol=2)

@@ -76,6 +76,10 @@ def test_perplexity_leaves_out_the_ignored_label():
     assert measure.get() == ("perplexity", pytest.approx(4))
 
 
+def test_perplexity_keeps_its_axis_in_its_configuration():
+    assert metric.create(**metric.Perplexity(None, axis=1).get_config()).axis == 1
+
+
 def test_a_float16_loss_does_not_overflow():
     measure = metric.Loss()
     measure.update(None, mx.nd.full(100, 1000, dtype="float16"))

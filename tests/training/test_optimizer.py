@@ -76,6 +76,11 @@ def test_adamax_leaves_an_element_without_gradient_alone():
     assert weight.asnumpy().tolist() == pytest.approx([1, 0.5])
 
 
+@pytest.mark.parametrize("name", ["sgd", "adam", "adamax", "nadam", "adadelta", "dcasgd"])
+def test_a_negative_limit_clips_nothing(name):
+    np.testing.assert_array_equal(trained(opt.create(name, clip_gradient=-1)), trained(opt.create(name)))
+
+
 def test_nag_decays_the_weight_from_before_the_step():
     weight, updater = mx.nd.ones(1), opt.get_updater(opt.NAG(0.5, learning_rate=1, wd=0.25))
     updater(0, mx.nd.ones(1), weight)

@@ -38,11 +38,6 @@ def fill(array: NDArray, values: Any) -> None:
     array.as_nd_ndarray()[:] = values.as_nd_ndarray() if isinstance(values, NDArray) else values
 
 
-def require_choice(owner: object, argument: str, value: str, *choices: str) -> None:
-    if value not in choices:
-        raise InvalidValueError(f"{type(owner).__name__}: {argument} must be one of {choices}, got {value!r}")
-
-
 def require_axes(owner: object, name: str, array: NDArray, axes: int) -> None:
     if array.ndim < axes:
         raise InvalidValueError(

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from mxnet import ndarray as nd
-from mxnet._initializers.base import Initializer, alias, fill, register, require_axes, require_choice
+from mxnet._expect import require_choice
+from mxnet._initializers.base import Initializer, alias, fill, register, require_axes
 from mxnet.ndarray import NDArray
 
 
@@ -81,7 +82,7 @@ class Orthogonal(Initializer):
     """
 
     def __init__(self, scale: float = 1.414, rand_type: str = "uniform") -> None:
-        require_choice(self, "rand_type", rand_type, "uniform", "normal")
+        require_choice(type(self).__name__, "rand_type", rand_type, "uniform", "normal")
         super().__init__(scale=scale, rand_type=rand_type)
         self.scale, self.rand_type = scale, rand_type
 
@@ -105,8 +106,8 @@ class Xavier(Initializer):
     """
 
     def __init__(self, rnd_type: str = "uniform", factor_type: str = "avg", magnitude: float = 3) -> None:
-        require_choice(self, "rnd_type", rnd_type, "uniform", "gaussian")
-        require_choice(self, "factor_type", factor_type, "avg", "in", "out")
+        require_choice(type(self).__name__, "rnd_type", rnd_type, "uniform", "gaussian")
+        require_choice(type(self).__name__, "factor_type", factor_type, "avg", "in", "out")
         super().__init__(rnd_type=rnd_type, factor_type=factor_type, magnitude=magnitude)
         self.rnd_type, self.factor_type, self.magnitude = rnd_type, factor_type, float(magnitude)
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from mxnet import ndarray as nd
-from mxnet._expect import ExpectationError, expect
-from mxnet._initializers.base import InitDesc, Initializer, create, fill, register, require_choice
+from mxnet._expect import ExpectationError, expect, require_choice
+from mxnet._initializers.base import InitDesc, Initializer, create, fill, register
 from mxnet._initializers.patterns import Uniform
 from mxnet._rnn_layout import Layout
 from mxnet.base import integer_types
@@ -59,7 +59,7 @@ class FusedRNN(Initializer):
         bidirectional: bool = False,
         forget_bias: float = 1.0,
     ) -> None:
-        require_choice(self, "mode", mode, *_GATES)
+        require_choice(type(self).__name__, "mode", mode, *_GATES)
         self._init = None if init is None else create(init)
         self._num_hidden, self._num_layers, self._mode = num_hidden, num_layers, mode
         self._bidirectional, self._forget_bias = bidirectional, forget_bias
@@ -113,7 +113,7 @@ class RNNFused(Initializer):
         h2h_bias_initializer: Any = None,
         h2r_weight_initializer: Any = None,
     ) -> None:
-        require_choice(self, "mode", mode, *_GATES)
+        require_choice(type(self).__name__, "mode", mode, *_GATES)
         self._parts = {
             "i2h_weight": i2h_weight_initializer,
             "h2h_weight": h2h_weight_initializer,

@@ -8,17 +8,13 @@ import numpy as np
 
 from mxnet import registry
 from mxnet.ndarray import NDArray
-from remx.core.errors import InvalidValueError
+from remx.core.errors import InvalidTypeError, InvalidValueError
 
 Names = Sequence[str] | None
 
 
 def _listed(arrays: Any) -> Any:
     return [arrays] if isinstance(arrays, NDArray | np.ndarray) else arrays
-
-
-def _on_host(array: Any) -> np.ndarray:
-    return array.asnumpy() if isinstance(array, NDArray) else np.asarray(array)
 
 
 def check_label_shapes(labels: Any, preds: Any, wrap: bool = False, shape: bool = False) -> tuple[Any, Any]:
@@ -36,7 +32,7 @@ def check_label_shapes(labels: Any, preds: Any, wrap: bool = False, shape: bool 
 def batches(labels: Any, preds: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Pair up labels and predictions, each a lone array or a list of arrays, as NumPy arrays."""
     labels, preds = check_label_shapes(_listed(labels), _listed(preds))
-    return zip(map(_on_host, labels), map(_on_host, preds))
+    return zip(map(np.asarray, labels), map(np.asarray, preds))
 
 
 def _mean(total: Any, count: Any) -> Any:
@@ -219,6 +215,8 @@ class CustomMetric(EvalMetric):
         output_names: Names = None,
         label_names: Names = None,
     ) -> None:
+        if not callable(feval):
+            raise InvalidTypeError(f"CustomMetric: feval must be a function, but is {feval!r}")
         if name is None:
             own = getattr(feval, "__name__", type(feval).__name__)
             name = f"custom({own})" if "<" in own else own
@@ -232,7 +230,7 @@ class CustomMetric(EvalMetric):
         for label, pred in batches(labels, preds):
             result = self._evaluate(label, pred)
             total, count = result if isinstance(result, tuple) else (result, 1)
-            self._add_to_totals(_on_host(total).item(), count)
+            self._add_to_totals(np.asarray(total).item(), count)
 
     def _evaluate(self, label: np.ndarray, pred: np.ndarray) -> Any:
         return self._feval(label, pred)
@@ -249,7 +247,7 @@ class Loss(EvalMetric):
         super().__init__(name, output_names, label_names, has_global_stats=True)
 
     def update(self, _: Any, preds: Any) -> None:
-        for losses in map(_on_host, _listed(preds)):
+        for losses in map(np.asarray, _listed(preds)):
             self._add_to_totals(losses.sum(dtype=np.float64), losses.size)
 
 

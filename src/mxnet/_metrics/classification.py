@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mxnet._expect import expect
+from mxnet._expect import expect, require_choice
 from mxnet._metrics.base import EvalMetric, Names, alias, batches, check_label_shapes, register
 from remx.core.errors import InvalidIndexError, InvalidValueError
 
@@ -16,12 +16,19 @@ def _classes(label: np.ndarray, pred: np.ndarray, axis: int) -> tuple[np.ndarray
     return check_label_shapes(label.astype(np.int64).ravel(), guess.astype(np.int64).ravel())
 
 
-def _labels_of_rows(metric: EvalMetric, label: np.ndarray, pred: np.ndarray) -> np.ndarray:
+def labels_of_rows(metric: EvalMetric, label: np.ndarray, pred: np.ndarray) -> np.ndarray:
     expect(
         pred.ndim == 2 and label.size == len(pred),
         f"{metric.name}: expected one label per row of scores, got shapes {label.shape} and {pred.shape}",
     )
     return label.astype(np.int64).reshape(-1, 1)
+
+
+def require_classes(metric: EvalMetric, truth: np.ndarray, lowest: int, classes: int) -> None:
+    if truth.size and not lowest <= truth.min() <= truth.max() < classes:
+        raise InvalidIndexError(
+            f"{metric.name}: labels span {truth.min()} to {truth.max()}, for {classes} classes"
+        )
 
 
 @register
@@ -62,7 +69,7 @@ class TopKAccuracy(EvalMetric):
 
     def update(self, labels: Any, preds: Any) -> None:
         for label, pred in batches(labels, preds):
-            truth, count = _labels_of_rows(self, label, pred), min(self.top_k, pred.shape[1])
+            truth, count = labels_of_rows(self, label, pred), min(self.top_k, pred.shape[1])
             best = np.argpartition(pred, -count, axis=1)[:, -count:]
             self._add_to_totals(np.count_nonzero(best == truth), len(truth))
 
@@ -80,12 +87,14 @@ class Perplexity(EvalMetric):
         label_names: Names = None,
     ) -> None:
         self.ignore_label, self.axis = ignore_label, axis
-        super().__init__(name, output_names, label_names, ignore_label=ignore_label, has_global_stats=True)
+        super().__init__(
+            name, output_names, label_names, ignore_label=ignore_label, axis=axis, has_global_stats=True
+        )
 
     def update(self, labels: Any, preds: Any) -> None:
         for label, pred in batches(labels, preds):
             rows = np.moveaxis(pred, self.axis, -1).reshape(-1, pred.shape[self.axis])
-            truth = _labels_of_rows(self, label, rows)
+            truth = labels_of_rows(self, label, rows)
             chances = np.take_along_axis(rows, truth.clip(0, rows.shape[1] - 1), axis=1).astype(np.float64)
             if self.ignore_label is not None:
                 chances = chances[truth != self.ignore_label]
@@ -109,11 +118,8 @@ class _LogLoss(EvalMetric):
             rows = pred.reshape(pred.shape[:2]) if math.prod(pred.shape[2:]) == 1 else pred
             if rows.ndim > 2:
                 rows = np.moveaxis(rows, 1, -1).reshape(-1, rows.shape[1])
-            truth = _labels_of_rows(self, label, rows)
-            if truth.size and not -rows.shape[1] <= truth.min() <= truth.max() < rows.shape[1]:
-                raise InvalidIndexError(
-                    f"{self.name}: labels span {truth.min()} to {truth.max()}, for {rows.shape[1]} classes"
-                )
+            truth = labels_of_rows(self, label, rows)
+            require_classes(self, truth, -rows.shape[1], rows.shape[1])
             chances = np.take_along_axis(rows, truth, axis=1).astype(np.float64)
             self._add_to_totals(-np.log(chances + self.eps).sum(), chances.size)
 
@@ -148,12 +154,12 @@ class NegativeLogLikelihood(_LogLoss):
         super().__init__(eps, name, output_names, label_names)
 
 
-def _confusion(truth: np.ndarray, guess: np.ndarray, classes: int) -> np.ndarray:
+def confusion_matrix(truth: np.ndarray, guess: np.ndarray, classes: int) -> np.ndarray:
     """Counts by predicted class (rows) and true class (columns)."""
     return np.bincount(guess * classes + truth, minlength=classes**2).reshape(classes, classes).astype(float)
 
 
-def _correlation(confusion: np.ndarray, undefined: float) -> float:
+def correlation(confusion: np.ndarray, undefined: float) -> float:
     """The correlation of true and predicted classes, both written one-hot."""
     total, guessed, true = confusion.sum(), confusion.sum(axis=1), confusion.sum(axis=0)
     spread = (guessed @ (total - guessed)) * (true @ (total - true))
@@ -164,8 +170,7 @@ class _BinaryScore(EvalMetric):
     """A function of the two-class confusion matrix, in which class 1 is the positive one."""
 
     def __init__(self, name: str, output_names: Names, label_names: Names, average: str) -> None:
-        if average not in ("macro", "micro"):
-            raise InvalidValueError(f"{name}: average must be 'macro' or 'micro', got {average!r}")
+        require_choice(name, "average", average, "macro", "micro")
         self.average = average
         super().__init__(name, output_names, label_names, average=average, has_global_stats=True)
 
@@ -178,7 +183,7 @@ class _BinaryScore(EvalMetric):
             truth, guess = check_label_shapes(label.astype(np.int64).ravel(), pred.argmax(axis=1).ravel())
             if len(found := np.unique(truth)) > 2:
                 raise InvalidValueError(f"{self.name} is for two classes, but the labels have {len(found)}")
-            counts += _confusion(truth == 1, guess == 1, 2)
+            counts += confusion_matrix(truth == 1, guess == 1, 2)
         if self.average == "macro":
             self._add_to_totals(self._score(counts), 1)
             return
@@ -228,7 +233,7 @@ class MCC(_BinaryScore):
         super().__init__(name, output_names, label_names, average)
 
     def _score(self, confusion: np.ndarray) -> float:
-        return _correlation(confusion, undefined=0.0)
+        return correlation(confusion, undefined=0.0)
 
 
 @register
@@ -257,7 +262,7 @@ class PCC(EvalMetric):
             if both.min(initial=0) < 0:
                 raise InvalidValueError(f"{self.name}: classes must not be negative, got {both.min()}")
             self.k = max(self.k, int(both.max(initial=0)) + 1)
-            counts = _confusion(both[0], both[1], self.k)
+            counts = confusion_matrix(both[0], both[1], self.k)
             self.lcm, self.gcm = (
                 np.pad(old, (0, self.k - len(old))) + counts for old in (self.lcm, self.gcm)
             )
@@ -266,11 +271,11 @@ class PCC(EvalMetric):
 
     @property
     def sum_metric(self) -> float:
-        return self.num_inst * _correlation(self.lcm, undefined=math.nan)
+        return self.num_inst * correlation(self.lcm, undefined=math.nan)
 
     @property
     def global_sum_metric(self) -> float:
-        return self.global_num_inst * _correlation(self.gcm, undefined=math.nan)
+        return self.global_num_inst * correlation(self.gcm, undefined=math.nan)
 
     def reset(self) -> None:
         self.reset_local()

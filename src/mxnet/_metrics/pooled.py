@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mxnet._metrics import classification, regression
-from mxnet._metrics.base import EvalMetric, Names, _on_host, batches, check_label_shapes
-from remx.core.errors import InvalidIndexError, InvalidValueError
+from mxnet._expect import require_choice
+from mxnet._metrics import regression
+from mxnet._metrics.base import EvalMetric, Names, batches, check_label_shapes
+from mxnet._metrics.classification import confusion_matrix, correlation, labels_of_rows, require_classes
+from remx.core.errors import InvalidValueError
 
 
 class _Mean(EvalMetric):
@@ -106,7 +108,7 @@ class BinaryAccuracy(_Mean):
 
 def _above(pred: np.ndarray, threshold: Any) -> np.ndarray:
     # In the predictions' own precision, where 0.6 is not above 0.6.
-    return pred > _on_host(threshold).astype(pred.dtype if pred.dtype.kind == "f" else np.float64)
+    return pred > np.asarray(threshold).astype(pred.dtype if pred.dtype.kind == "f" else np.float64)
 
 
 class CrossEntropy(_Mean):
@@ -131,12 +133,9 @@ class CrossEntropy(_Mean):
 
     def _per_sample(self, label: np.ndarray, pred: np.ndarray) -> np.ndarray:
         rows = np.moveaxis(pred, self.axis, -1).reshape(-1, pred.shape[self.axis])
-        truth = classification._labels_of_rows(self, label, rows)[:, 0]
+        truth = labels_of_rows(self, label, rows)[:, 0]
         rows, truth = rows[truth != self.ignore_label], truth[truth != self.ignore_label]
-        if truth.size and not 0 <= truth.min() <= truth.max() < rows.shape[1]:
-            raise InvalidIndexError(
-                f"{self.name}: labels span {truth.min()} to {truth.max()}, for {rows.shape[1]} classes"
-            )
+        require_classes(self, truth, 0, rows.shape[1])
         if self.from_logits:
             rows = np.exp(rows - np.logaddexp.reduce(rows, axis=1, keepdims=True))
         return -np.log(np.maximum(rows[np.arange(len(truth)), truth], self.eps))
@@ -196,9 +195,9 @@ class MCC(EvalMetric):
 
     def update(self, labels: Any, preds: Any) -> None:
         for label, pred in batches(labels, preds):
-            self._counts += classification._confusion(*_binary(self.name, label, pred, 0.5), 2)
+            self._counts += confusion_matrix(*_binary(self.name, label, pred, 0.5), 2)
         self.num_inst = int(self._counts.sum())
-        self.sum_metric = classification._correlation(self._counts, undefined=0.0) * self.num_inst
+        self.sum_metric = correlation(self._counts, undefined=0.0) * self.num_inst
 
 
 class Fbeta(EvalMetric):
@@ -219,12 +218,8 @@ class Fbeta(EvalMetric):
         threshold: Any = 0.5,
         average: str | None = "micro",
     ) -> None:
-        for subject, value, choices in (
-            ("class_type", class_type, ("binary", "multiclass", "multilabel")),
-            ("average", average, ("micro", "macro", None)),
-        ):
-            if value not in choices:
-                raise InvalidValueError(f"{name}: {subject} must be one of {choices}, got {value!r}")
+        require_choice(name, "class_type", class_type, "binary", "multiclass", "multilabel")
+        require_choice(name, "average", average, "micro", "macro", None)
         self.class_type, self.beta, self.threshold, self.average = class_type, beta, threshold, average
         settings = {"class_type": class_type, "beta": beta, "threshold": threshold, "average": average}
         super().__init__(name, output_names, label_names, **settings)
@@ -246,9 +241,8 @@ class Fbeta(EvalMetric):
             return label.reshape(rows.shape) == 1, _above(rows, self.threshold)
         if not np.isin(label, classes).all():
             raise InvalidValueError(f"{self.name}: the labels must be classes below {len(classes)}")
-        return classification._labels_of_rows(self, label, rows) == classes, rows.argmax(1)[
-            :, None
-        ] == classes
+        guess = rows.argmax(axis=1, keepdims=True)
+        return labels_of_rows(self, label, rows) == classes, guess == classes
 
     def update(self, labels: Any, preds: Any) -> None:
         for label, pred in batches(labels, preds):

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from mxnet._expect import require_choice
 from mxnet._metrics.base import EvalMetric, Names, alias, batches, check_label_shapes, register
-from remx.core.errors import InvalidValueError
 
 
 class _BatchError(EvalMetric):
@@ -90,8 +90,7 @@ class PearsonCorrelation(EvalMetric):
         label_names: Names = None,
         average: str = "macro",
     ) -> None:
-        if average not in ("macro", "micro"):
-            raise InvalidValueError(f"{name}: average must be 'macro' or 'micro', got {average!r}")
+        require_choice(name, "average", average, "macro", "micro")
         self.average = average
         super().__init__(name, output_names, label_names, average=average, has_global_stats=True)
 

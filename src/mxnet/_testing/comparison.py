@@ -36,10 +36,6 @@ def default_dtype() -> type:
     return np.float32
 
 
-def to_numpy(value: Any) -> np.ndarray:
-    return value.asnumpy() if isinstance(value, NDArray) else np.asarray(value)
-
-
 def effective_dtype(dat: Any) -> np.dtype:
     """The precision in which `dat` was computed. TF32 is off on every device, so this is its own dtype."""
     return np.dtype(dat.dtype if hasattr(dat, "dtype") else np.asarray(dat).dtype)
@@ -79,7 +75,7 @@ def get_etol(etol: float | None = None) -> float:
 
 def same(a: Any, b: Any) -> bool:
     """Whether shapes and values are exactly equal."""
-    return np.array_equal(to_numpy(a), to_numpy(b))
+    return np.array_equal(np.asarray(a), np.asarray(b))
 
 
 def same_array(array1: NDArray, array2: NDArray) -> bool:
@@ -113,7 +109,7 @@ class _Difference:
     """Where `|a - b| <= atol + rtol * |b|` fails. Infinities must be equal, and NaN always mismatches."""
 
     def __init__(self, a: Any, b: Any, rtol: Tolerance, atol: Tolerance, use_broadcast: bool = True) -> None:
-        a, b = to_numpy(a), to_numpy(b)
+        a, b = np.asarray(a), np.asarray(b)
         if not use_broadcast:
             checkShapes(a, b)
         self.rtol, self.atol = get_tols(a, b, rtol, atol)

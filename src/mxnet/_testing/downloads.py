@@ -2,20 +2,18 @@
 
 import bz2
 import gzip
-import http.client
 import os
 import shutil
-import urllib.error
 import urllib.parse
-import urllib.request
 import zipfile
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import numpy as np
 
-import mxnet
 from mxnet._expect import expect
+from mxnet.gluon import utils as gluon_utils
+from mxnet.io import NDArrayIter
 from remx.core.errors import MXNetError
 from remx.formats import files
 
@@ -34,25 +32,9 @@ def download(
 
     An existing file is kept unless `overwrite`. A failed transfer leaves nothing behind.
     """
-    expect(retries >= 0, f"retries must not be negative, got {retries}")
     name = fname or os.path.basename(urllib.parse.urlsplit(url).path)
     expect(name, f"{url} has no file name; give one as fname")
-    path = os.path.join(dirname or "", name)
-    if os.path.exists(path) and not overwrite:
-        return path
-    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    for _ in range(retries + 1):
-        try:
-            with urllib.request.urlopen(url, timeout=60) as response, files.replacing(path) as file:
-                shutil.copyfileobj(response, file)
-                if missing := getattr(response, "length", None):
-                    raise http.client.IncompleteRead(b"", missing)
-            return path
-        except (OSError, http.client.HTTPException) as error:
-            failure = error
-            if isinstance(error, urllib.error.HTTPError) and error.code < 500:
-                break
-    raise MXNetError(f"cannot download {url}: {failure}") from failure
+    return gluon_utils.download(url, os.path.join(dirname or "", name), overwrite, retries=retries)
 
 
 def get_zip_data(data_dir: str, url: str, data_origin_name: str) -> None:
@@ -105,7 +87,7 @@ def get_mnist_iterator(
     """Iterators over part `part_index` of MNIST's shuffled training set and of its test set."""
     arrays, part = get_mnist(), slice(part_index, None, num_parts)
     train, test = (
-        mxnet.io.NDArrayIter(  # type: ignore[attr-defined, unused-ignore]
+        NDArrayIter(
             arrays[f"{half}_data"][part].reshape(-1, *input_shape),
             arrays[f"{half}_label"][part].astype(np.float32),
             batch_size,

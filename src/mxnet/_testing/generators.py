@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from mxnet._expect import expect
-from mxnet._testing.comparison import to_numpy
 
 Generator = Callable[[int], Any]
 
@@ -22,13 +21,13 @@ def gen_buckets_probs_with_ppf(ppf: Callable[[float], Any], nbuckets: int) -> tu
 
 def mean_check(generator: Generator, mu: float, sigma: float, nsamples: int = 1000000) -> bool:
     """Whether the sample mean is within three standard errors of `mu`."""
-    error = to_numpy(generator(nsamples)).mean(dtype=np.float64) - mu
+    error = np.asarray(generator(nsamples)).mean(dtype=np.float64) - mu
     return bool(abs(error) < 3 * sigma / math.sqrt(nsamples))
 
 
 def var_check(generator: Generator, sigma: float, nsamples: int = 1000000) -> bool:
     """Whether the sample variance is within three standard errors of `sigma ** 2`, for normal samples."""
-    error = to_numpy(generator(nsamples)).var(dtype=np.float64, ddof=1) - sigma**2
+    error = np.asarray(generator(nsamples)).var(dtype=np.float64, ddof=1) - sigma**2
     return bool(abs(error) < 3 * sigma**2 * math.sqrt(2 / (nsamples - 1)))
 
 
@@ -40,7 +39,7 @@ def chi_square_check(
     A bucket is a single value, or an interval (low, high) that excludes its upper end.
     """
     expect(len(buckets) == len(probs), f"{len(buckets)} buckets have {len(probs)} probabilities")
-    samples = np.sort(to_numpy(generator(nsamples)).astype(np.float64), axis=None)
+    samples = np.sort(np.asarray(generator(nsamples)).astype(np.float64), axis=None)
     edges = np.array(buckets, np.float64)
     if edges.ndim == 1:
         observed = samples.searchsorted(edges, "right") - samples.searchsorted(edges)

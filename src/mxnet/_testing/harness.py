@@ -15,6 +15,7 @@ import numpy as np
 from mxnet import random as mx_random
 from mxnet._expect import expect
 from mxnet.context import Context, current_context, num_gpus
+from mxnet.util import setenv
 from remx.core.errors import InvalidValueError
 
 
@@ -73,10 +74,7 @@ def retry(n: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
 
 def _set_variables(variables: Mapping[str, str | None]) -> None:
     for name, value in variables.items():
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
+        setenv(name, value)
 
 
 @contextlib.contextmanager

@@ -20,7 +20,6 @@ from mxnet._testing.comparison import (
     default_numeric_eps,
     get_tolerance,
     get_tols,
-    to_numpy,
 )
 from mxnet.context import Context, current_context
 from mxnet.ndarray import NDArray
@@ -62,7 +61,7 @@ def _parse_aux_states(sym: Symbol, aux_states: Any, ctx: Context, dtype: Any = n
 
 
 def _like(array: NDArray, values: Any, stype: str = "default") -> NDArray:
-    full = np.broadcast_to(to_numpy(values), array.shape).astype(array.dtype)
+    full = np.broadcast_to(np.asarray(values), array.shape).astype(array.dtype)
     dense = nd.array(full, ctx=array.context, dtype=array.dtype)
     return dense if stype == "default" else dense.tostype(stype)
 
@@ -208,7 +207,7 @@ def numeric_grad(
     """The gradient of the sum of `executor`'s first output at `location`, by central differences."""
     for name, value in location.items():
         _assign(executor.arg_dict[name], value)
-    states = {name: to_numpy(value) for name, value in (aux_states or {}).items()}
+    states = {name: np.asarray(value) for name, value in (aux_states or {}).items()}
     return {
         name: _differences(executor, name, states, eps, use_forward_train, [1]).astype(dtype)
         for name in location

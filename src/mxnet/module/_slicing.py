@@ -47,6 +47,11 @@ def _merge_multi_context(outputs: Sequence[Sequence[Any]], major_axis: Sequence[
     ]
 
 
+def joined_shape(parts: Sequence[Any], axis: int) -> tuple[int, ...]:
+    """The shape of the devices' `parts` together. A negative `axis` means that there is no batch axis."""
+    return tuple(sum(x.shape[i] for x in parts) if i == axis else n for i, n in enumerate(parts[0].shape))
+
+
 def field(data_batch: Any, role: str) -> Any:
     """The "data" or "label" of a batch. From a list of batches, one per device, a list for each input."""
     if not isinstance(data_batch, list):

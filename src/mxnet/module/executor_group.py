@@ -11,7 +11,14 @@ from mxnet._expect import expect
 from mxnet.context import Context, cpu
 from mxnet.executor import Executor
 from mxnet.io._base import DataDesc, described
-from mxnet.module._slicing import _load_general, _merge_multi_context, _split_input_slice, field, share
+from mxnet.module._slicing import (
+    _load_general,
+    _merge_multi_context,
+    _split_input_slice,
+    field,
+    joined_shape,
+    share,
+)
 from remx.core.errors import InvalidTypeError, InvalidValueError, require
 from remx.graph.symbolic import nodes_of, variables_of
 
@@ -242,12 +249,7 @@ class DataParallelExecutorGroup:
     def get_output_shapes(self) -> list[tuple[str, tuple[int, ...]]]:
         """The name and shape of each output, as `get_outputs` would join it."""
         return [
-            (
-                name,
-                tuple(
-                    sum(x.shape[i] for x in parts) if i == axis else n for i, n in enumerate(parts[0].shape)
-                ),
-            )
+            (name, joined_shape(parts, axis))
             for name, parts, axis in zip(self.output_names, self.get_outputs(False), self.output_layouts)
         ]
 

@@ -18,7 +18,7 @@ from mxnet.initializer import InitDesc
 from mxnet.io._base import DataDesc
 from mxnet.kvstore.base import spans_processes
 from mxnet.module import _updates
-from mxnet.module._slicing import field
+from mxnet.module._slicing import field, joined_shape
 from mxnet.module.base_module import (
     INITIALIZER,
     OPTIMIZER_PARAMS,
@@ -44,12 +44,10 @@ class _Weights:
 
 def _fitted(bound: Sequence[DataDesc], arrays: Sequence[Any]) -> list[DataDesc]:
     """`bound` with the shapes of `arrays`, each of which may be a list of the devices' parts."""
-    fitted = []
-    for item, given in zip(bound, arrays):
-        parts, axis = _as_list(given), DataDesc.get_batch_axis(item.layout)
-        shape = [sum(x.shape[i] for x in parts) if i == axis else n for i, n in enumerate(parts[0].shape)]
-        fitted.append(DataDesc(item.name, tuple(shape), item.dtype, item.layout))
-    return fitted
+    shapes = (
+        joined_shape(_as_list(given), DataDesc.get_batch_axis(x.layout)) for x, given in zip(bound, arrays)
+    )
+    return [DataDesc(x.name, shape, x.dtype, x.layout) for x, shape in zip(bound, shapes)]
 
 
 class Module(BaseModule):

@@ -10,7 +10,7 @@ from mxnet._expect import expect
 from mxnet._shared.methods import split_attributes
 from mxnet.ndarray._array import NDArray, call
 from mxnet.ndarray._creation import array
-from remx.core.errors import InvalidValueError
+from remx.core.errors import InvalidIndexError, InvalidValueError
 
 __all__ = ["concatenate", "histogram", "moveaxis", "onehot_encode", "split_v2"]
 
@@ -46,6 +46,8 @@ def split_v2(
 ) -> Any:
     """`ary` cut along `axis` into so many equal parts, or before each of the given positions."""
     attrs = split_attributes(indices_or_sections)
+    if not -ary.ndim <= axis < ary.ndim:
+        raise InvalidIndexError(f"split_v2: axis {axis} is out of range for an array with {ary.ndim} axes")
     if attrs["sections"] and ary.shape[axis] % attrs["sections"]:
         raise InvalidValueError(
             f"split_v2: an axis of size {ary.shape[axis]} does not have {indices_or_sections} equal parts"

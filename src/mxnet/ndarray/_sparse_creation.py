@@ -43,23 +43,27 @@ def _values(source: Any) -> Any:
     return source if isinstance(source, NDArray) else np.asarray(source)
 
 
-def _numpy(source: Any) -> np.ndarray:
-    return source.asnumpy() if isinstance(source, NDArray) else np.asarray(source)
-
-
 def _extent(indices: Any) -> int:
     if not indices.size:
         raise InvalidValueError("there are no indices to tell the shape from; give shape=")
-    return int(_numpy(indices).max()) + 1
+    return int(np.asarray(indices).max()) + 1
 
 
-def zeros(stype: str, shape: Any, ctx: Context | None = None, dtype: Any = None, **kwargs: Any) -> Any:
+def zeros(
+    stype: str,
+    shape: Any,
+    ctx: Context | None = None,
+    dtype: Any = None,
+    *,
+    out: Any = None,
+    name: str | None = None,
+) -> Any:
     """An array of zeros in the storage type `stype`. A sparse one stores nothing."""
     if stype == "default":
         made = conversion.filled(NDArray, _shape(shape), 0, _dtype(dtype), ctx)
     else:
         made = components.empty(stype, _shape(shape), _dtype(dtype), _context(ctx))
-    return made if kwargs.get("out") is None else made.copyto(kwargs["out"])
+    return made if out is None else made.copyto(out)
 
 
 def empty(stype: str, shape: Any, ctx: Context | None = None, dtype: Any = None) -> Any:
@@ -119,7 +123,8 @@ def csr_matrix(arg1: Any, shape: Any = None, ctx: Context | None = None, dtype: 
         _require_shape(arg1, shape)
         return zeros("csr", arg1, ctx, dtype)
     if len(arg1) == 2 and isinstance(arg1[1], tuple) and len(arg1[1]) == 2:
-        return _from_coordinates(_numpy(arg1[0]), _numpy(arg1[1][0]), _numpy(arg1[1][1]), shape, ctx, dtype)
+        values, rows, columns = map(np.asarray, (arg1[0], *arg1[1]))
+        return _from_coordinates(values, rows, columns, shape, ctx, dtype)
     if len(arg1) != 3:
         raise InvalidValueError("csr_matrix: a tuple must be a shape, (data, indices, indptr) or coordinates")
     data, indices, indptr = map(_values, arg1)

@@ -6,10 +6,25 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mxnet.numpy._dispatch import Operand, Tensor, call
+from mxnet.numpy._dispatch import Operand, Tensor, call, default_float
 from remx.core.state import state, switched
 
 F = TypeVar("F", bound=Callable[..., Any])
+# The keywords of NumPy's universal functions. Only these values of them are supported.
+_UFUNC_DEFAULTS = {"where": True, "casting": "same_kind", "order": "K", "dtype": None, "subok": True}
+
+
+def check_ufunc_keywords(name: str, kwargs: dict[str, Any]) -> None:
+    for key, value in kwargs.items():
+        if key not in _UFUNC_DEFAULTS:
+            raise TypeError(f"{name}: unexpected keyword {key!r}")
+        if key == "dtype":
+            np.dtype(value)  # a TypeError for what is no dtype at all
+        if key == "casting" and value not in ("no", "equiv", "safe", "same_kind", "unsafe"):
+            raise TypeError(f"{name}: there is no casting rule {value!r}")
+        default = _UFUNC_DEFAULTS[key]
+        if type(value) is not type(default) or value != default:
+            raise NotImplementedError(f"{name}: only {key}={default!r} is supported")
 
 
 def flag_first(at: str, *names: str) -> Callable[[F], F]:
@@ -54,6 +69,18 @@ def operand(values: Any, like: Tensor, dtype: Any = None) -> Tensor:
     if not isinstance(like, Operand):
         raise TypeError(f"expected an mxnet.numpy array or symbol, but got {type(like).__name__}")
     return like._like(np.asarray(values, dtype))
+
+
+def extension(values: Any, a: Tensor) -> Tensor:
+    """`operand` for values that are joined to `a`: in its dtype, unless that is too narrow for them."""
+    dtype = known_dtype(a)
+    if dtype is not None and dtype.kind != "f" and not hasattr(values, "as_np_ndarray"):
+        given = np.asarray(values)
+        if given.dtype.kind == "f" and given.size:
+            dtype = np.dtype(default_float())
+        elif not np.array_equal(given.astype(dtype), given):
+            dtype = given.dtype
+    return operand(values, a, dtype)
 
 
 def constant(values: np.ndarray, like: Tensor) -> Tensor:

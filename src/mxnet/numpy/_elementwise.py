@@ -8,6 +8,7 @@ import numpy as np
 
 from mxnet._naming import placed
 from mxnet.base import numeric_types
+from mxnet.numpy._arguments import check_ufunc_keywords
 from mxnet.numpy._dispatch import Operand, Tensor, call
 from remx.core import dtypes
 from remx.core.errors import InvalidTypeError
@@ -17,122 +18,20 @@ from remx.registry.signature import signature_of
 from remx.runtime.invoke import invoke, pairwise
 
 __all__ = [
-    "abs",
-    "absolute",
-    "acos",
-    "acosh",
-    "add",
-    "arccos",
-    "arccosh",
-    "arcsin",
-    "arcsinh",
-    "arctan",
-    "arctan2",
-    "arctanh",
-    "around",
-    "asin",
-    "asinh",
-    "atan",
-    "atan2",
-    "atanh",
-    "bitwise_and",
-    "bitwise_invert",
-    "bitwise_left_shift",
-    "bitwise_not",
-    "bitwise_or",
-    "bitwise_right_shift",
-    "bitwise_xor",
-    "cbrt",
-    "ceil",
-    "clip",
-    "copysign",
-    "cos",
-    "cosh",
-    "deg2rad",
-    "degrees",
-    "divide",
-    "equal",
-    "exp",
-    "expm1",
-    "fabs",
-    "fix",
-    "floor",
-    "floor_divide",
-    "fmax",
-    "fmin",
-    "fmod",
-    "gcd",
-    "greater",
-    "greater_equal",
-    "hypot",
-    "invert",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "isneginf",
-    "isposinf",
-    "lcm",
-    "ldexp",
-    "left_shift",
-    "less",
-    "less_equal",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "logaddexp",
-    "logical_and",
-    "logical_not",
-    "logical_or",
-    "logical_xor",
-    "maximum",
-    "minimum",
-    "mod",
-    "multiply",
-    "nan_to_num",
-    "negative",
-    "not_equal",
-    "positive",
-    "pow",
-    "power",
-    "rad2deg",
-    "radians",
-    "reciprocal",
-    "remainder",
-    "right_shift",
-    "rint",
-    "round",
-    "round_",
-    "sign",
-    "sin",
-    "sinh",
-    "sqrt",
-    "square",
-    "subtract",
-    "tan",
-    "tanh",
-    "true_divide",
-    "trunc",
-    "where",
+    "abs", "absolute", "acos", "acosh", "add", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2",
+    "arctanh", "around", "asin", "asinh", "atan", "atan2", "atanh", "bitwise_and", "bitwise_invert",
+    "bitwise_left_shift", "bitwise_not", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "cbrt", "ceil",
+    "clip", "copysign", "cos", "cosh", "deg2rad", "degrees", "divide", "equal", "exp", "expm1", "fabs", "fix",
+    "floor", "floor_divide", "fmax", "fmin", "fmod", "gcd", "greater", "greater_equal", "hypot", "invert",
+    "isfinite", "isinf", "isnan", "isneginf", "isposinf", "lcm", "ldexp", "left_shift", "less", "less_equal",
+    "log", "log1p", "log2", "log10", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor",
+    "maximum", "minimum", "mod", "multiply", "nan_to_num", "negative", "not_equal", "positive", "pow",
+    "power", "rad2deg", "radians", "reciprocal", "remainder", "right_shift", "rint", "round", "round_",
+    "sign", "sin", "sinh", "sqrt", "square", "subtract", "tan", "tanh", "true_divide", "trunc", "where",
 ]  # fmt: skip
 
-# The keywords of NumPy's universal functions. Only these values of them are supported.
-_UFUNC_DEFAULTS = {"where": True, "casting": "same_kind", "order": "K", "dtype": None, "subok": True}
 _KINDS: dict[bool, Any] = Operand._by_tracing
 _NO_ATTRS = Attrs()
-
-
-def _check_keywords(name: str, kwargs: dict[str, Any]) -> None:
-    for key, value in kwargs.items():
-        if key not in _UFUNC_DEFAULTS:
-            raise TypeError(f"{name}: unexpected keyword {key!r}")
-        if key == "dtype":
-            np.dtype(value)  # a TypeError for what is no dtype at all
-        if key == "casting" and value not in ("no", "equiv", "safe", "same_kind", "unsafe"):
-            raise TypeError(f"{name}: there is no casting rule {value!r}")
-        default = _UFUNC_DEFAULTS[key]
-        if type(value) is not type(default) or value != default:
-            raise NotImplementedError(f"{name}: only {key}={default!r} is supported")
 
 
 def _call_into(out: Any, operator: Op, *operands: Any, **attrs: Any) -> Tensor:
@@ -158,7 +57,7 @@ def _unary(name: str) -> Callable[..., Tensor]:
 
     def function(x: Any, out: Any = None, **kwargs: Any) -> Tensor:
         if kwargs:
-            _check_keywords(name, kwargs)
+            check_ufunc_keywords(name, kwargs)
         if out is None and type(x) is _KINDS[False]:
             return invoke(operator, (x,), _NO_ATTRS, type(x))[0]
         if isinstance(x, numeric_types):
@@ -184,7 +83,7 @@ def _binary(name: str, reflected: str | None = None) -> Callable[..., Tensor]:
 
     def function(x1: Any, x2: Any, out: Any = None, **kwargs: Any) -> Tensor:
         if kwargs:
-            _check_keywords(name, kwargs)
+            check_ufunc_keywords(name, kwargs)
         # Arithmetic on arrays is called so often that it skips the general handling of arguments.
         if out is None and (kind := type(x1)) is type(x2) is _KINDS[False]:
             return of_pair(x1, x2, kind)
@@ -262,13 +161,13 @@ divide, left_shift, right_shift = true_divide, bitwise_left_shift, bitwise_right
 
 def positive(x: Any, out: Any = None, **kwargs: Any) -> Tensor:
     """A copy of x."""
-    _check_keywords("positive", kwargs)
+    check_ufunc_keywords("positive", kwargs)
     return np.positive(x, out=out) if isinstance(x, numeric_types) else call("_np_copy", x, out=out)
 
 
 def around(x: Any, decimals: int = 0, out: Any = None, **kwargs: Any) -> Tensor:
     """`x` rounded to `decimals` places, which may be negative. Halves go to the even neighbour."""
-    _check_keywords("around", kwargs)
+    check_ufunc_keywords("around", kwargs)
     if isinstance(x, numeric_types):
         return np.around(x, decimals, out)
     return call("_npi_around", x, decimals=decimals, out=out)
@@ -301,7 +200,7 @@ def nan_to_num(
     **kwargs: Any,
 ) -> Tensor:
     """`x` with NaN and the infinities replaced, by default with 0 and the largest finite numbers."""
-    _check_keywords("nan_to_num", kwargs)
+    check_ufunc_keywords("nan_to_num", kwargs)
     if isinstance(x, numeric_types):
         return np.nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
     return call("_npi_nan_to_num", x, nan=nan, posinf=posinf, neginf=neginf, out=None if copy else x)

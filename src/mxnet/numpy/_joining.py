@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mxnet.numpy._arguments import as_list, known_dtype, members, operand
+from mxnet.numpy._arguments import as_list, extension, members
 from mxnet.numpy._dispatch import Tensor, call
 
 __all__ = [
@@ -22,8 +22,8 @@ def concatenate(seq: Sequence[Tensor], axis: int | None = 0, out: Any = None) ->
 
 
 def append(arr: Tensor, values: Any, axis: int | None = None) -> Tensor:
-    """`values` after `arr` along `axis`. By default both are flattened. A list takes the dtype of `arr`."""
-    return concatenate([arr, operand(values, arr, known_dtype(arr))], axis)
+    """`values` after `arr` along `axis`. By default both are flattened."""
+    return concatenate([arr, extension(values, arr)], axis)
 
 
 def stack(arrays: Sequence[Tensor], axis: int = 0, out: Any = None) -> Tensor:

@@ -42,9 +42,8 @@ class NumpyMethods(Operand):
     __or__, __ror__ = _both_ways(elementwise.bitwise_or)
     __xor__, __rxor__ = _both_ways(elementwise.bitwise_xor)
     __matmul__, __rmatmul__ = _both_ways(products.matmul)
-    __lt__, __gt__ = _both_ways(elementwise.less)[0], _both_ways(elementwise.greater)[0]
-    __le__, __ge__ = _both_ways(elementwise.less_equal)[0], _both_ways(elementwise.greater_equal)[0]
-    __eq__, __ne__ = _both_ways(elementwise.equal)[0], _both_ways(elementwise.not_equal)[0]
+    __lt__, __le__, __eq__ = elementwise.less, elementwise.less_equal, elementwise.equal
+    __gt__, __ge__, __ne__ = elementwise.greater, elementwise.greater_equal, elementwise.not_equal
     __hash__: Any = None
 
     def __neg__(self) -> Tensor:

@@ -6,22 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from mxnet.base import numeric_types
+from mxnet.numpy._arguments import check_ufunc_keywords
 from mxnet.numpy._dispatch import Operand, Tensor, call, require_c_order
-from mxnet.numpy._elementwise import _check_keywords, multiply
+from mxnet.numpy._elementwise import multiply
 
 __all__ = [
-    "cross",
-    "dot",
-    "einsum",
-    "inner",
-    "interp",
-    "kron",
-    "matmul",
-    "outer",
-    "polyval",
-    "tensordot",
-    "vdot",
-]
+    "cross", "dot", "einsum", "inner", "interp", "kron", "matmul", "outer", "polyval", "tensordot", "vdot",
+]  # fmt: skip
 
 
 def _flat(a: Tensor) -> Tensor:
@@ -44,7 +35,7 @@ def dot(a: Tensor, b: Tensor, out: Any = None) -> Tensor:
 
 def matmul(a: Tensor, b: Tensor, out: Any = None, **kwargs: Any) -> Tensor:
     """The matrix product over the last two axes; the axes before them broadcast."""
-    _check_keywords("matmul", kwargs)
+    check_ufunc_keywords("matmul", kwargs)
     return call("_npi_matmul", a, b, out=out)
 
 
@@ -98,7 +89,7 @@ def _letters(labels: Sequence[Any]) -> str:
 
 def einsum(*operands: Any, out: Any = None, optimize: Any = False, order: str = "K", **kwargs: Any) -> Tensor:
     """Einstein's notation: `einsum("ij,jk->ik", a, b)` or `einsum(a, [0, 1], b, [1, 2])`."""
-    _check_keywords("einsum", kwargs)
+    check_ufunc_keywords("einsum", kwargs)
     require_c_order("einsum", order, also="K")
     if len(operands) < 2:
         raise ValueError("einsum: give the subscripts and at least one array")

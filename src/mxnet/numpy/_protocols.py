@@ -43,17 +43,18 @@ _TAKEN_OVER = {
 }  # fmt: skip
 # These give lists in `mx.np` and NumPy 1.
 _GIVE_TUPLES = (
-    () if np.__version__ < "2" else ("atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "meshgrid")
+    ()
+    if np.__version__.startswith("1.")
+    else ("atleast_1d", "atleast_2d", "atleast_3d", "broadcast_arrays", "meshgrid")
 )
 _NAME_THEIR_RESULTS = ("linalg.eig", "linalg.eigh", "linalg.qr", "linalg.slogdet")
-_RENAMED = {"left_shift": "bitwise_left_shift", "right_shift": "bitwise_right_shift"}
 
 
 @functools.cache
 def _ours(name: str) -> Callable[..., Any] | None:
     if name not in _TAKEN_OVER:
         return None
-    return operator.attrgetter(_RENAMED.get(name, name))(sys.modules["mxnet.numpy"])
+    return operator.attrgetter(name)(sys.modules["mxnet.numpy"])
 
 
 def _accepts(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
@@ -82,7 +83,10 @@ def call_function(
         return function(*map(_memory, args), **kwargs)
     ours = None if mixed else _ours(name)
     if ours is not None and _accepts(ours, args, kwargs):
-        result = ours(*args, **kwargs)
+        try:
+            result = ours(*args, **kwargs)
+        except NotImplementedError:  # an option that only NumPy has
+            return _numpy_calls.run(function, name, args, kwargs)
         if name in _NAME_THEIR_RESULTS and isinstance(result, list | tuple):
             return type(function(np.eye(1)))(*result)  # NumPy does not export these classes
         return tuple(result) if isinstance(result, list) and name in _GIVE_TUPLES else result

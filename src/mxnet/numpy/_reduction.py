@@ -1,4 +1,4 @@
-"""Reductions and matrix products. `axis=None` reduces every axis, and `axis=()` none."""
+"""Reductions. `axis=None` reduces every axis, and `axis=()` none."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -7,21 +7,9 @@ from mxnet.numpy._arguments import flag_first, in_default_float, operand
 from mxnet.numpy._dispatch import Tensor, call
 
 __all__ = [
-    "all",
-    "amax",
-    "amin",
-    "any",
-    "argmax",
-    "argmin",
-    "cumsum",
-    "max",
-    "mean",
-    "min",
-    "prod",
-    "product",
-    "sometrue",
-    "sum",
-]
+    "all", "amax", "amin", "any", "argmax", "argmin", "cumsum", "max", "mean", "min", "prod", "product",
+    "sometrue", "sum",
+]  # fmt: skip
 
 Axes: TypeAlias = int | Sequence[int] | None
 

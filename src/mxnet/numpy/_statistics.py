@@ -8,24 +8,15 @@ import numpy as np
 from mxnet._keywords import also_named
 from mxnet.base import numeric_types
 from mxnet.numpy import _numpy_calls
-from mxnet.numpy._arguments import in_default_float, is_symbol, known_dtype, operand
+from mxnet.numpy._arguments import extension, in_default_float, is_symbol, known_dtype, operand
 from mxnet.numpy._creation import full_like
 from mxnet.numpy._dispatch import Tensor, call
 from mxnet.numpy._joining import concatenate
 from mxnet.numpy._reduction import Axes
 
 __all__ = [
-    "average",
-    "bincount",
-    "diff",
-    "ediff1d",
-    "histogram",
-    "median",
-    "percentile",
-    "quantile",
-    "std",
-    "var",
-]
+    "average", "bincount", "diff", "ediff1d", "histogram", "median", "percentile", "quantile", "std", "var",
+]  # fmt: skip
 
 
 @also_named(correction="ddof")
@@ -152,7 +143,7 @@ def diff(a: Tensor, n: int = 1, axis: int = -1, prepend: Any = None, append: Any
         if values is None:
             return []
         if not isinstance(values, numeric_types) and getattr(values, "ndim", None) != 0:
-            return [operand(values, a, known_dtype(a))]
+            return [extension(values, a)]
         return [call("_np_sum", full_like(a, 0), axis=axis, keepdims=True) + values]
 
     if n and (prepend is not None or append is not None):

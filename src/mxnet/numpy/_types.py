@@ -10,6 +10,7 @@ from remx.core import dtypes
 from remx.ops.numpy.promotion import common
 
 __all__ = ["can_cast", "dtype", "finfo", "iinfo", "promote_types", "result_type"]
+_KINDS = {"b": 0, "u": 1, "i": 1, "f": 2}
 
 
 def _of(value: Any) -> np.dtype:
@@ -33,6 +34,11 @@ def can_cast(from_: Any, to: Any) -> bool:
 
 def result_type(*arrays_and_dtypes: Any) -> np.dtype:
     """The dtype in which these meet in `mx.np` arithmetic, where any float wins over any integer."""
-    if not arrays_and_dtypes:
+    numbers = [item for item in arrays_and_dtypes if type(item) in (bool, int, float)]
+    others = [item for item in arrays_and_dtypes if type(item) not in (bool, int, float)]
+    if not others:
         raise ValueError("result_type: at least one array or dtype is needed")
-    return dtypes.to_numpy(functools.reduce(common, map(dtypes.parse, arrays_and_dtypes)))
+    found = dtypes.to_numpy(functools.reduce(common, map(dtypes.parse, others)))
+    # A Python number counts only if it is of a higher kind.
+    wide = np.result_type(bool, *map(type, numbers))
+    return wide if _KINDS[wide.kind] > _KINDS.get(found.kind, _KINDS["f"]) else found

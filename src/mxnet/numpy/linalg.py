@@ -4,6 +4,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from numpy.linalg import LinAlgError
+
 from mxnet.base import numeric_types
 from mxnet.numpy import _functions as np
 from mxnet.numpy._dispatch import Tensor, call
@@ -171,6 +173,8 @@ def matrix_power(a: Tensor, n: int) -> Tensor:
     """`a` multiplied with itself `n` times; for a negative `n`, its inverse."""
     if not isinstance(n, numeric_types) or n % 1:
         raise TypeError(f"matrix_power: n must be an integer, but is {n!r}")
+    if (shape := getattr(a, "shape", None)) is not None and (len(shape) < 2 or shape[-1] != shape[-2]):
+        raise LinAlgError(f"matrix_power: the matrices must be square, but the shape is {shape}")
     if n == 0:
         ones = np.ones_like(np.einsum("...ii->...i", a))
         return np.tril(matrix_transpose(np.tril(np.einsum("...i,...j->...ij", ones, ones))))

@@ -9,9 +9,10 @@ from mxnet._keywords import takes_device
 from mxnet.base import numeric_types
 from mxnet.numpy import _functions as np
 from mxnet.numpy._dispatch import Operand, Tensor, call, default_float
+from mxnet.numpy._sampling import draw
 from mxnet.random import seed
 from remx.core.context import Context
-from remx.core.state import state
+from remx.core.errors import InvalidValueError
 
 __all__ = [
     "beta", "chisquare", "choice", "exponential", "f", "gamma", "gumbel", "laplace", "logistic", "lognormal",
@@ -20,25 +21,22 @@ __all__ = [
 ]  # fmt: skip
 
 
-def _sample(
-    name: str, parameters: dict[str, Any], size: Any, dtype: Any, ctx: Context | None, out: Any = None
-) -> Tensor:
-    """A parameter that is an array becomes an input, and its attribute says "None"."""
-    numbers = {
-        key: value if isinstance(value, numeric_types) else "None" for key, value in parameters.items()
-    }
-    arrays = [value for value in parameters.values() if not isinstance(value, numeric_types)]
-    if out is not None:
-        size, dtype = out.shape if size is None else size, out.dtype if dtype is None else dtype
-    elif dtype is None and state.np_default_dtype:
-        dtype = default_float()
-    return call(f"_npi_{name}", *arrays, **numbers, size=size, dtype=dtype, ctx=ctx, out=out)
+def _log_ratio(a: Any, b: Any, size: Any, ctx: Context | None) -> Tensor:
+    """log(x / y) in float64, for independent gamma draws x and y of the shapes `a` and `b`.
 
-
-def _two_gammas(a: Any, b: Any, size: Any, ctx: Context | None) -> list[Tensor]:
-    """Independent draws of one shape, in float64, where a small one does not round to 0."""
-    nothing = sum(np.zeros_like(item) for item in (a, b) if isinstance(item, Operand))
-    return [gamma(item + nothing, 1, size, "float64", ctx) for item in (a, b)]
+    Of shape 0.001, half of all draws are below the smallest float64. So each is taken as a draw of the shape
+    one larger, times uniform ** (1 / shape), which has the same distribution.
+    """
+    nothing = sum(np.zeros_like(item, "float64") for item in (a, b) if isinstance(item, Operand))
+    if not all(item > 0 for item in (a, b) if isinstance(item, numeric_types)):
+        raise InvalidValueError(f"the parameters of beta and f must be positive, but are {a} and {b}")
+    logs = []
+    for shape in (a + nothing, b + nothing):
+        # Adding 1 only where the shape is positive leaves the others for `gamma` to refuse.
+        larger = gamma(shape + (shape > 0), 1, size, "float64", ctx)
+        even = uniform(np.zeros_like(larger), 1, None, "float64", ctx)
+        logs.append(np.log(larger) + np.log1p(-even) / shape)
+    return logs[0] - logs[1]
 
 
 @takes_device
@@ -51,7 +49,7 @@ def uniform(
     out: Any = None,
 ) -> Tensor:
     """Draws spread evenly over [low, high)."""
-    return _sample("uniform", {"low": low, "high": high}, size, dtype, ctx, out)
+    return draw("uniform", {"low": low, "high": high}, size, dtype, ctx, out)
 
 
 @takes_device
@@ -64,7 +62,7 @@ def normal(
     out: Any = None,
 ) -> Tensor:
     """Gaussian draws with mean `loc` and standard deviation `scale`."""
-    return _sample("normal", {"loc": loc, "scale": scale}, size, dtype, ctx, out)
+    return draw("normal", {"loc": loc, "scale": scale}, size, dtype, ctx, out)
 
 
 @takes_device
@@ -77,7 +75,7 @@ def laplace(
     out: Any = None,
 ) -> Tensor:
     """Draws whose density falls as exp(-|x - loc| / scale)."""
-    return _sample("laplace", {"loc": loc, "scale": scale}, size, dtype, ctx, out)
+    return draw("laplace", {"loc": loc, "scale": scale}, size, dtype, ctx, out)
 
 
 @takes_device
@@ -85,7 +83,7 @@ def logistic(
     loc: Any = 0.0, scale: Any = 1.0, size: Any = None, ctx: Context | None = None, out: Any = None
 ) -> Tensor:
     """Draws whose distribution function is sigmoid((x - loc) / scale)."""
-    return _sample("logistic", {"loc": loc, "scale": scale}, size, None, ctx, out)
+    return draw("logistic", {"loc": loc, "scale": scale}, size, None, ctx, out)
 
 
 @takes_device
@@ -93,37 +91,37 @@ def gumbel(
     loc: Any = 0.0, scale: Any = 1.0, size: Any = None, ctx: Context | None = None, out: Any = None
 ) -> Tensor:
     """Draws whose distribution function is exp(-exp(-(x - loc) / scale))."""
-    return _sample("gumbel", {"loc": loc, "scale": scale}, size, None, ctx, out)
+    return draw("gumbel", {"loc": loc, "scale": scale}, size, None, ctx, out)
 
 
 @takes_device
 def exponential(scale: Any = 1.0, size: Any = None, ctx: Context | None = None, out: Any = None) -> Tensor:
     """Waiting times with mean `scale`."""
-    return _sample("exponential", {"scale": scale}, size, None, ctx, out)
+    return draw("exponential", {"scale": scale}, size, None, ctx, out)
 
 
 @takes_device
 def rayleigh(scale: Any = 1.0, size: Any = None, ctx: Context | None = None, out: Any = None) -> Tensor:
     """Lengths of vectors of two Gaussian draws with standard deviation `scale`."""
-    return _sample("rayleigh", {"scale": scale}, size, None, ctx, out)
+    return draw("rayleigh", {"scale": scale}, size, None, ctx, out)
 
 
 @takes_device
 def weibull(a: Any, size: Any = None, ctx: Context | None = None, out: Any = None) -> Tensor:
     """Draws whose distribution function is 1 - exp(-x**a)."""
-    return _sample("weibull", {"a": a}, size, None, ctx, out)
+    return draw("weibull", {"a": a}, size, None, ctx, out)
 
 
 @takes_device
 def pareto(a: Any, size: Any = None, ctx: Context | None = None, out: Any = None) -> Tensor:
     """Draws whose distribution function is 1 - (1 + x)**-a."""
-    return _sample("pareto", {"a": a}, size, None, ctx, out)
+    return draw("pareto", {"a": a}, size, None, ctx, out)
 
 
 @takes_device
 def power(a: Any, size: Any = None, ctx: Context | None = None, out: Any = None) -> Tensor:
     """Draws between 0 and 1 whose distribution function is x**a."""
-    return _sample("powerd", {"a": a}, size, None, ctx, out)
+    return draw("powerd", {"a": a}, size, None, ctx, out)
 
 
 @takes_device
@@ -136,7 +134,7 @@ def gamma(
     out: Any = None,
 ) -> Tensor:
     """Gamma draws with mean shape * scale."""
-    return _sample("gamma", {"shape": shape, "scale": scale}, size, dtype, ctx, out)
+    return draw("gamma", {"shape": shape, "scale": scale}, size, dtype, ctx, out)
 
 
 @takes_device
@@ -161,15 +159,15 @@ def chisquare(df: Any, size: Any = None, dtype: Any = None, ctx: Context | None 
 @takes_device
 def beta(a: Any, b: Any, size: Any = None, dtype: Any = None, ctx: Context | None = None) -> Tensor:
     """Draws between 0 and 1 with a density in proportion to x**(a - 1) * (1 - x)**(b - 1)."""
-    x, y = _two_gammas(a, b, size, ctx)
-    return (x / (x + y)).astype(default_float() if dtype is None else dtype)
+    return call("_npx_sigmoid", _log_ratio(a, b, size, ctx)).astype(
+        default_float() if dtype is None else dtype
+    )
 
 
 @takes_device
 def f(dfnum: Any, dfden: Any, size: Any = None, ctx: Context | None = None) -> Tensor:
     """Ratios of two `chisquare` draws, each divided by its degrees of freedom."""
-    x, y = _two_gammas(dfnum / 2, dfden / 2, size, ctx)
-    return (x * dfden / (y * dfnum)).astype(default_float())
+    return (np.exp(_log_ratio(dfnum / 2, dfden / 2, size, ctx)) * dfden / dfnum).astype(default_float())
 
 
 def multivariate_normal(
@@ -180,7 +178,7 @@ def multivariate_normal(
         raise NotImplementedError("multivariate_normal: check_valid and tol are not supported")
     factor = call("_npi_cholesky", cov)
     centre = np.zeros_like(mean + factor.sum(axis=-1))
-    noise = _sample("normal_n", {"loc": centre, "scale": 1}, size, None, None)
+    noise = draw("normal_n", {"loc": centre, "scale": 1}, size, None, None)
     return mean + np.einsum("...ij,...j->...i", factor, noise)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from mxnet._keywords import takes_device
 from mxnet.base import numeric_types
 from mxnet.numpy._dispatch import Tensor, call, default_float
-from mxnet.numpy.random import _sample
+from mxnet.numpy._sampling import draw
 from mxnet.random import seed as _seed
 from remx.core.context import Context
 
@@ -44,7 +44,7 @@ def uniform_n(
     low: Any = 0.0, high: Any = 1.0, batch_shape: Any = None, dtype: Any = None, ctx: Context | None = None
 ) -> Tensor:
     """`np.random.uniform`, with the axes of `batch_shape` before those of the parameters."""
-    return _sample("uniform_n", {"low": low, "high": high}, batch_shape, dtype, ctx)
+    return draw("uniform_n", {"low": low, "high": high}, batch_shape, dtype, ctx)
 
 
 @takes_device
@@ -52,7 +52,7 @@ def normal_n(
     loc: Any = 0.0, scale: Any = 1.0, batch_shape: Any = None, dtype: Any = None, ctx: Context | None = None
 ) -> Tensor:
     """`np.random.normal`, with the axes of `batch_shape` before those of the parameters."""
-    return _sample("normal_n", {"loc": loc, "scale": scale}, batch_shape, dtype, ctx)
+    return draw("normal_n", {"loc": loc, "scale": scale}, batch_shape, dtype, ctx)
 
 
 def categorical(

@@ -31,6 +31,11 @@ def _blend(average: NDArray, keep: float, sample: NDArray) -> None:
     average += (1 - keep) * sample
 
 
+def _bias_correction(beta1: float, beta2: float, step: int) -> float:
+    """What makes up for Adam's two averages having started from zero."""
+    return math.sqrt(1 - beta2**step) / (1 - beta1**step)
+
+
 def _move(weight: NDArray, direction: NDArray, lr: float, wd: float = 0) -> None:
     nd.sgd_update(weight, direction, out=weight, lr=lr, wd=wd)
 
@@ -63,7 +68,7 @@ class Adam(Optimizer):
 
     def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> Step:
         lr, wd, step = self._begin_step(index)
-        lr *= math.sqrt(1 - self.beta2**step) / (1 - self.beta1**step)
+        lr *= _bias_correction(self.beta1, self.beta2, step)
         grad, options = self._with_decay(weight, grad, wd, "beta1", "beta2", "epsilon", "lazy_update")
         return Step("adam_update", (weight, grad, state[0], state[1]), {"lr": lr, **options})
 
@@ -90,7 +95,7 @@ class _AdamVariant(Optimizer):
     def _update_one(self, index: Any, weight: NDArray, grad: NDArray, state: Arrays) -> None:
         lr, wd, step = self._begin_step(index)
         if self.correct_bias:
-            lr *= math.sqrt(1 - self.beta2**step) / (1 - self.beta1**step)
+            lr *= _bias_correction(self.beta1, self.beta2, step)
         options = self._operator_options("beta1", "beta2", "epsilon")
         scale = nd.full(1, options.pop("rescale_grad"), weight.context)
         getattr(nd._internal, self._operator)(

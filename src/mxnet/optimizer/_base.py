@@ -234,9 +234,8 @@ class Optimizer:
         prepared = (grad if grad.stype == "default" else grad.tostype("default")) * self.rescale_grad
         if decay is not None:
             prepared += decay
-        return (
-            prepared if self.clip_gradient is None else prepared.clip(-self.clip_gradient, self.clip_gradient)
-        )
+        limit = self.clip_gradient  # to the update operators too, a negative one means none
+        return prepared if limit is None or limit < 0 else prepared.clip(-limit, limit)
 
     def _with_decay(
         self, weight: NDArray, grad: NDArray, wd: float, *own: str, always: bool = False

@@ -63,6 +63,10 @@ class Interface:
     ) -> dict[Output, Any]:
         if args and kwargs:
             raise ValueError(f"{subject}: give the arguments by position or by name, not both")
+        if len(args) > len(self.arguments):
+            raise MXNetError(
+                f"{subject}: the symbol has {len(self.arguments)} arguments, but got {len(args)}"
+            )
         names = {item.name for item in self.variables}
         if unknown := kwargs.keys() - names:
             raise MXNetError(f"{subject}: there is no input {unknown.pop()!r}; there are {sorted(names)}")
