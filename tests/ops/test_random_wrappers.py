@@ -66,3 +66,13 @@ def test_random_crops_reach_every_place():
     image = mx.nd.array(np.arange(9).reshape(3, 3, 1))
     corners = {mx.nd.image.random_crop(image, width=2, height=2).asnumpy()[0, 0, 0] for _ in range(100)}
     assert corners == {0, 1, 3, 4}
+
+
+def test_an_array_of_rates_may_reach_both_ends_of_its_range():
+    assert not mx.nd.random.exponential(mx.nd.zeros(2), 9).asnumpy().any()
+    assert (mx.nd.sample_exponential(mx.nd.zeros(2), shape=9).asnumpy() == np.inf).all()
+
+
+def test_numpy_uniform_takes_its_ends_in_either_order():
+    drawn = mx.np.random.uniform(3, 1, 2000).asnumpy()
+    assert 1 < drawn.min() < 1.1 and 2.9 < drawn.max() <= 3

@@ -124,3 +124,45 @@ def test_allclose_is_always_0d():
 def test_a_histogram_edge_at_zero_is_exact():
     _, edges = nd._internal._histogram(nd.zeros(1, dtype="float64"), bin_cnt=6, range=(-2.5, 2.5))
     assert edges.asnumpy()[[0, 3, 6]].tolist() == [-2.5, 0, 2.5]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize(
+    ("count", "ends"), [(10, (0, 1)), (7, (-0.3, 0.1)), (700, (0.7, 1)), (9, (-6e4, 6e4))]
+)
+@pytest.mark.parametrize("copies", [1, 2000])
+def test_a_histogram_counts_by_the_edges_that_it_returns(dtype, count, ends, copies):
+    edges = nd.histogram(nd.zeros(1, dtype=dtype), count, ends)[1].asnumpy()
+    near = np.concatenate([edges, np.nextafter(edges, edges + 999), np.nextafter(edges, edges - 999)])
+    values = np.resize(near, max(len(near), 20 * copies))
+    counts, _ = nd.histogram(nd.array(values, dtype=dtype), count, ends)
+    np.testing.assert_array_equal(counts.asnumpy(), np.histogram(values, edges)[0])
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        lambda i: (i,),
+        lambda i: (slice(None, None, -1), i % 3 - 3, slice(1), i % 2),
+        lambda i: (1, None, i.reshape(-1, 2) % 3),
+        lambda i: (i, ..., np.array([False, True])),
+    ],
+)
+def test_the_last_of_many_assignments_to_a_place_counts(key):
+    rising = np.arange(20_000)
+    key = key(np.concatenate([rising[::2] // 2, rising[::-2] // 2]))
+    expected = np.zeros((1 if isinstance(key[0], slice) else 10_000, 3, 2, 2), "float32")
+    values = np.arange(expected[key].size, dtype="float32").reshape(expected[key].shape)
+    expected[key] = values
+    for _ in range(5):  # threads that race may happen to finish in order
+        x = mx.np.zeros(expected.shape)
+        x[key] = mx.np.array(values)
+        np.testing.assert_array_equal(x.asnumpy(), expected)
+
+
+@pytest.mark.parametrize(("name", "count", "attrs"), [("ftrl_update", 2, {}), ("ftml_update", 3, {"t": 1})])
+def test_a_step_that_divides_by_its_rate_refuses_zero_and_keeps_its_states(name, count, attrs):
+    states = [nd.ones(2) * 3 for _ in range(count)]
+    with pytest.raises(mx.MXNetError, match="lr must not be 0"):
+        getattr(nd, name)(nd.ones(2), nd.ones(2), *states, lr=0, **attrs)
+    assert [state.asnumpy().tolist() for state in states] == [[3, 3]] * count

@@ -14,6 +14,9 @@ case(
         sample(_EDGY, bin_cnt=2, range=(1, 5)),
         sample(_EDGY, bin_cnt=2, range=(2, 2)),
         sample(_EDGY, fixed([1, 2, 5])),
+        sample(fixed([1, 2, 3]), bin_cnt=3, range=(0, 4)).but(
+            differs="MXNet counts integers between edges without their fractions; remx between the true ones."
+        ),
         sample(fixed([np.nan, np.inf, 1, -np.inf]), bin_cnt=2, range=(0, 2)).but(dtypes=FLOATS),
         sample((0,), bin_cnt=2, range=(0, 2)),
     ],

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import FLOATS, NUMBERS, case, positive, sample
+from remx.cases.notes import NO_GRADIENT
 
 
 def _dot(a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, **_: Any) -> Any:
@@ -68,13 +69,20 @@ case(
     samples=[sample((2, 3)), sample((2, 3), (3, 3)), sample((2, 2), (1, 2), (3, 2))],
     refused=[sample((2, 3), (2, 2)), sample((2,), (2,))],
     dtypes=NUMBERS,
-    differs={"float32": "MXNet has no gradient for this operator; remx has."},
+    differs={"float32": NO_GRADIENT},
 )
 
 case(
     "_contrib_div_sqrt_dim",
     lambda x: x / np.sqrt(x.shape[-1]),
-    samples=[sample((2, 4)), sample((2, 2, 3)).but(dtypes=FLOATS), sample((0, 4))],
+    samples=[
+        sample((2, 4)),
+        sample((2, 2, 3)).but(dtypes=FLOATS),
+        sample((0, 4)),
+        sample((2, 3)).but(
+            dtypes=["int32"], differs="For integers MXNet drops the root's fraction; remx keeps it."
+        ),
+    ],
     refused=[sample(())],
     dtypes=NUMBERS,
 )

@@ -18,6 +18,7 @@ from remx.cases.model import (
     sample,
     values,
 )
+from remx.cases.notes import ZERO_NORM
 
 nan, inf = float("nan"), float("inf")
 
@@ -152,9 +153,7 @@ case(
         sample(()),
         _OF_NOTHING,
         _INFINITE_SUM,
-        sample(fixed([[0, 0], [3, 4]]), axis=1).but(
-            differs="MXNet's gradient where the norm is 0 is NaN; remx gives 0."
-        ),
+        sample(fixed([[0, 0], [3, 4]]), axis=1).but(differs=ZERO_NORM),
         sample(fixed([3e20, 4e20])).but(dtypes=["float32"]),
         sample(fixed([3e-30, 4e-30])).but(dtypes=["float32"], gradient=False),
         sample(fixed([3000, 4000])).but(dtypes=["float16"]),

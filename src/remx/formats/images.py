@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from remx.core.errors import InvalidValueError, MXNetError
-from remx.ops.image.decode import _FORMATS
+from remx.ops.image.decode import FORMATS
 
 _WRITERS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG", ".bmp": "BMP"}
 
@@ -58,7 +58,7 @@ def decode(encoded: bytes, colour: int, subject: str) -> np.ndarray:
         raise InvalidValueError(f"{subject}: iscolor must be -1, 0 or 1, but is {colour!r}")
     library = pillow()
     try:
-        image = library.Image.open(io.BytesIO(encoded), formats=_FORMATS)
+        image = library.Image.open(io.BytesIO(encoded), formats=FORMATS)
         if colour == 0:
             image.draft("L", None)
         if image.mode.startswith("I"):

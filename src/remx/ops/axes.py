@@ -5,7 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from remx.core.errors import InvalidValueError
+from remx.core.errors import InvalidValueError, MXNetError
+from remx.core.shapes import describe
 from remx.registry import Shape, ShapeSlot, normalize_axis
 
 T = TypeVar("T")
@@ -51,6 +52,12 @@ def at_least(slot: ShapeSlot, ndim: int) -> None:
         raise InvalidValueError(
             f"{slot.name} must have at least {ndim} {'axis' if ndim == 1 else 'axes'}, but has {slot.ndim}"
         )
+
+
+def require_filled(slot: ShapeSlot) -> None:
+    """Refuse a shape with an empty axis other than the first."""
+    if slot.dims is not None and 0 in slot.dims[1:]:
+        raise MXNetError(f"{slot.name} has shape {describe(slot.dims)}, but only its batch may be empty")
 
 
 def numbered_outputs(count: int) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from remx.core import dtypes
+from remx.ops.axes import numbered_outputs
 from remx.registry import ALL, Attrs, DType, Positive, ShapeSlot, TypeSlot, op, same, same_shape
 
 _EVERY = (*ALL, *map(dtypes.parse, ("int16", "uint16", "uint32", "uint64")))
@@ -18,7 +19,7 @@ def cast(data: Tensor, *, dtype: DType) -> Tensor:
     return data.to(dtype)
 
 
-@op(dtypes=same(ALL, out="dtype"), shapes=same_shape, widen=False)
+@op("amp_cast", "_npi_amp_cast", dtypes=same(ALL, out="dtype"), shapes=same_shape, widen=False)
 def amp_cast(data: Tensor, *, dtype: DType) -> Tensor:
     """A cast of floats, put in by automatic mixed precision. Exports leave it out by default."""
     return cast(data, dtype=dtype) if data.is_floating_point() else data
@@ -36,12 +37,12 @@ def _(grad: Tensor, data: Tensor, out: Tensor, attrs: Attrs) -> Tensor:
 
 
 @op(
+    "amp_multicast",
+    "_npi_amp_multicast",
     dtypes=same(ALL),
     count="num_outputs",
     inputs=lambda attrs: [f"data_{i}" for i in range(attrs.num_outputs)],
-    outputs=lambda attrs: [
-        f"output{i}" if attrs.num_outputs > 1 else "output" for i in range(attrs.num_outputs)
-    ],
+    outputs=lambda attrs: numbered_outputs(attrs.num_outputs),
     widen=False,
 )
 def amp_multicast(*data: Tensor, num_outputs: Positive, cast_narrow: bool = False) -> Sequence[Tensor]:

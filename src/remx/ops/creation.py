@@ -1,6 +1,7 @@
 """Operators that make an array from their attributes, or from the shape of another."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -37,11 +38,17 @@ def element(value: Scalar, dtype: DType, device: torch.device) -> Tensor:
     return constant(value, dtype, device)
 
 
+def requested_shape(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:
+    """The shape rule of an operator without inputs. What the attribute leaves open, the graph may settle."""
+    require(min(attrs.shape or (0,)) >= -1, f"shape {attrs.shape} has a negative size")
+    outputs[0].unify(from_edge(attrs.shape, np_shape=not outputs[0].lifted))
+
+
 def _filled(shape: Ints | None, value: Scalar, dtype: DType, device: torch.device) -> Tensor:
     return torch.empty(shape or (), dtype=dtype, device=device).fill_(element(value, dtype, device))
 
 
-@op("_zeros", dtypes=same(ALL, out="dtype"))
+@op("_zeros", dtypes=same(ALL, out="dtype"), shapes=requested_shape)
 def zeros(
     *,
     shape: Ints | None = (),
@@ -53,7 +60,7 @@ def zeros(
     return _filled(shape, 0, dtype, device)
 
 
-@op("_ones", dtypes=same(ALL, out="dtype"))
+@op("_ones", dtypes=same(ALL, out="dtype"), shapes=requested_shape)
 def ones(
     *,
     shape: Ints | None = (),
@@ -65,7 +72,7 @@ def ones(
     return _filled(shape, 1, dtype, device)
 
 
-@op("_full", "_npi_full", dtypes=same(ALL, out="dtype"))
+@op("_full", "_npi_full", dtypes=same(ALL, out="dtype"), shapes=requested_shape)
 def full(
     *,
     shape: Ints | None = None,
@@ -76,14 +83,6 @@ def full(
 ) -> Tensor:
     """An array in which every element is `value`."""
     return _filled(shape, value, dtype, device)
-
-
-@zeros.shapes
-@ones.shapes
-@full.shapes
-def _declared_shape(out: ShapeSlot, attrs: Attrs) -> None:
-    require(min(attrs.shape or (0,)) >= -1, f"shape {attrs.shape} has a negative size")
-    out.unify(from_edge(attrs.shape, np_shape=not out.lifted))
 
 
 def progression(
@@ -142,7 +141,7 @@ def _(out: ShapeSlot, attrs: Attrs) -> None:
     out.unify((count * attrs.repeat,))
 
 
-@op("_zeros_without_dtype", dtypes=same(ALL))
+@op("_zeros_without_dtype", dtypes=same(ALL), shapes=requested_shape)
 def zeros_without_dtype(
     *, shape: Ints | None = None, ctx: Context | None = None, dtype: DType | None = None, device: torch.device
 ) -> Tensor:
@@ -150,15 +149,12 @@ def zeros_without_dtype(
     return _filled(shape, 0, dtype or dtypes.float32, device)
 
 
-zeros_without_dtype.shapes(_declared_shape)
-
-
 @zeros_without_dtype.dtypes
 def _(out: TypeSlot, attrs: Attrs) -> None:
     out.unify(attrs.dtype)
 
 
-@op("_set_value", dtypes=same(ALL, out="dtype"))
+@op("_set_value", dtypes=same(ALL, out="dtype"), shapes=requested_shape)
 def set_value(
     *,
     src: Scalar,
@@ -169,9 +165,6 @@ def set_value(
 ) -> Tensor:
     """Sets every element of `out` to `src`. The other attributes are taken from `out`."""
     return _filled(shape, src, dtype or dtypes.float32, device)
-
-
-set_value.shapes(_declared_shape)
 
 
 @op("_linspace", "_npi_linspace", dtypes=same(NUMBERS, out="dtype"))

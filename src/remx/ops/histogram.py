@@ -9,18 +9,40 @@ from torch import Tensor
 
 from remx.core import dtypes
 from remx.ops.axes import numbered_outputs
-from remx.ops.creation import linspace
 from remx.registry import NUMBERS, Attrs, Floats, Positive, ShapeSlot, TypeSlot, op, require, same
 from remx.scalar import expr
 from remx.scalar.evaluate import Evaluator, constant
+from remx.scalar.functions import minimum, where
+
+# Bins of at least this many roundings of their edges are told apart by arithmetic.
+_LEAST_WIDTH = 32
 
 
 @cache
-def _equal_slots() -> Evaluator:
-    """Where a value lies among `count` equal bins. What lies outside them, or is NaN, gets `count`."""
-    value, low, high, count = map(expr.variable, range(4))
-    slot = expr.apply("minimum", (value - low) * count / (high - low), count - 1)
-    return Evaluator([expr.apply("select", (value >= low) & (value <= high) & (slot >= 0), slot, count)])
+def _nearest_edge() -> Evaluator:
+    """The number of the nearest of `count` + 1 evenly spaced edges, with a fraction to drop. NaN gets 0."""
+    value, low, scale, count = map(expr.variable, range(4))
+    place = (value - low) * scale + 0.5
+    return Evaluator([where(place > 0, minimum(place, count), 0)])
+
+
+def _even_edges(low: float, high: float, count: int, device: torch.device) -> Tensor:
+    # Dividing last makes the fourth of ten edges from 0 to 1 the number 0.3.
+    edges = torch.arange(count + 1, dtype=dtypes.float64, device=device) * (high - low) / count + low
+    edges[-1] = high
+    return edges
+
+
+def _edges_reached(values: Tensor, edges: Tensor, low: float, high: float) -> Tensor:
+    """How many of the `edges`, spaced evenly from `low` to `high` and rounded, each value reaches."""
+    count, limits = len(edges) - 1, torch.finfo(edges.dtype)
+    rounding = max(abs(low), abs(high), limits.tiny / limits.eps) * limits.eps
+    if not _LEAST_WIDTH * rounding * count < high - low < limits.max:
+        return torch.bucketize(values, edges, right=True)
+    wide = values.to(dtypes.widened(values.dtype))
+    numbers = [constant(number, wide.dtype, wide.device) for number in (low, count / (high - low), count)]
+    nearest = _nearest_edge()([wide, *numbers], wide.dtype, wide.device)[0].int()
+    return nearest.add_(values >= edges.index_select(0, nearest))
 
 
 @op(
@@ -30,6 +52,7 @@ def _equal_slots() -> Evaluator:
     omit={"bins": "bin_cnt"},
     outputs=numbered_outputs(2),
     differentiable=False,
+    widen=False,
 )
 def histogram(
     data: Tensor, bins: Tensor | None, *, bin_cnt: Positive | None = None, range: Floats | None = None
@@ -39,18 +62,19 @@ def histogram(
     The edges are `bins`, or cut `range` into `bin_cnt` equal parts. A bin holds its left edge, and the last
     one its right edge too. Elements outside all bins are not counted.
     """
+    values = data.reshape(-1)
     if bins is None:
         assert range is not None and bin_cnt is not None
         low, high = range if range[0] < range[1] else (range[0] - 0.5, range[1] + 0.5)
-        edges = linspace(start=low, stop=high, num=bin_cnt + 1, device=data.device)
-        numbers = [constant(value, dtypes.float64, data.device) for value in (low, high, bin_cnt)]
-        (slots,) = _equal_slots()([data.double().reshape(-1), *numbers], dtypes.float64, data.device)
-        return torch.bincount(slots.long(), minlength=bin_cnt + 1)[:-1], edges
-    require((bins[1:] >= bins[:-1]).all(), "the edges in bins must rise")
-    # Slot 0 is for what lies below the first edge, and the last slot for the rest and for NaN.
-    slots = torch.bucketize(data.reshape(-1), bins, right=True)
-    counts = torch.bincount(slots, minlength=len(bins) + 1)[1:-1]
-    counts[-1] += (data == bins[-1]).count_nonzero()
+        values = values if values.is_floating_point() else values.double()
+        bins = _even_edges(low, high, bin_cnt, data.device).to(values.dtype)
+        reached = _edges_reached(values, bins, low, high)
+    else:
+        require((bins[1:] >= bins[:-1]).all(), "the edges in bins must rise")
+        reached = torch.bucketize(values, bins, right=True)
+    # What reaches no edge or all of them lies outside, and so does NaN.
+    counts = torch.bincount(reached, minlength=len(bins) + 1)[1:-1]
+    counts[-1] += (values == bins[-1]).count_nonzero()
     return counts, bins
 
 

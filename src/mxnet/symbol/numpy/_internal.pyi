@@ -534,9 +534,9 @@ def true_divide_scalar(data: Any = None, scalar: Any = 1, is_int: Any = True, na
 def trunc(x: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """x without its fraction."""
 def uniform(input1: Any = None, input2: Any = None, low: Any = ..., high: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
-    """Numbers spread evenly over [low, high)."""
+    """Numbers spread evenly from `low` up or down to `high`, which never comes up."""
 def uniform_n(input1: Any = None, input2: Any = None, low: Any = ..., high: Any = ..., size: Any = None, ctx: Any = None, dtype: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
-    """Numbers spread evenly over [low, high)."""
+    """Numbers spread evenly from `low` up or down to `high`, which never comes up."""
 def unique(data: Any = None, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False, axis: Any = None, name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:
     """The different values, or items along `axis`, in order."""
 def unravel_index(data: Any = None, shape: Any = ..., name: Any = None, attr: Any = None, out: Any = None, **kwargs: Any) -> Any:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from remx.cases.contrib.regions import clamped, interpolate
-from remx.cases.contrib.sketch import GPU_ONLY
 from remx.cases.model import Input, Sample, case, sample
+from remx.cases.notes import GPU_ONLY
 
 
 def _convolution(
@@ -90,5 +90,5 @@ for _name, _masked, _reference in (
             _call(_masked, (1, 3, 3, 3), (2, 2), kernel=(2, 2), num_filter=2, num_deformable_group=2),
             _call(_masked, (1, 2, 3), (2,), kernel=(2,), num_filter=2),
         ],
-        differs=GPU_ONLY if _masked else {},
+        differs={"all": GPU_ONLY} if _masked else {},
     )

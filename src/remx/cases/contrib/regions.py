@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import case, constant, fixed, sample
+from remx.cases.notes import NO_GRADIENT
 
 
 def interpolate(planes: Any, y: float, x: float) -> Any:
@@ -100,7 +101,7 @@ case(
     samples=[
         sample((2, 2, 4, 5), _TURNED, pooled_size=(2, 3), **_SCALED).but(gradient=False),
         sample((2, 1, 4, 5), _TURNED, pooled_size=(2, 1), sampling_ratio=2, **_SCALED).but(
-            differs="MXNet has no gradient for this operator; remx has one."
+            differs=NO_GRADIENT
         ),
     ],
     refused=[sample((2, 1, 3, 3), _ROIS, pooled_size=(1, 1), **_SCALED)],

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import case, constant, sample
-
-GPU_ONLY = {"all": "MXNet has no CPU form of this operator; remx runs it on any device."}
+from remx.cases.notes import GPU_ONLY
 
 
 def _waves(size: int) -> Any:
@@ -20,14 +19,14 @@ case(
     lambda x, compute_size=128: x @ _waves(x.shape[-1]),
     samples=[sample((3, 4)), sample((2, 1, 2, 5), compute_size=1), sample((0, 3))],
     refused=[sample(())],
-    differs=GPU_ONLY,
+    differs={"all": GPU_ONLY},
 )
 case(
     "_contrib_ifft",
     lambda x: x @ _waves(x.shape[-1] // 2).T,
     samples=[sample((3, 8)), sample((2, 1, 2, 6)), sample((0, 4))],
     refused=[sample((2, 3))],
-    differs=GPU_ONLY,
+    differs={"all": GPU_ONLY},
 )
 
 _PLACES, _SIGNS = constant([[2, 0, 2, 3, 0]]), constant([[1, -1, -1, 1, 1]])
@@ -36,5 +35,5 @@ case(
     lambda x, h, s, out_dim: x @ (s.T * (np.arange(out_dim) == h.T)),
     samples=[sample(shape, _PLACES, _SIGNS, out_dim=4) for shape in [(3, 5), (2, 1, 2, 5), (0, 5)]],
     refused=[sample((3, 5), _PLACES, _SIGNS, out_dim=3), sample((3, 4), _PLACES, _SIGNS, out_dim=4)],
-    differs=GPU_ONLY,
+    differs={"all": GPU_ONLY},
 )

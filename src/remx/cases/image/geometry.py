@@ -8,8 +8,7 @@ import numpy as np
 from remx.cases.image.pixels import PIXEL_TYPES, TRUE_GRADIENT, picture
 from remx.cases.image.resize import resized
 from remx.cases.model import FLOATS, case, sample
-
-_NEWER = "MXNet has this from 2.0 on."
+from remx.cases.notes import NEWER
 
 
 def _flipped_or_not(axis: int, outputs: Any, x: Any) -> None:
@@ -89,7 +88,7 @@ case(
     refused=[sample((4, 5, 3), width=3, height=2, xrange=(0, 2)), sample((4, 5), width=3, height=2)],
     dtypes=PIXEL_TYPES,
     verify=lambda outputs, x, width, height: _is_a_part(outputs, x, [(2, 3)]),
-    differs={"all": _NEWER},
+    differs={"all": NEWER},
 )
 case(
     "_image_random_resized_crop",
@@ -104,7 +103,7 @@ case(
     ],
     dtypes=PIXEL_TYPES,
     verify=lambda outputs, x, **attrs: _is_a_part(outputs, x, [(2, 3)]),
-    differs={"all": _NEWER},
+    differs={"all": NEWER},
 )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from remx.cases.index.coordinates import at
 from remx.cases.model import ALL, NUMBERS, Input, case, constant, indices, positive, sample
+from remx.cases.notes import NO_GRADIENT
 
 
 def _places(data: Any, dtype: str = "float32") -> Input:
@@ -96,5 +97,5 @@ case(
     samples=[sample((3, 4), (3,), indices(3, below=4))],
     refused=[sample((2, 2), (2,), _places([0, 2])), sample((2, 2), (3,), _places([0, 1]))],
     dtypes=NUMBERS,
-    differs={"float32": "MXNet has no gradient for this operator; remx has."},
+    differs={"float32": NO_GRADIENT},
 )

@@ -7,25 +7,25 @@ import numpy as np
 from remx.cases.linalg.matrices import regular, symmetric, transposed, triangle
 from remx.cases.model import case, fixed, sample
 
-_NOT_SQUARE = [sample((2, 3)), sample((3,))]
+NOT_SQUARE = [sample((2, 3)), sample((3,))]
 _SINGULAR = fixed([[1, 2], [2, 4]])
 
 
-def _evened(a: Any) -> Any:
+def evened(a: Any) -> Any:
     """The gradient for a symmetric matrix is shared equally between its two triangles."""
     return (a + transposed(a)) / 2
 
 
-def _potrf(a: Any, lower: bool = True) -> Any:
-    factor = np.linalg.cholesky(_evened(a))
+def potrf(a: Any, lower: bool = True) -> Any:
+    factor = np.linalg.cholesky(evened(a))
     return factor if lower else transposed(factor)
 
 
 case(
     "_linalg_potrf",
-    _potrf,
+    potrf,
     samples=[sample(symmetric(3, 3)), sample(symmetric(2, 2, 2), lower=False), sample(symmetric(0, 2, 2))],
-    refused=[*_NOT_SQUARE, sample(fixed([[1, 2], [2, 1]]))],
+    refused=[*NOT_SQUARE, sample(fixed([[1, 2], [2, 1]]))],
 )
 
 
@@ -38,7 +38,7 @@ case(
     "_linalg_potri",
     _potri,
     samples=[sample(regular(3, 3)), sample(regular(2, 2, 2), lower=False), sample(regular(0, 2, 2))],
-    refused=[*_NOT_SQUARE, sample(fixed([[1, 0], [2, 0]]))],
+    refused=[*NOT_SQUARE, sample(fixed([[1, 0], [2, 0]]))],
 )
 
 _REGULAR = [
@@ -48,7 +48,7 @@ _REGULAR = [
     sample(regular(0, 2, 2)),
 ]
 
-case("_linalg_inverse", np.linalg.inv, samples=_REGULAR, refused=[*_NOT_SQUARE, sample(_SINGULAR)])
+case("_linalg_inverse", np.linalg.inv, samples=_REGULAR, refused=[*NOT_SQUARE, sample(_SINGULAR)])
 
 case(
     "_linalg_det",
@@ -59,14 +59,14 @@ case(
             differs="MXNet's gradient for a singular matrix is 0; remx gives the cofactors."
         ),
     ],
-    refused=_NOT_SQUARE,
+    refused=NOT_SQUARE,
 )
 
 case(
     "_linalg_slogdet",
     np.linalg.slogdet,
     samples=[*_REGULAR, sample(_SINGULAR).but(gradient=False)],
-    refused=_NOT_SQUARE,
+    refused=NOT_SQUARE,
 )
 
 case(
@@ -77,20 +77,20 @@ case(
 )
 
 
-def _syevd(a: Any) -> Any:
-    values, columns = np.linalg.eigh(_evened(a))
+def syevd(a: Any) -> Any:
+    values, columns = np.linalg.eigh(evened(a))
     rows = transposed(columns)
     return np.where(rows.max(-1) > -rows.min(-1), 1, -1)[..., None] * rows, values
 
 
 case(
     "_linalg_syevd",
-    _syevd,
+    syevd,
     samples=[
         sample(symmetric(3, 3)),
         sample(symmetric(2, 2, 2)),
         sample(symmetric(1, 1)),
         sample(symmetric(0, 2, 2)),
     ],
-    refused=_NOT_SQUARE,
+    refused=NOT_SQUARE,
 )

@@ -90,6 +90,8 @@ def _declare(op: str, reference: Any, samples: list[Sample], differs: Any, **att
     )
 
 
+_HUGE, _ = _samples(values(4, 2, low=-3e20, high=3e20), fix_gamma=False, momentum=0.99999, differs=OVERFLOW)
+
 _declare(
     "BatchNorm",
     _batch_norm,
@@ -102,9 +104,7 @@ _declare(
         *_samples((0, 3), fix_gamma=False, differs=_EMPTY),
         *_samples((2, 2), output_mean_var=True, fix_gamma=False, training=False),
         *_samples(values(3000, 1, low=0.5, high=2), fix_gamma=False),
-        _samples(values(4, 2, low=-3e20, high=3e20), fix_gamma=False, momentum=0.99999, differs=OVERFLOW)[
-            0
-        ].but(dtypes=["float32"]),
+        _HUGE.but(dtypes=["float32"]),
     ],
     {},
 )

@@ -19,9 +19,8 @@ case(
         sample((2, 3, 5), (4, 5), (4,), num_hidden=4, flatten=False),
         sample((3,), (2, 1), num_hidden=2, no_bias=True),
         sample((0, 3), (2, 3), (2,), num_hidden=2),
-        sample(
-            positive(1, 3000), positive(1, 3000), num_hidden=1, no_bias=True
-        ),  # too long a sum for float16
+        # Too long a sum for float16.
+        sample(positive(1, 3000), positive(1, 3000), num_hidden=1, no_bias=True),
     ],
     refused=[
         sample((2, 3), (4, 2), (4,), num_hidden=4),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import case, constant, fixed, sample
-from remx.cases.random.distributions import _NEWER
+from remx.cases.notes import NEWER
 
 
 def _logs(x: Any, mask: Any, axis: int = -1, temperature: float = 1) -> Any:
@@ -28,7 +28,7 @@ _FIELDS: dict[str, Any] = {
         sample((0, 3), constant([[1, 0, 1]], "bool")),
     ],
     "refused": [sample((3,), _MASK), sample((3, 3), _MASK, axis=2), sample((3, 3), _MASK, temperature=0)],
-    "differs": {"all": _NEWER},
+    "differs": {"all": NEWER},
 }
 case("masked_softmax", lambda *inputs, **attrs: np.exp(_logs(*inputs, **attrs)), **_FIELDS)
 case("masked_log_softmax", _logs, gradient=_log_gradient, **_FIELDS)

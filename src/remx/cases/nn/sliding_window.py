@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import case, constant, sample
-from remx.cases.random.distributions import _NEWER
+from remx.cases.notes import NEWER
 
 
 def _pairs(length: int, dilation: Any, w: int, symmetric: bool) -> Iterator[tuple[int, int, int, int]]:
@@ -53,5 +53,5 @@ for _name, _reference, _inputs in (
         samples=[sample(*_inputs(slots), **window) for slots, window in _WINDOWS],
         refused=[sample((2, 4, 3, 3), *_inputs(3)[1:], w=1, symmetric=True)],
         differentiable=_name != "mask_like",
-        differs={"all": _NEWER},
+        differs={"all": NEWER},
     )

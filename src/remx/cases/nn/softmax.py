@@ -45,6 +45,11 @@ case(
         *_SAMPLES,
         _MASKED,
         _LONG_IN_FLOAT16,
+        sample(fixed([[3e38, -3e38]]), temperature=-0.5).but(
+            dtypes=["float32"],
+            gradient=False,
+            differs="MXNet gives NaN where a temperature makes a score overflow; remx gives the limit.",
+        ),
         sample((4, 3), constant([2, 0, 3, 1], "int32"), use_length=True),
         sample((2, 3, 2), constant([[1, 3], [2, 2]], "int64"), use_length=True, axis=1, temperature=0.5),
         sample((3,), constant([2], "int32"), use_length=True),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from remx.cases.model import case, constant, sample
-from remx.cases.random.distributions import _NEWER
+from remx.cases.notes import NEWER
 from remx.cases.random.statistics import assert_follows
 
 _DRAWS = 2000
@@ -92,5 +92,5 @@ case(
     refused=[sample(constant([5]), _ROWS), sample(constant([1.5, 2]), _ROWS)],
     verify=_verify_multinomials,
     result="float32",
-    differs={"all": _NEWER},
+    differs={"all": NEWER},
 )

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import ALL, FLOATS, NUMBERS, case, sample
-
-_NEWER = {"all": "MXNet has this operator from 2.0 on."}
-_OURS = {"all": "MXNet has no such operator; remx needs it for a list or a key in a graph."}
+from remx.cases.notes import NEWER, OURS
 
 for _name in ("zeros", "ones"):
     case(
@@ -55,7 +53,7 @@ _source(
         sample(values=(), shape=(0,)),
     ],
     [sample(values=(1, 0), shape=(3,))],
-    differs=_OURS,
+    differs={"all": OURS},
 )
 for _name in ("eye", "tri"):
     _source(
@@ -63,7 +61,7 @@ for _name in ("eye", "tri"):
         lambda N, dtype, M=None, k=0, name=_name: getattr(np, name)(N, M, k),
         [sample(N=3), sample(N=2, M=4, k=1), sample(N=4, M=2, k=-1), sample(N=2, k=5), sample(N=2, M=0)],
         [sample(N=-1)],
-        differs=_NEWER if _name == "tri" else {},
+        differs={"all": NEWER} if _name == "tri" else {},
     )
 _source(
     "_npi_identity",
@@ -109,5 +107,5 @@ case(
     ],
     refused=[sample(n=1.5, m=2)],
     dtypes=["int64"],
-    differs=_NEWER,
+    differs={"all": NEWER},
 )

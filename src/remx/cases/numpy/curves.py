@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import FLOATS, case, constant, fixed, sample
-from remx.cases.random.distributions import _NEWER
+from remx.cases.notes import NEWER
 
 case(
     "_npi_polyval",
@@ -36,5 +36,5 @@ case(
     ],
     refused=[sample((2,), (3,), (1,)), sample((0,), (0,), (1,)), sample((2,), (2,), (1,), period=0)],
     result="float64",
-    differs={"all": _NEWER},
+    differs={"all": NEWER},
 )

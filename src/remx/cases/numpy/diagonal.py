@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import ALL, NUMBERS, case, sample
-
-_NEWER = {"all": "MXNet has this operator from 2.0 on."}
+from remx.cases.notes import NEWER
 
 case(
     "_np_diag",
@@ -41,7 +40,7 @@ for _name in ("tril", "triu"):
         getattr(np, _name),
         samples=[sample((3, 4)), sample((2, 4, 3), k=-1), sample((3,), k=1), sample((0, 2))],
         refused=[sample(())],
-        differs=_NEWER if _name == "triu" else {},
+        differs={"all": NEWER} if _name == "triu" else {},
         dtypes=ALL,
     )
 case(
@@ -69,5 +68,5 @@ case(
     ],
     refused=[sample((3,), val=(1,)), sample((2, 2, 3), val=(1,)), sample((2, 2), val=())],
     dtypes=ALL,
-    differs=_NEWER,
+    differs={"all": NEWER},
 )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import ALL, FLOATS, INTEGERS, NUMBERS, case, fixed, indices, sample, values
-from remx.cases.random.distributions import _NEWER
+from remx.cases.notes import NEWER
 
 _BITS = (*INTEGERS, "bool")
 _FLOAT = values(2, dtype="float32")
@@ -17,7 +17,7 @@ for _name, _dtypes in (
     ("lcm", INTEGERS),
     ("gcd", INTEGERS),
 ):
-    _differs = {"all": _NEWER} if _name == "gcd" else {}
+    _differs = {"all": NEWER} if _name == "gcd" else {}
     case(
         f"_npi_{_name}",
         getattr(np, _name),
@@ -44,7 +44,7 @@ for _name, _dtypes in (
     )
 _PLACES = indices(5, below=7, dtype=None)
 for _name, _shift in (("left", np.left_shift), ("right", np.right_shift)):
-    _fields: dict[str, Any] = {"dtypes": INTEGERS, "differs": {"all": _NEWER}}
+    _fields: dict[str, Any] = {"dtypes": INTEGERS, "differs": {"all": NEWER}}
     case(
         f"_npi_bitwise_{_name}_shift",
         _shift,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import ALL, NUMBERS, case, constant, sample
-from remx.cases.random.distributions import _NEWER
+from remx.cases.notes import NEWER
 
 case(
     "_npx_constraint_check",
@@ -47,5 +47,5 @@ for _name, _dtypes in (("add", NUMBERS), ("update", ALL)):
             sample((2,), _at([0]), (2,)),
         ],
         dtypes=_dtypes,
-        differs={"all": _NEWER},
+        differs={"all": NEWER},
     )

@@ -3,9 +3,7 @@
 from typing import Any
 
 from remx.cases.model import ALL, case, constant, indices, sample
-
-_NEWER = {"all": "MXNet has this operator from 2.0 on."}
-_OURS = {"all": "MXNet has no such operator; remx needs it for a list or a key in a graph."}
+from remx.cases.notes import NEWER, OURS
 
 _IN_PLACE = {
     "all": "An assignment through a mask gives a new array in a graph; MXNet can only write in place."
@@ -50,7 +48,7 @@ case(
         sample((3, 4), _MASK, key="[*]"),
     ],
     dtypes=ALL,
-    differs=_OURS,
+    differs={"all": OURS},
 )
 case(
     "_npi_masked_index",
@@ -61,7 +59,7 @@ case(
     ],
     refused=[sample(_BLOCK, _MASK, key="[*]")],
     dtypes=ALL,
-    differs=_OURS,
+    differs={"all": OURS},
 )
 case(
     "_npi_advanced_indexing",
@@ -69,7 +67,7 @@ case(
     samples=[sample((3, 2), _places(2, 3)), sample((3, 4, 2), _MASK)],
     refused=[sample((2,), constant([2], "int64")), sample(_BLOCK, _MASK)],
     dtypes=ALL,
-    differs=_NEWER,
+    differs={"all": NEWER},
 )
 case(
     "_npi_advanced_indexing_multiple",
@@ -77,7 +75,7 @@ case(
     samples=[sample(_BLOCK, _places(2, 5)), sample(_BLOCK, _places(3, 2, 2))],
     refused=[sample((2,), _places(2, 1)), sample((2,), constant([[2]], "int64"))],
     dtypes=ALL,
-    differs=_NEWER,
+    differs={"all": NEWER},
 )
 case(
     "_npi_boolean_mask_assign_scalar",

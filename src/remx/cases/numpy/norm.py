@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import case, fixed, sample
-from remx.cases.numpy.factor import _NO_GRADIENT, _WIDE
+from remx.cases.notes import LINALG_GRADIENT
+from remx.cases.numpy.factor import WIDE
 
 _COMPOSED = "This operator computes every norm; MXNet builds some of them from other operators."
 
@@ -23,8 +24,8 @@ case(
     samples=[
         *(sample(shape, flag=-2) for shape in ((2, 3, 2), (), (0,))),
         *(sample((2, 3), ord=order, axis=(1,), flag=-1) for order in (0, 1, 2, 3, -1)),
-        *(sample(fixed(_WIDE), axis=(1, 2), keepdims=True, flag=flag) for flag in (0, 1, 2)),
-        sample(fixed(_WIDE), ord=-2, axis=(2, 1), flag=0),
+        *(sample(fixed(WIDE), axis=(1, 2), keepdims=True, flag=flag) for flag in (0, 1, 2)),
+        sample(fixed(WIDE), ord=-2, axis=(2, 1), flag=0),
         sample((2, 3), ord=np.inf, axis=(0,), flag=-1).but(differs=_COMPOSED),
         *(sample((3, 2, 4), ord=order, axis=(2, 0), flag=0).but(differs=_COMPOSED) for order in (1, -np.inf)),
         sample(fixed([3e20, 4e20]), flag=-2).but(dtypes=["float32"], gradient=False),
@@ -34,5 +35,5 @@ case(
         sample((2,), flag=2),
         sample((2,), axis=(1,), flag=-1),
     ],
-    differs={"all": _NO_GRADIENT},
+    differs={"all": LINALG_GRADIENT},
 )

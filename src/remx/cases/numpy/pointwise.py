@@ -19,9 +19,9 @@ from remx.cases.model import (
     sample,
     values,
 )
-from remx.cases.pointwise.binary import _summed_to, array_samples, scalar_samples
+from remx.cases.notes import NEWER
+from remx.cases.pointwise.binary import array_samples, scalar_samples, summed_to
 from remx.cases.pointwise.unary import unary
-from remx.cases.random.distributions import _NEWER
 
 _POSITIVE = {"low": 0.4, "high": 2}
 _BIG = 2**53 + 1
@@ -95,7 +95,7 @@ def _binary(
 
     def gradient(head: Any, x: Any, y: Any) -> Any:
         assert slopes is not None
-        return [_summed_to(head * slope, side.shape) for slope, side in zip(slopes(x, y), (x, y))]
+        return [summed_to(head * slope, side.shape) for slope, side in zip(slopes(x, y), (x, y))]
 
     mixed = [
         sample(values(4, **left, dtype="int32"), values(4, **right)).but(dtypes=FLOATS, differs=mixing),
@@ -175,7 +175,7 @@ _binary(
     **_FLOATING,
 )
 _binary("hypot hypot_scalar", np.hypot, right=_POSITIVE, scalar_differs=[_INTEGERS_DIFFER], **_FLOATING)
-_LATER: dict[str, Any] = {"differs": {"all": _NEWER}, "scalar_differs": [{"all": _NEWER}]}
+_LATER: dict[str, Any] = {"differs": {"all": NEWER}, "scalar_differs": [{"all": NEWER}]}
 _binary("logaddexp logaddexp_scalar", np.logaddexp, **_FLOATING | _LATER)
 for _name in ("maximum", "minimum"):
     _binary(f"{_name} {_name}_scalar", getattr(np, _name), mixing=_MIXED)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import NUMBERS, case, sample, values
-from remx.cases.random.distributions import _NEWER
+from remx.cases.notes import NEWER
 
 _SHARED = [
     ((3, 4), (4, 2)),
@@ -64,7 +64,7 @@ case(
     samples=[sample((2, 3), (3, 1)), sample((2,), (2, 1, 2)), sample((), (2,)), sample((0, 2), (2,))],
     refused=[sample(values(2, dtype="bool"), values(2, dtype="bool"))],
     dtypes=NUMBERS,
-    differs={"all": _NEWER},
+    differs={"all": NEWER},
 )
 
 
@@ -86,5 +86,5 @@ case(
     ],
     refused=[sample((4,), (4,)), sample((2, 3), (3, 3)), sample((3,), (3,), axisc=1)],
     dtypes=_SUMMED,
-    differs={"all": _NEWER},
+    differs={"all": NEWER},
 )

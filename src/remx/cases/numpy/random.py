@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special, stats
 
 from remx.cases.model import case, constant, sample
-from remx.cases.random.distributions import _NEWER
+from remx.cases.notes import NEWER
 from remx.cases.random.statistics import assert_follows, assert_share
 
 _DRAWS = 2000
@@ -15,7 +15,7 @@ _COLUMN, _ROW = constant([[0.5], [0.75]]), constant([1, 2, 4])
 
 
 def _sampler(name: str, keys: str, cdf: Callable[..., Any], batched: bool = False, **fields: Any) -> None:
-    """`keys` name the parameters, the last of which must not be negative."""
+    """`keys` name the parameters, the last of which must not be negative unless it is `high`."""
     *first, last = keys.split()
 
     def verify(outputs: Any, *arrays: Any, size: Any = None, dtype: Any = None, **numbers: Any) -> None:
@@ -37,7 +37,8 @@ def _sampler(name: str, keys: str, cdf: Callable[..., Any], batched: bool = Fals
     ]
     if first:
         samples.append(sample(_COLUMN, **array | {last: 2}, size=(_DRAWS,) if batched else (2, _DRAWS)))
-    refused = [sample(**number, **{last: -1}), sample(**number, **{last: np.inf})]
+    refused = [sample(**number, **{last: np.inf})]
+    (samples if last == "high" else refused).append(sample(**number, **{last: -1}, size=(_DRAWS,)))
     if not batched:
         refused.append(sample(_ROW, **number, **{last: None}, size=(3, 1)))
     case(f"_npi_{name}", None, samples=samples, refused=refused, verify=verify, **fields)
@@ -53,7 +54,7 @@ for _name, _keys, _cdf in (
 _sampler(
     "gamma", "shape scale", lambda x, shape, scale: stats.gamma.cdf(x / scale, shape), dtype_attribute="dtype"
 )
-_sampler("laplace", "loc scale", stats.laplace.cdf, dtype_attribute="dtype", differs={"all": _NEWER})
+_sampler("laplace", "loc scale", stats.laplace.cdf, dtype_attribute="dtype", differs={"all": NEWER})
 for _name, _keys, _cdf in (
     ("logistic", "loc scale", stats.logistic.cdf),
     ("gumbel", "loc scale", stats.gumbel_r.cdf),

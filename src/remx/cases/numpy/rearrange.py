@@ -3,8 +3,7 @@
 import numpy as np
 
 from remx.cases.model import ALL, case, sample
-
-_NEWER = {"all": "MXNet has this operator from 2.0 on."}
+from remx.cases.notes import NEWER
 
 _BLOCK = (2, 3, 4)
 
@@ -63,7 +62,7 @@ case(
     samples=[sample(_BLOCK, axis=axis, start=start) for axis, start in ((2, 0), (0, 3), (0, -1), (-2, 1))],
     refused=[sample(_BLOCK, axis=3), sample(_BLOCK, axis=0, start=4)],
     dtypes=ALL,
-    differs=_NEWER,
+    differs={"all": NEWER},
 )
 case(
     "_npi_repeats",
@@ -76,5 +75,5 @@ case(
     ],
     refused=[sample((2, 3), repeats=(1, 2), axis=1), sample((2,), repeats=(-1,))],
     dtypes=ALL,
-    differs=_NEWER,
+    differs={"all": NEWER},
 )

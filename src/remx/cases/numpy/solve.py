@@ -6,8 +6,8 @@ import numpy as np
 
 from remx.cases.linalg.matrices import regular
 from remx.cases.model import Input, case, constant, fixed, sample
-from remx.cases.numpy.factor import _NO_GRADIENT, _WIDE
-from remx.cases.random.distributions import _NEWER
+from remx.cases.notes import LINALG_GRADIENT, NEWER
+from remx.cases.numpy.factor import WIDE
 
 _VECTORS = "np.linalg.solve has a gradient when b holds vectors; MXNet fails in backward."
 _SINGULAR = constant([[1, 2], [2, 4]])
@@ -53,17 +53,17 @@ case(
     lambda a, rcond: np.linalg.pinv(a, rcond),
     samples=[sample(_TALL, constant(0.001)), sample(_FADING, constant([0.1, 0.75]))],
     refused=[sample((3,), constant(0)), sample((2, 2), constant([0, 0]))],
-    differs={"all": _NO_GRADIENT},
+    differs={"all": LINALG_GRADIENT},
 )
 case(
     "_npi_pinv_scalar_rcond",
     lambda a, rcond=1e-15, hermitian=False: np.linalg.pinv(a, rcond, hermitian),
-    samples=[sample(fixed(_WIDE)), sample(_FADING, rcond=0.1, hermitian=True), sample((0, 2))],
+    samples=[sample(fixed(WIDE)), sample(_FADING, rcond=0.1, hermitian=True), sample((0, 2))],
     refused=[sample((3,)), sample((2, 3), hermitian=True), sample(fixed([[np.nan]]))],
-    differs={"all": _NO_GRADIENT},
+    differs={"all": LINALG_GRADIENT},
 )
 
-_RANK: dict[str, Any] = {"result": "int64", "differentiable": False, "differs": {"all": _NEWER}}
+_RANK: dict[str, Any] = {"result": "int64", "differentiable": False, "differs": {"all": NEWER}}
 case(
     "_npi_matrix_rank",
     lambda a, tol, hermitian=False: np.linalg.matrix_rank(a, tol, hermitian),
@@ -84,10 +84,10 @@ case(
     samples=[
         sample(_TALL, (3,)),
         sample(_TALL, (3, 2)),
-        sample(fixed(_WIDE[0]), (2,)),
+        sample(fixed(WIDE[0]), (2,)),
         sample(_SINGULAR, (2,), rcond=0.01),
     ],
     refused=[sample(_TALL, (2,)), sample((2, 2, 2), (2,))],
     result=lambda dtype, **attrs: [dtype, dtype, "int64", dtype],
-    differs={"all": _NEWER},
+    differs={"all": NEWER},
 )

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import fixed, sample
+from remx.cases.notes import NEWER
 from remx.cases.optimizer.family import PREPARED, SIGNED, SQUARED, Update, clipped, multi, single
 
 BETAS = {"beta1": 0.75, "beta2": 0.875, "epsilon": 0.125}
 EXACT_ATTRIBUTES = {"float64": "A float64 step uses its attributes as given; MXNet rounded them to float32."}
-ONLY_IN_2: dict[str, Any] = {"differs": {"all": "This operator is new in MXNet 2.0."}}
+ONLY_IN_2: dict[str, Any] = {"differs": {"all": NEWER}}
 
 
 def _adam(

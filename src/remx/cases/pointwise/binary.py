@@ -19,6 +19,7 @@ from remx.cases.model import (
     sample,
     values,
 )
+from remx.cases.notes import NO_GRADIENT
 
 _SPECIAL = np.array([0.0, 1, -1, 0.5, -3, 300, 1e30, np.inf, -np.inf, np.nan])
 _BROADCASTS = [((2, 1, 3), (4, 1)), ((3, 17), (17,)), ((), (3,)), ((0, 1), (1, 3)), ((600, 2), (1, 2))]
@@ -54,7 +55,7 @@ def _binary(
 
     def gradient(head: Any, x: Any, y: Any) -> Any:
         assert slopes is not None
-        return [_summed_to(head * slope, side.shape) for slope, side in zip(slopes(x, y), (x, y))]
+        return [summed_to(head * slope, side.shape) for slope, side in zip(slopes(x, y), (x, y))]
 
     for name in (elementwise, broadcast):
         samples = array_samples(left, right, name is broadcast) + [sample(*pair) for pair in extra]
@@ -81,7 +82,8 @@ def _binary(
         )
 
 
-def _summed_to(gradient: Any, shape: tuple[int, ...]) -> Any:
+def summed_to(gradient: Any, shape: tuple[int, ...]) -> Any:
+    """The gradient of an operand of `shape` that was broadcast."""
     gradient = gradient.sum(tuple(range(gradient.ndim - len(shape))))
     return gradient.sum(tuple(axis for axis, size in enumerate(shape) if size == 1), keepdims=True)
 
@@ -139,7 +141,7 @@ case(
     samples=array_samples({}, {}, False),
     refused=[sample((2,), (1,))],
     dtypes=NUMBERS,
-    differs={"float32": "MXNet has no gradient for this operator; remx has."},
+    differs={"float32": NO_GRADIENT},
 )
 case(
     "add_n",

@@ -7,28 +7,12 @@ import numpy as np
 from scipy import special
 
 from remx.cases.model import ALL, FLOATS, INTEGERS, NUMBERS, Sample, case, fixed, sample, values
+from remx.cases.notes import NEWER
 
 EXTREMES = [
-    0.0,
-    -0.0,
-    1e-30,
-    -1e-30,
-    1e-6,
-    -1e-6,
-    1,
-    -1,
-    20.5,
-    -20.5,
-    80,
-    -80,
-    89,
-    -104,
-    720,
-    -720,
-    60000,
-    -60000,
-]
-EXTREMES += [1e20, -1e20, 3e38, -3e38, np.inf, -np.inf, np.nan]
+    0.0, -0.0, 1e-30, -1e-30, 1e-6, -1e-6, 1, -1, 20.5, -20.5, 80, -80, 89, -104, 720, -720, 60000, -60000,
+    1e20, -1e20, 3e38, -3e38, np.inf, -np.inf, np.nan,
+]  # fmt: skip
 BIG_INTEGERS = [2**24 + 1, -(2**24) - 1, 2**53 + 1, -(2**53) - 1]
 
 
@@ -189,5 +173,5 @@ case(
         sample(fixed([-2.25, -0.75, 0.25, 300])),
     ],
     refused=[sample(values(2, dtype="int32"))],
-    differs={"all": "MXNet has this operator from 2.0 on."},
+    differs={"all": NEWER},
 )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import ALL, case, constant, fixed, sample
+from remx.cases.notes import NEWER
 from remx.cases.random.statistics import assert_follows, assert_share, assert_uncorrelated
 
 
@@ -87,7 +88,7 @@ for _name in ("_sample_multinomial", "_sample_categorical"):
         ],
         verify=_categories,
         result=lambda checked, dtype="int32", get_prob=False, shape=(): [dtype, checked][: 1 + get_prob],
-        differs={"all": "MXNet has this operator from 2.0 on."} if _name == "_sample_categorical" else {},
+        differs={"all": NEWER} if _name == "_sample_categorical" else {},
     )
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import scipy.stats
 
 from remx.cases.model import case, constant, sample
+from remx.cases.notes import NEWER
 from remx.cases.random.statistics import assert_follows, assert_uncorrelated
 
 _DRAWS = 6000
 _HALF_ROUNDING = 2**-10
-_NEWER = "MXNet has this operator from 2.0 on."
 
 
 def _check(law: Callable[..., Any], draws: Any, *parameters: Any, **named: Any) -> None:
@@ -52,7 +52,7 @@ def _family(
     bad_arrays: Sequence[Any] = (),
     newer: bool = False,
 ) -> None:
-    common: dict[str, Any] = {"differentiable": False, "differs": {"all": _NEWER} if newer else {}}
+    common: dict[str, Any] = {"differentiable": False, "differs": {"all": NEWER} if newer else {}}
     case(
         f"_random_{name}",
         None,

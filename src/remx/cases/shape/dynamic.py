@@ -1,7 +1,7 @@
 """Reshaping to a shape that is itself computed."""
 
 from remx.cases.model import ALL, case, constant, sample
-from remx.cases.random.distributions import _NEWER
+from remx.cases.notes import NEWER
 
 _SHAPES = {(4, 3): (4, 3), (0, -1): (2, 6), (-3, -2): (6, 2)}
 
@@ -11,5 +11,5 @@ case(
     samples=[sample((2, 3, 2), constant(codes, "int32")) for codes in _SHAPES],
     refused=[sample((2, 3), constant([4], "int32")), sample((2, 3), constant([[6]], "int32"))],
     dtypes=ALL,
-    differs={"all": _NEWER},
+    differs={"all": NEWER},
 )

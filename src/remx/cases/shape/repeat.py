@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import ALL, FLOATS, case, sample, values
+from remx.cases.notes import NEGATIVE_AXIS
 
 
 def _stretched(x: Any, axes: Any, sizes: Any) -> Any:
@@ -32,9 +33,7 @@ case(
     samples=[
         sample((2, 1), axis=1, size=3),
         sample((1, 2, 1), axis=(2, 0), size=(3, 2)),
-        sample((2, 1), axis=-1, size=3).but(
-            differs="MXNet refuses a negative axis; remx counts it from the end."
-        ),
+        sample((2, 1), axis=-1, size=3).but(differs=NEGATIVE_AXIS),
         sample((2, 1)),
         sample((0, 1), axis=1, size=3),
     ],

@@ -6,7 +6,7 @@ import numpy as np
 
 from remx.cases.model import ALL, case, sample, values
 
-# The shape of the input, the attributes, and the shape that they mean, worked out by hand.
+# The shape of the input, the attributes, and the shape that they mean.
 _RESHAPES: list[tuple[Any, dict[str, Any], Any]] = [
     ((2, 3, 2), {"shape": (4, 3)}, (4, 3)),
     ((2, 3, 2), {"shape": (0, -1)}, (2, 6)),

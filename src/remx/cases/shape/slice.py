@@ -3,6 +3,7 @@
 from typing import Any
 
 from remx.cases.model import ALL, NUMBERS, case, sample, values
+from remx.cases.notes import NO_GRADIENT
 
 
 def _index(begin: Any, end: Any, step: Any = None) -> Any:
@@ -40,8 +41,6 @@ def _assigned(x: Any, part: Any, **window: Any) -> Any:
     return out
 
 
-_NO_GRADIENT = "MXNet has no gradient for this operator; remx has."
-
 case(
     "_slice_assign",
     _assigned,
@@ -51,7 +50,7 @@ case(
         *(sample((3, 4), (1, 1), **window) for window in _BAD_WINDOWS),
     ],
     dtypes=ALL,
-    differs={"float32": _NO_GRADIENT},
+    differs={"float32": NO_GRADIENT},
 )
 
 case(
@@ -63,7 +62,7 @@ case(
     ],
     refused=[sample((3, 4), **window) for window in _BAD_WINDOWS],
     dtypes=ALL,
-    differs={"float32": _NO_GRADIENT},
+    differs={"float32": NO_GRADIENT},
 )
 
 case(

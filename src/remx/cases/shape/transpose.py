@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import ALL, case, sample
-
-_NEGATIVE = "MXNet refuses a negative axis; remx counts it from the end."
+from remx.cases.notes import NEGATIVE_AXIS
 
 case(
     "transpose",
@@ -14,7 +13,7 @@ case(
     samples=[
         sample((2, 3, 4)),
         sample((2, 3, 4), axes=(1, 2, 0)),
-        sample((2, 3, 2), axes=(-1, 0, 1)).but(differs=_NEGATIVE),
+        sample((2, 3, 2), axes=(-1, 0, 1)).but(differs=NEGATIVE_AXIS),
         sample(()),
         sample((0, 2)),
     ],
@@ -36,7 +35,7 @@ case(
     samples=[
         sample((2, 3, 2), axis=1),
         sample((2, 3, 2), axis=(0, 2)),
-        sample((2, 3), axis=-1).but(differs=_NEGATIVE),
+        sample((2, 3), axis=-1).but(differs=NEGATIVE_AXIS),
         sample((0, 2), axis=1),
     ],
     refused=[sample((2, 3)), sample((2, 3), axis=2), sample((2, 3), axis=(1, 1))],

@@ -1,3 +1,5 @@
+"""DGL's operators on graphs."""
+
 from typing import Any
 
 import numpy as np
@@ -101,6 +103,7 @@ for _kind, _weights in (("uniform", []), ("non_uniform", [constant([0.1, 0.2, 0.
         refused=[
             sample(_GRAPH, *_weights, _ids(5)),
             sample(_GRAPH, *_weights, _ids(0, 1), max_num_vertices=1),
+            *(sample(_GRAPH, constant([1, -1, 1, 1, 1], "float32"), _ids(0)) for _ in _weights),
         ],
         verify=_verify_sample,
         result=lambda dtype, weights=_weights, **_: ["int64", "int64", *["float32"] * len(weights), "int64"],

@@ -1,4 +1,4 @@
-from typing import Any
+"""Pointwise operators that keep an array sparse."""
 
 import numpy as np
 
@@ -77,13 +77,9 @@ for _name, _sign in (("_scatter_plus_scalar", 1), ("_scatter_minus_scalar", -1))
     )
 
 
-def _quotient(lhs: Any, rhs: Any) -> Any:
-    return lhs / rhs
-
-
 case(
     "_scatter_elemwise_div",
-    _quotient,
+    np.divide,
     samples=[
         sample((2, 3), positive(2, 3)),
         giving(ROW_SPARSE, sample(holed(ROW_SPARSE, 4, 3), positive(4, 3))),

@@ -1,3 +1,5 @@
+"""Matrix products with sparse operands."""
+
 from remx.cases.model import fixed, sample
 from remx.cases.sparse.inputs import CSR, ROW_SPARSE, also, blank, giving, holed, stored
 

@@ -1,12 +1,14 @@
+"""Sums, means and norms over the stored values."""
+
 from typing import Any
 
 import numpy as np
 
 from remx.cases.model import FLOATS, case, sample
+from remx.cases.notes import ZERO_NORM
 from remx.cases.sparse.inputs import CSR, ROW_SPARSE, also, blank, by_rows, giving, holed
 
 _MATRIX, _ROWS = holed(CSR, 4, 5), holed(ROW_SPARSE, 4, 3)
-_ZERO_NORM = "MXNet's gradient where the norm is 0 is NaN; remx gives 0."
 
 for _name in ("sum", "mean", "norm"):
     _calls = [sample(x, axis=axis) for x in (_MATRIX, _ROWS) for axis in (None, 0, 1)]
@@ -14,7 +16,7 @@ for _name in ("sum", "mean", "norm"):
     _calls += [sample(holed(ROW_SPARSE, 4, 2, 3), axis=(1, 2))]
     for _call in _calls:
         _at_zero = _name == "norm" and (_call.attrs["axis"] not in (None, 0) or _call is _calls[-2])
-        also(_name, _call.but(dtypes=FLOATS, differs=_ZERO_NORM if _at_zero else None))
+        also(_name, _call.but(dtypes=FLOATS, differs=ZERO_NORM if _at_zero else None))
 also("sum", sample(_MATRIX, axis=0, exclude=True).but(dtypes=["float32", "int32"]))
 also("norm", sample(_MATRIX, ord=1).but(dtypes=FLOATS, gradient=False))
 

@@ -1,3 +1,5 @@
+"""Choosing and joining the rows of sparse arrays, and sparse embeddings."""
+
 from typing import Any
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""Changing an array's storage type, and counting what it stores."""
+
 import numpy as np
 
 from remx.cases.model import NUMBERS, case, sample

@@ -1,24 +1,27 @@
 """Deformable convolution, in which every tap of the kernel reads from a learned offset."""
 
+import math
 from typing import Literal, TypeAlias
 
 import torch
 from torch import Tensor
 
+from remx.ops.axes import require_filled
 from remx.ops.contrib.sampling import Taps, bilinear, edge_taps, padded_taps, sums, table_of
-from remx.registry import FLOATS, Attrs, Ints, NonNegative, Positive, ShapeSlot, op, require, same
+from remx.ops.nn.window import Window, check_layout, check_window, make_window
+from remx.registry import FLOATS, Attrs, NonNegative, Positive, ShapeSlot, op, require, same
 
 Sizes: TypeAlias = tuple[Positive, ...]
 Layout: TypeAlias = Literal["NCDHW", "NCHW", "NCW"]
 
 
-def _positions(offset: Tensor, kernel: Ints, stride: Ints, dilate: Ints, pad: Ints) -> list[Tensor]:
+def _positions(offset: Tensor, window: Window) -> list[Tensor]:
     """Where each tap reads, in y and in x, as (batch, height, width, kernel height, kernel width, groups)."""
-    shifts = offset.unflatten(1, (-1, *kernel, 2)).permute(4, 0, 5, 6, 2, 3, 1)
+    shifts = offset.unflatten(1, (-1, *window.kernel, 2)).permute(4, 0, 5, 6, 2, 3, 1)
     positions = []
-    for axis, (step, gap, margin) in enumerate(zip(stride or (1, 1), dilate or (1, 1), pad or (0, 0))):
+    for axis, (step, gap, margin) in enumerate(zip(window.stride, window.dilate, window.pad)):
         outputs, taps = (
-            torch.arange(size, device=offset.device) for size in (offset.shape[2 + axis], kernel[axis])
+            torch.arange(size, device=offset.device) for size in (offset.shape[2 + axis], window.kernel[axis])
         )
         regular = (outputs * step - margin)[:, None, None] + taps * gap
         positions.append((regular[..., None] if axis else regular[..., None, None]) + shifts[axis])
@@ -38,7 +41,12 @@ def _convolve(data: Tensor, rows: Taps, columns: Taps, weight: Tensor, bias: Ten
     return result if bias is None else result + bias[:, None, None]
 
 
-@op("_contrib_DeformableConvolution", dtypes=same(FLOATS), omit={"bias": "no_bias"})
+@op(
+    "_contrib_DeformableConvolution",
+    "_npx_deformable_convolution",
+    dtypes=same(FLOATS),
+    omit={"bias": "no_bias"},
+)
 def deformable_convolution(
     data: Tensor,
     offset: Tensor,
@@ -63,12 +71,17 @@ def deformable_convolution(
     """
     rows, columns = (
         edge_taps(at, size, (at >= 0) & (at < size))
-        for at, size in zip(_positions(offset, kernel, stride, dilate, pad), data.shape[2:])
+        for at, size in zip(_positions(offset, make_window(kernel, stride, pad, dilate)), data.shape[2:])
     )
     return _convolve(data, rows, columns, weight, bias)
 
 
-@op("_contrib_ModulatedDeformableConvolution", dtypes=same(FLOATS), omit={"bias": "no_bias"})
+@op(
+    "_contrib_ModulatedDeformableConvolution",
+    "_npx_modulated_deformable_convolution",
+    dtypes=same(FLOATS),
+    omit={"bias": "no_bias"},
+)
 def modulated_deformable_convolution(
     data: Tensor,
     offset: Tensor,
@@ -92,7 +105,9 @@ def modulated_deformable_convolution(
 
     The image is surrounded by zeros, so a tap fades out over the pixel beyond its edge.
     """
-    rows, columns = map(padded_taps, _positions(offset, kernel, stride, dilate, pad), data.shape[2:])
+    rows, columns = map(
+        padded_taps, _positions(offset, make_window(kernel, stride, pad, dilate)), data.shape[2:]
+    )
     scale = mask.unflatten(1, (-1, *kernel)).permute(0, 4, 5, 2, 3, 1)
     return _convolve(data, Taps(rows.pixels, rows.weights * scale[..., None]), columns, weight, bias)
 
@@ -106,36 +121,23 @@ def _shapes(
     out: ShapeSlot,
     attrs: Attrs,
 ) -> None:
-    kernel, filters, groups, shares = (
-        attrs.kernel,
-        attrs.num_filter,
-        attrs.num_group,
-        attrs.num_deformable_group,
-    )
-    window = kernel, attrs.stride or (1, 1), attrs.dilate or (1, 1), attrs.pad or (0, 0)
-    require(
-        set(map(len, window)) == {2} and attrs.layout in (None, "NCHW"),
-        f"needs 2-D NCHW, but kernel, stride, dilate and pad are {window} and layout is {attrs.layout}",
-    )
+    filters, groups, shares = attrs.num_filter, attrs.num_group, attrs.num_deformable_group
+    window = check_window(make_window(attrs.kernel, attrs.stride, attrs.pad, attrs.dilate))
+    require(window.rank == 2, f"kernel must have 2 sizes, but is {window.kernel}")
+    check_layout(attrs.layout, 2)
     data.require_rank(4)
+    require_filled(data)
     channels = data[1]
     require(
-        channels != 0 and not (filters % groups or (channels or 0) % groups or (channels or 0) % shares),
+        not (filters % groups or (channels or 0) % groups or (channels or 0) % shares),
         f"{channels} channels and {filters} filters do not fit {groups} groups, {shares} deformable",
     )
-    weight.unify((filters, channels and channels // groups, *kernel))
+    weight.unify((filters, channels and channels // groups, *window.kernel))
     if bias is not None:
         bias.unify((filters,))
-    sizes = []
-    for size, taps, step, gap, margin in zip((data[2], data[3]), *window):
-        room = None if size is None else size + 2 * margin - gap * (taps - 1) - 1
-        require(
-            room is None or (size and room >= 0),
-            f"the kernel {kernel} does not fit data of shape {data.dims}",
-        )
-        sizes.append(room if room is None else room // step + 1)
+    sizes = [size and window.count(axis, size) for axis, size in enumerate((data[2], data[3]))]
     out.unify((data[0], filters, *sizes))
-    offset.unify((out[0], 2 * shares * kernel[0] * kernel[1], out[2], out[3]))
+    offset.unify((out[0], 2 * shares * math.prod(window.kernel), out[2], out[3]))
     data.unify((offset[0], None, None, None))
 
 

@@ -71,12 +71,6 @@ def overlaps(first: Tensor, second: Tensor) -> Tensor:
     return pairwise(planes_of(first), planes_of(second))
 
 
-def ranks(counts: Tensor) -> tuple[Tensor, Tensor]:
-    """For runs of these lengths laid end to end: the run that each item is in, and its place there."""
-    run = torch.repeat_interleave(counts)
-    return run, torch.arange(len(run), device=run.device) - (counts.cumsum(0) - counts)[run]
-
-
 def greedy_match(scores: Tensor, allowed: Tensor) -> Tensor:
     """For each row of (batch, rows, columns) scores its column or -1, taking the best free pair each time.
 

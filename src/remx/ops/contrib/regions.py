@@ -10,8 +10,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from remx.ops.contrib.geometry import ranks
+from remx.ops.axes import require_filled
 from remx.ops.contrib.sampling import Taps, bilinear, edge_taps, sums, table_of
+from remx.ops.index.positions import ranks
 from remx.registry import FLOATS, Attrs, Ints, NonNegative, Positive, ShapeSlot, op, require, same
 
 _POINTS_AT_ONCE = 2**20
@@ -237,7 +238,7 @@ def deformable_psroi_pooling(
 def _pooled_shape(data: ShapeSlot, rois: ShapeSlot, out: ShapeSlot, fields: int, size: Ints) -> None:
     require(len(size) == 2, f"pooled_size must be (height, width), but is {size}")
     data.require_rank(4)
-    require(0 not in (data[1], data[2], data[3]), f"the images are empty: data has shape {data.dims}")
+    require_filled(data)
     rois.unify((None, fields))
     out.unify((rois[0], None, *size))
 

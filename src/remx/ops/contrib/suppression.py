@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from remx.ops.contrib.geometry import aligned_overlaps, pairwise, planes_of, ranks
+from remx.ops.contrib.geometry import aligned_overlaps, pairwise, planes_of
+from remx.ops.index.positions import ranks
 
 _LARGEST_TILE = 64
 _PAIRS_AT_ONCE = 2**18  # keeps the temporaries in cache

@@ -15,7 +15,7 @@ from remx.core.errors import MXNetError
 from remx.registry import NonNegative, op, same
 
 # Those that OpenCV reads, and GIF. Pillow has others that would start outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "SUN", "GIF")
+FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "SUN", "GIF")
 # Larger images are left to Pillow, which refuses those that would only exhaust memory.
 _MOST_PLAIN_PIXELS = 1 << 26
 
@@ -45,7 +45,7 @@ def pixels_of(encoded: bytes, subject: str, flag: int, to_rgb: bool) -> Tensor:
         raise MXNetError("decoding images needs Pillow: pip install pillow") from error
     grey = flag == 0
     try:
-        image: Image.Image = Image.open(io.BytesIO(encoded), formats=_FORMATS)
+        image: Image.Image = Image.open(io.BytesIO(encoded), formats=FORMATS)
         if grey:
             image.draft("L", None)  # a JPEG holds the grey plane as it is
         image.load()
@@ -56,7 +56,7 @@ def pixels_of(encoded: bytes, subject: str, flag: int, to_rgb: bool) -> Tensor:
         image = image if image.mode == mode else image.convert(mode)
         pixels = bytearray(image.tobytes("raw", mode if grey or to_rgb else "BGR"))
     except Image.UnidentifiedImageError:
-        raise MXNetError(f"{subject} is not an image in one of the formats {', '.join(_FORMATS)}") from None
+        raise MXNetError(f"{subject} is not an image in one of the formats {', '.join(FORMATS)}") from None
     except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
         raise MXNetError(f"{subject} cannot be decoded: {error}") from error
     return torch.frombuffer(pixels, dtype=dtypes.uint8).view(image.height, image.width, -1)

@@ -43,10 +43,31 @@ def positions(
     return places.clamp(0, size - 1) if mode == "clip" else places % size
 
 
+def last_exact(dtype: DType) -> int:
+    """The number up to which `dtype` holds every position."""
+    return int(2 / torch.finfo(dtype).eps) if dtype.is_floating_point else torch.iinfo(dtype).max
+
+
 def stored_as(places: Tensor, dtype: DType, size: int) -> Tensor:
     """Positions below `size`, in `dtype`. One that it would turn into another position is refused."""
     result = places.to(dtype)
-    exact = 2 / torch.finfo(dtype).eps if dtype.is_floating_point else torch.iinfo(dtype).max
-    if size - 1 > exact and len(lost := places[result.long() != places]):
+    if size - 1 > last_exact(dtype) and len(lost := places[result.long() != places]):
         raise MXNetError(f"{dtypes.name(dtype)} cannot hold the position {int(lost[0])}; use a wider dtype")
     return result
+
+
+def ranks(counts: Tensor) -> tuple[Tensor, Tensor]:
+    """For runs of these lengths laid end to end: the run that each item is in, and its place there."""
+    run = torch.repeat_interleave(counts)
+    return run, torch.arange(len(run), device=run.device) - (counts.cumsum(0) - counts)[run]
+
+
+def last_writes(places: Tensor, size: int) -> Tensor | None:
+    """For each of a series of writes to `places` below `size`, the number of the last one to its place.
+
+    torch lets any of the writes to one place win, so all must carry the last values. The answer is None
+    if no place comes twice, except on a GPU, where finding that out would wait.
+    """
+    order = torch.arange(len(places), device=places.device)
+    last = order.new_empty(size).scatter_reduce_(0, places, order, "amax", include_self=False)[places]
+    return None if places.is_cpu and last.equal(order) else last

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from remx.ops.axes import at_least, tie_others
 from remx.ops.index.coordinates import flat_positions, gathered_shape
-from remx.ops.index.positions import positions
+from remx.ops.index.positions import last_writes, positions
 from remx.registry import ALL, NUMBERS, Attrs, NonNegative, ShapeSlot, op, same
 
 Sizes = tuple[NonNegative, ...]
@@ -15,11 +15,8 @@ def overwrite(table: Tensor, places: Tensor, rows: Tensor) -> Tensor:
     """table[places] = rows, in place."""
     if table.is_cpu and table.ndim == 1 and not rows.requires_grad:
         return table.scatter_(0, places, rows)  # one thread writes these, in order
-    order = torch.arange(len(places), device=places.device)
-    last = order.new_empty(len(table)).scatter_reduce_(0, places, order, "amax", include_self=False)[places]
-    if not places.is_cpu or not last.equal(order):
-        # torch lets any of the writes to one place win, so give them all the same values.
-        counts = (last == order).reshape(-1, *(1,) * (rows.ndim - 1))
+    if (last := last_writes(places, len(table))) is not None:
+        counts = (last == torch.arange(len(last), device=last.device)).reshape(-1, *(1,) * (rows.ndim - 1))
         rows = torch.where(counts, rows, rows.detach()[last])
     return table.index_copy_(0, places, rows)
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from remx.core import dtypes
 from remx.core.errors import InvalidIndexError, InvalidValueError
+from remx.ops.index.positions import last_writes
 
 _EVERYTHING = slice(None)
 
@@ -20,6 +21,7 @@ class Selection:
     basic: tuple[Any, ...]
     flipped: tuple[int, ...]
     advanced: tuple[Any, ...] | None
+    may_repeat: bool = True  # masks alone select no element twice
 
     def read(self, tensor: Tensor) -> Tensor:
         view = tensor[self.basic]
@@ -31,12 +33,13 @@ class Selection:
         return view[self.advanced]
 
     def write(self, tensor: Tensor, value: Tensor) -> None:
+        """tensor[key] = value. Of several values for one element, the last stays."""
         view = tensor[self.basic]
         staged = view.flip(self.flipped) if self.flipped else view
         if self.advanced is None:
             staged.copy_(fitted(value, staged.shape))
         else:
-            staged[self.advanced] = fitted(value, self._advanced_shape(view))
+            staged[self.advanced] = self._written(view, value)
         if self.flipped:
             view.copy_(staged.flip(self.flipped))
 
@@ -63,13 +66,25 @@ class Selection:
         both = torch.cat([tensor.reshape(-1), value.reshape(-1).to(tensor.device, tensor.dtype)])
         return self.origins(tensor, value).read(both)
 
-    def _advanced_shape(self, view: Tensor) -> torch.Size:
+    def _written(self, view: Tensor, value: Tensor) -> Tensor:
+        """`value` in the shape of the selection, and the same wherever that names an element again."""
         assert self.advanced is not None
         shape = next(item.shape for item in self.advanced if isinstance(item, Tensor))
         axes = [axis for axis, item in enumerate(self.advanced) if isinstance(item, Tensor)]
         rest = [size for axis, size in enumerate(view.shape) if axis not in axes]
         place = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
-        return torch.Size([*rest[:place], *shape, *rest[place:]])
+        value = fitted(value, torch.Size([*rest[:place], *shape, *rest[place:]]))
+        if not self.may_repeat or not value.numel() or not any(value.stride()[place : place + len(shape)]):
+            return value
+        flat, count = None, 1
+        for axis in axes:
+            size = view.shape[axis]
+            places = self.advanced[axis] % size
+            flat, count = places if flat is None else places.add_(flat, alpha=size), count * size
+        assert flat is not None
+        if (last := last_writes(flat.reshape(-1), count)) is None:
+            return value
+        return value.flatten(place, place + len(shape) - 1).index_select(place, last).view(value.shape)
 
 
 def fitted(value: Tensor, shape: torch.Size) -> Tensor:
@@ -142,7 +157,10 @@ def select(tensor: Tensor, items: Sequence[Any]) -> Selection:
             basic.append(_EVERYTHING)
             advanced.append(item)
         axis += _width(item)
-    return Selection(tuple(basic), tuple(flipped), _broadcast_together(advanced) if fancy else None)
+    may_repeat = any(isinstance(item, Tensor) and item.dtype is not dtypes.boolean for item in items)
+    return Selection(
+        tuple(basic), tuple(flipped), _broadcast_together(advanced) if fancy else None, may_repeat
+    )
 
 
 def _parted_by_ellipsis(items: Sequence[Any]) -> bool:

@@ -32,6 +32,12 @@ def one_per_matrix(matrices: ShapeSlot, out: ShapeSlot) -> None:
         out.unify(matrices.dims[:-2])
 
 
+def require_finite(name: str, matrices: Tensor) -> None:
+    require(
+        matrices.isfinite().all(), f"{name} must not hold NaN or inf"
+    )  # LAPACK may never return from those
+
+
 def triangle(matrices: Tensor, lower: bool) -> Tensor:
     return matrices.tril() if lower else matrices.triu()
 

@@ -40,7 +40,7 @@ def _sizes(projections: ShapeSlot, heads: int, parts: int) -> tuple[int | None, 
     return time, batch and batch * heads, features and features // parts
 
 
-@op("_contrib_interleaved_matmul_selfatt_qk", dtypes=same(FLOATS))
+@op("_contrib_interleaved_matmul_selfatt_qk", "_npx_interleaved_matmul_selfatt_qk", dtypes=same(FLOATS))
 def self_attention_scores(queries_keys_values: Tensor, *, heads: Positive) -> Tensor:
     """query · key / sqrt(width) for all pairs of steps: (batch * heads, time, time).
 
@@ -56,7 +56,11 @@ def _(queries_keys_values: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     out.unify((maps, time, time))
 
 
-@op("_contrib_interleaved_matmul_selfatt_valatt", dtypes=same(FLOATS))
+@op(
+    "_contrib_interleaved_matmul_selfatt_valatt",
+    "_npx_interleaved_matmul_selfatt_valatt",
+    dtypes=same(FLOATS),
+)
 def self_attention_values(queries_keys_values: Tensor, attention: Tensor, *, heads: Positive) -> Tensor:
     """The values, weighted by `attention` of shape (batch * heads, time, time): (time, batch, heads * width).
 
@@ -72,7 +76,7 @@ def _(queries_keys_values: ShapeSlot, attention: ShapeSlot, out: ShapeSlot, attr
     out.unify((time, queries_keys_values[1], features))
 
 
-@op("_contrib_interleaved_matmul_encdec_qk", dtypes=same(FLOATS))
+@op("_contrib_interleaved_matmul_encdec_qk", "_npx_interleaved_matmul_encdec_qk", dtypes=same(FLOATS))
 def cross_attention_scores(queries: Tensor, keys_values: Tensor, *, heads: Positive) -> Tensor:
     """query · key / sqrt(width) for all pairs of steps: (batch * heads, query time, key time).
 
@@ -89,7 +93,7 @@ def _(queries: ShapeSlot, keys_values: ShapeSlot, out: ShapeSlot, attrs: Attrs) 
     out.unify((maps, queries[0], time))
 
 
-@op("_contrib_interleaved_matmul_encdec_valatt", dtypes=same(FLOATS))
+@op("_contrib_interleaved_matmul_encdec_valatt", "_npx_interleaved_matmul_encdec_valatt", dtypes=same(FLOATS))
 def cross_attention_values(keys_values: Tensor, attention: Tensor, *, heads: Positive) -> Tensor:
     """The values, weighted by `attention`: (query time, batch, heads * width).
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.ops.nn.moments import without_overflow
+from remx.ops.nn.overflow import without_overflow
 from remx.registry import FLOATS, Attrs, Op, Positive, ShapeSlot, TypeRule, TypeSlot, equal, op, require
 
 Results = tuple[Tensor | None, ...]
@@ -111,7 +111,7 @@ def _by_batch(rows: Tensor, gamma: Tensor, beta: Tensor, *, eps: float) -> tuple
     return result, mean, unbiased * ((count - 1) / count) if count > 1 else torch.zeros_like(mean)
 
 
-@_declare("_contrib_BatchNormWithReLU")
+@_declare("_contrib_BatchNormWithReLU", "_npx_batch_norm_with_relu")
 def batch_norm_with_relu(
     data: Tensor,
     gamma: Tensor,
@@ -171,7 +171,7 @@ def _say_unsynchronized() -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
-@_declare("_contrib_SyncBatchNorm")
+@_declare("_contrib_SyncBatchNorm", "_npx_sync_batch_norm")
 def sync_batch_norm(
     data: Tensor,
     gamma: Tensor,

@@ -6,7 +6,9 @@ from typing import Literal, TypeAlias
 import torch
 from torch import Tensor
 
+from remx.ops.axes import require_filled
 from remx.ops.nn.window import (
+    Layout,
     Window,
     check_layout,
     check_window,
@@ -19,7 +21,6 @@ from remx.ops.nn.window import (
 )
 from remx.registry import FLOATS, Attrs, Ints, NonNegative, Positive, ShapeSlot, op, require, same
 
-Layout: TypeAlias = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"] | None
 Tuning: TypeAlias = Literal["fastest", "limited_workspace", "off"] | None
 
 
@@ -87,7 +88,7 @@ def deconvolution(
     spatial sizes directly, and replaces `pad` and `adj`.
     """
     window = make_window(kernel, stride, pad, dilate)
-    window, adj = _cropping(window, adj, target_shape, split_axes(data.shape, layout)[2])
+    window, adj = cropping(window, adj, target_shape, split_axes(data.shape, layout)[2])
     return _convolve(data, weight, bias, window, num_group, layout, adj)
 
 
@@ -140,7 +141,7 @@ def _uncropped(window: Window, sizes: Ints) -> list[int]:
     return [(size - 1) * window.stride[axis] + window.extent(axis) for axis, size in enumerate(sizes)]
 
 
-def _cropping(window: Window, adj: Ints, target_shape: Ints, sizes: Ints) -> tuple[Window, Ints]:
+def cropping(window: Window, adj: Ints, target_shape: Ints, sizes: Ints) -> tuple[Window, Ints]:
     """What a transposed convolution takes off both ends, and what it gives back at the far one."""
     if not any(target_shape):
         return window, adj if any(adj) else (0,) * window.rank
@@ -166,7 +167,7 @@ def _shared_shapes(
     out.unify(join_axes(data[0], attrs.num_filter, unknown, attrs.layout))
     assert data.dims is not None
     _, channels, sizes = split_axes(data.dims, attrs.layout)
-    require(0 not in (channels, *sizes), f"data has shape {data.dims}, but only its batch may be empty")
+    require_filled(data)
     for name, number in (("num_filter", attrs.num_filter), ("the number of channels", channels or 0)):
         require(
             number % attrs.num_group == 0, f"{name}, {number}, is no multiple of num_group, {attrs.num_group}"
@@ -205,7 +206,7 @@ def _(data: ShapeSlot, weight: ShapeSlot, bias: ShapeSlot | None, out: ShapeSlot
     known = tuple(size for size in sizes if size is not None)
     if len(known) < window.rank:
         return
-    window, adj = _cropping(window, attrs.adj, attrs.target_shape, known)
+    window, adj = cropping(window, attrs.adj, attrs.target_shape, known)
     require(
         all(extra < stride for extra, stride in zip(adj, window.stride)),
         f"adj must be less than stride {window.stride}, but the attributes make it {adj}",

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from remx.ops.axes import require_filled
 from remx.registry import FLOATS, Attrs, NonNegative, Positive, ShapeSlot, op, require, same
 
 
@@ -51,9 +52,7 @@ def _(data1: ShapeSlot, data2: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     require(attrs.kernel_size % 2, f"kernel_size must be odd, but is {attrs.kernel_size}")
     data1.require_rank(4)
     data1.unify(data2)
-    require(
-        0 not in (data1[1], data1[2], data1[3]), f"data1 has shape {data1.dims}; only its batch may be empty"
-    )
+    require_filled(data1)
     needed = attrs.kernel_size + 2 * (attrs.max_displacement - attrs.pad_size)
     sizes = (data1[2], data1[3])
     require(

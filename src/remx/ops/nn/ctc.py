@@ -16,6 +16,7 @@ from remx.registry import FLOATS, Attrs, ShapeSlot, op, require, same
     "ctc_loss",
     "_contrib_CTCLoss",
     "_contrib_ctc_loss",
+    "_npx_ctc_loss",
     dtypes=same(FLOATS, free=("label", "data_lengths", "label_lengths")),
     omit={
         "data_lengths": lambda attrs: not attrs.use_data_lengths,

@@ -8,7 +8,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from remx.ops.nn.moments import without_overflow
+from remx.ops.axes import at_least
+from remx.ops.nn.overflow import without_overflow
 from remx.registry import (
     FLOATS,
     Attrs,
@@ -77,14 +78,7 @@ def _by_groups(data: Tensor, gamma: Tensor, beta: Tensor, groups: int, eps: floa
     return without_overflow(normalize, data, gamma, beta)
 
 
-def _require_axes(data: ShapeSlot, least: int) -> None:
-    require(
-        data.ndim is None or data.ndim >= least,
-        f"data must have at least {least} axes, but has shape {data.dims}",
-    )
-
-
-@op("GroupNorm", dtypes=same(FLOATS), outputs=_outputs)
+@op("GroupNorm", "_npx_group_norm", dtypes=same(FLOATS), outputs=_outputs)
 def group_norm(
     data: Tensor,
     gamma: Tensor,
@@ -108,7 +102,7 @@ def group_norm(
 @group_norm.shapes
 def _(data: ShapeSlot, gamma: ShapeSlot, beta: ShapeSlot, out: list[ShapeSlot], attrs: Attrs) -> None:
     data.unify(out[0])
-    _require_axes(data, 3)
+    at_least(data, 3)
     gamma.unify(beta)
     for slot in out[1:]:
         slot.unify((data[0], attrs.num_groups))
@@ -121,7 +115,7 @@ def _(data: ShapeSlot, gamma: ShapeSlot, beta: ShapeSlot, out: list[ShapeSlot], 
             slot.unify((channels if slot.dims == (channels,) else attrs.num_groups,))
 
 
-@op("InstanceNorm", dtypes=same(FLOATS))
+@op("InstanceNorm", "_npx_instance_norm", dtypes=same(FLOATS))
 def instance_norm(data: Tensor, gamma: Tensor, beta: Tensor, *, eps: float = 1e-3) -> Tensor:
     """Normalize each channel of each sample of (batch, channels, *spatial), then scale and shift it."""
     return _by_groups(data, gamma, beta, data.shape[1], eps)[0]
@@ -130,7 +124,7 @@ def instance_norm(data: Tensor, gamma: Tensor, beta: Tensor, *, eps: float = 1e-
 @instance_norm.shapes
 def _(data: ShapeSlot, gamma: ShapeSlot, beta: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     data.unify(out)
-    _require_axes(data, 3)
+    at_least(data, 3)
     require(data[1] != 0, "data has no channels")
     for slot in (gamma, beta):
         slot.unify((data[1],))
@@ -157,7 +151,7 @@ def l2_normalization(
 @l2_normalization.shapes
 def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     data.unify(out)
-    _require_axes(data, {"instance": 1, "channel": 2, "spatial": 3}[attrs.mode])
+    at_least(data, {"instance": 1, "channel": 2, "spatial": 3}[attrs.mode])
 
 
 @cache

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from remx.ops.nn.convolution import Layout
+from remx.ops.axes import require_filled
 from remx.ops.nn.window import (
+    Layout,
     Window,
     check_layout,
     check_window,
@@ -121,7 +122,7 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     require(3 <= len(data.dims) <= 5, f"data must have 3, 4 or 5 axes, but has shape {data.dims}")
     check_layout(layout, len(data.dims) - 2)
     batch, channels, sizes = split_axes(data.dims, layout)
-    require(0 not in (channels, *sizes), f"data has shape {data.dims}, but only its batch may be empty")
+    require_filled(data)
     counts = [
         1 if attrs.global_pool else size and _count(window, axis, size, convention)
         for axis, size in enumerate(sizes)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from remx.ops.axes import require_filled
 from remx.ops.shortcuts import Shortcuts
 from remx.registry import FLOATS, Attrs, Ints, NonNegative, Positive, ShapeSlot, op, require, same
 
@@ -74,10 +75,7 @@ def _(data: list[ShapeSlot], out: ShapeSlot, attrs: Attrs) -> None:
         data = data[:1]
     for part in data:
         part.require_rank(4)
-        require(
-            0 not in (part[1], part[2], part[3]),
-            f"{part.name} has shape {part.dims}; only its batch may be empty",
-        )
+        require_filled(part)
     height, width = data[0][2], data[0][3]
     out.unify((None, None, height and height * attrs.scale, width and width * attrs.scale))
     summed = attrs.multi_input_mode == "sum" or len(data) == 1
@@ -95,13 +93,14 @@ def _(data: list[ShapeSlot], out: ShapeSlot, attrs: Attrs) -> None:
 
 
 def _resized_shapes(data: ShapeSlot, out: ShapeSlot, sizes: Sequence[int | None]) -> None:
-    require(0 not in (data[1], data[2], data[3]), f"data has shape {data.dims}; only its batch may be empty")
+    require_filled(data)
     require(all(size is None or size > 0 for size in sizes), f"the output's size would be {tuple(sizes)}")
     out.unify((data[0], data[1], *sizes))
     data.unify((out[0], out[1], None, None))
 
 
-def _pair(output_size: Ints) -> tuple[int, int]:
+def adaptive_size(output_size: Ints) -> tuple[int, int]:
+    """The height and width that adaptive pooling is asked for."""
     require(len(output_size) <= 2, f"output_size must have at most two sizes, but is {output_size}")
     return (output_size[0], output_size[-1]) if output_size else (1, 1)
 
@@ -112,13 +111,13 @@ def adaptive_average_pooling(data: Tensor, *, output_size: Ints = ()) -> Tensor:
 
     Of n outputs along an axis, number i averages from floor(i * size / n) up to ceil((i + 1) * size / n).
     """
-    return functional.adaptive_avg_pool2d(data, _pair(output_size))
+    return functional.adaptive_avg_pool2d(data, adaptive_size(output_size))
 
 
 @adaptive_average_pooling.shapes
 def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     data.require_rank(4)
-    _resized_shapes(data, out, _pair(attrs.output_size))
+    _resized_shapes(data, out, adaptive_size(attrs.output_size))
 
 
 def _resized(size: int, given: int, scale: float | None, mode: str) -> int:

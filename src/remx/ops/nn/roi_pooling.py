@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from remx.ops.index.positions import ranks
 from remx.registry import FLOATS, Attrs, Ints, ShapeSlot, op, require, same
 
 _FAR = 2**30  # beyond any feature map, and safe to turn into an integer
@@ -42,8 +43,7 @@ def roi_pooling(data: Tensor, rois: Tensor, *, pooled_size: Ints, spatial_scale:
     areas = ((heights * present[:, None])[:, :, None] * widths[:, None]).flatten()
     origins = (((image[:, None] * height + rows) * width)[:, :, None] + columns[:, None]).flatten()
     offsets = areas.cumsum(0) - areas
-    owner = torch.repeat_interleave(areas)
-    place = torch.arange(len(owner), device=data.device) - offsets[owner]
+    owner, place = ranks(areas)
     span = widths[:, None].expand(shape[:3]).flatten()[owner]
     pixels = origins[owner] + place // span * width + place % span
     table = data.movedim(1, 3).reshape(-1, channels).contiguous()

@@ -53,8 +53,8 @@ def _logits(data: Tensor, axis: int, temperature: float | None, dtype: ResultTyp
         data = data.double()
     if temperature is None or temperature == 1 or not data.numel():
         return data
-    if 0 < temperature < 1:  # dividing first could overflow
-        data = data - data.detach().amax(axis, keepdim=True)
+    if abs(temperature) < 1:  # dividing first could overflow
+        data = data - (torch.amax if temperature > 0 else torch.amin)(data.detach(), axis, keepdim=True)
     return data / temperature
 
 

@@ -1,14 +1,15 @@
-"""The geometry that convolution and pooling share: a window sliding over one to three spatial axes."""
+"""The geometry that convolution and pooling share: a window sliding over the spatial axes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 from torch import Tensor
 
 from remx.registry import Ints, require
 
 T = TypeVar("T")
+Layout: TypeAlias = Literal["NCW", "NCHW", "NCDHW", "NWC", "NHWC", "NDHWC"] | None
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,10 @@ def make_window(kernel: Ints, stride: Ints = (), pad: Ints = (), dilate: Ints = 
     return Window(kernel, stride or (1,) * rank, pad or (0,) * rank, dilate or (1,) * rank)
 
 
-def check_window(window: Window) -> Window:
-    require(1 <= window.rank <= 3, f"kernel must have 1, 2 or 3 sizes, but is {window.kernel}")
+def check_window(window: Window, any_rank: bool = False) -> Window:
+    """`window`, if its fields fit each other. Unless `any_rank`, it may have at most three axes."""
+    require(window.rank, "kernel must hold at least one size")
+    require(any_rank or window.rank <= 3, f"kernel must have 1, 2 or 3 sizes, but is {window.kernel}")
     for name, values in vars(window).items():
         require(
             len(values) == window.rank, f"{name} is {values}, but kernel {window.kernel} needs one per axis"

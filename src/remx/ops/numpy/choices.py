@@ -9,7 +9,7 @@ from remx.core import dtypes
 from remx.core.context import Context
 from remx.ops.axes import at_least
 from remx.ops.random.choices import randint
-from remx.ops.random.family import check
+from remx.ops.random.family import check, not_negative, positive
 from remx.registry import (
     ALL,
     NUMBERS,
@@ -59,7 +59,7 @@ def choice(
         return torch.zeros(size or (), dtype=dtypes.int64, device=device)
     if weighted:
         odds = arrays[-1].double()
-        check("p", odds, "at least 0", lambda x: x >= 0)
+        not_negative("p", odds)
         require(odds.count_nonzero() >= (1 if replace else count), "p has too few entries above 0")
         drawn = torch.multinomial(odds, count, replace, generator=generator)
     elif replace:
@@ -116,7 +116,7 @@ def multinomial(
     odds = torch.tensor(pvals, dtype=dtypes.float64, device=device) if a is None else a.double()
     if not len(odds):
         return odds.new_zeros((*(size or ()), 0))
-    check("pvals", odds, "at least 0", lambda x: x >= 0)
+    not_negative("pvals", odds)
     rest = 1 - odds[:-1].sum(0, keepdim=True)
     slack = torch.finfo(a.dtype).eps if a is not None and a.is_floating_point() else 0
     check("the sum of pvals without the last", 1 - rest, "at most 1", lambda x: x <= 1 + max(slack, 1e-12))
@@ -142,8 +142,8 @@ def multinomials(
 ) -> Tensor:
     """For each `n` and row of `p`, draws of `shape`: how often each category comes up in that many trials."""
     check("n", n, "a whole number, at least 0", lambda x: (x >= 0) & (x % 1 == 0))
-    check("p", p, "at least 0", lambda x: x >= 0)
-    check("the sum of a row of p", p.sum(-1), "positive", lambda x: x > 0)
+    not_negative("p", p)
+    positive("the sum of a row of p", p.sum(-1))
     aligned = (*n.shape, *(1,) * len(shape))
     trials = n.double().reshape(aligned).expand((*n.shape, *shape))
     return _counts(trials, p.double().reshape(*aligned, p.shape[-1]), generator)

@@ -1,6 +1,5 @@
-"""The operators of `npx` that have no classic form, and the `npx` names that 2.0 gave to classic ones."""
+"""The operators of `npx` that have no classic form."""
 
-import importlib
 import math
 
 import torch
@@ -9,41 +8,9 @@ from torch import Tensor
 from remx.core import dtypes
 from remx.core.errors import InvalidValueError
 from remx.core.shapes import broadcast, describe
-from remx.ops.cast import amp_cast, amp_multicast
 from remx.ops.index.coordinates import flat_positions
 from remx.ops.index.scatter import overwrite
-from remx.registry import ALL, NUMBERS, Attrs, ShapeSlot, lookup, op, register, require, same
-
-# Module -> operator -> its name in `npx`.
-_NAMES = {
-    "contrib.deformable": {
-        "_contrib_DeformableConvolution": "deformable_convolution",
-        "_contrib_ModulatedDeformableConvolution": "modulated_deformable_convolution",
-    },
-    "nn.attention": {
-        f"_contrib_interleaved_matmul_{part}": f"interleaved_matmul_{part}"
-        for part in ("selfatt_qk", "selfatt_valatt", "encdec_qk", "encdec_valatt")
-    },
-    "nn.batch_norm": {
-        "_contrib_BatchNormWithReLU": "batch_norm_with_relu",
-        "_contrib_SyncBatchNorm": "sync_batch_norm",
-    },
-    "nn.ctc": {"CTCLoss": "ctc_loss"},
-    "nn.normalization": {"GroupNorm": "group_norm", "InstanceNorm": "instance_norm"},
-    "pointwise.activation": {"softsign": "softsign"},
-    "pointwise.binary": {"add_n": "add_n", "broadcast_greater": "broadcast_greater"},
-    "pointwise.unary": {
-        "BlockGrad": "stop_gradient",
-        "_contrib_round_ste": "round_ste",
-        "_contrib_sign_ste": "sign_ste",
-    },
-}
-for _module, _operators in _NAMES.items():
-    importlib.import_module(f"remx.ops.{_module}")
-    for _classic, _name in _operators.items():
-        register(lookup(_classic), f"_npx_{_name}")
-register(amp_cast, "_npi_amp_cast")
-register(amp_multicast, "_npi_amp_multicast")
+from remx.registry import ALL, NUMBERS, Attrs, ShapeSlot, op, require, same
 
 
 @op("_npx_constraint_check", dtypes=same([dtypes.boolean]), differentiable=False)

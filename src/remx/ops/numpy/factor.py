@@ -8,7 +8,7 @@ from torch import Tensor
 
 from remx.ops.axes import at_least, numbered_outputs
 from remx.ops.linalg.factor import potrf, syevd
-from remx.ops.linalg.matrices import square
+from remx.ops.linalg.matrices import require_finite, square
 from remx.registry import FLOATS, NUMBERS, Attrs, ShapeSlot, TypeRule, TypeSlot, op, require, same
 
 Triangle: TypeAlias = Literal["L", "U"]
@@ -22,10 +22,6 @@ def cholesky(A: Tensor, *, lower: bool = True) -> Tensor:
     return factor
 
 
-def _require_finite(A: Tensor) -> None:
-    require(A.isfinite().all(), "A must not hold NaN or inf")  # LAPACK may never return from those
-
-
 @op("_npi_svd", dtypes=_FLOATS, outputs=numbered_outputs(3))
 def svd(A: Tensor) -> tuple[Tensor, ...]:
     """U, the falling singular values S, and V, for which U @ diag(S) @ V = A.
@@ -33,7 +29,7 @@ def svd(A: Tensor) -> tuple[Tensor, ...]:
     For A of (m, n) and k = min(m, n), U is (m, k) and V is (k, n). The largest element of each row of V is
     positive.
     """
-    _require_finite(A)
+    require_finite("A", A)
     left, values, right = torch.linalg.svd(A, full_matrices=False)
     if not right.numel():
         return left, values, right
@@ -71,7 +67,7 @@ _EIGEN = TypeRule(NUMBERS, _eigen_types)  # these alone take integers, as in MXN
 
 
 def _floats(A: Tensor) -> Tensor:
-    _require_finite(A)
+    require_finite("A", A)
     return A if A.is_floating_point() else A.double()
 
 

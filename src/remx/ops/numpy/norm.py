@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from remx.ops.axes import distinct_axes
+from remx.ops.linalg.matrices import require_finite
 from remx.ops.numpy.promotion import floating, promoting
 from remx.registry import NUMBERS, Attrs, Ints, Shape, op, require
 
@@ -35,7 +36,7 @@ def _vector_norm(x: Tensor, order: float, axes: Ints) -> Tensor:
 
 def _matrix_norm(x: Tensor, order: float, axes: Ints, nuclear: bool) -> Tensor:
     if nuclear or abs(order) == 2:
-        require(x.isfinite().all(), "data must not hold NaN or inf")
+        require_finite("data", x)
         values = torch.linalg.svdvals(x.movedim(axes, (-2, -1)))
         return values.sum(-1) if nuclear else _extreme(values, (-1,), order > 0)
     summed, compared = axes if abs(order) == 1 else axes[::-1]

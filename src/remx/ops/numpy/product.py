@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import zip_longest
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -132,7 +131,7 @@ def cross(a: Tensor, b: Tensor, *, axisa: int = -1, axisb: int = -1, axisc: int 
 
 
 @cross.output_shape
-def _(a: Shape, b: Shape, attrs: Attrs) -> Any:
+def _(a: Shape, b: Shape, attrs: Attrs) -> list[int | None]:
     left, right = list(a), list(b)
     lengths = left.pop(normalize_axis(attrs.axisa, len(a))), right.pop(normalize_axis(attrs.axisb, len(b)))
     require(set(lengths) <= {2, 3}, f"the vectors must have 2 or 3 components, but have {lengths}")

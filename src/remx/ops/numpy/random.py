@@ -15,7 +15,7 @@ from remx.core import dtypes
 from remx.core.context import Context
 from remx.core.shapes import broadcast, describe
 from remx.ops.random import distributions
-from remx.ops.random.family import Draw, Value, check, described
+from remx.ops.random.family import Draw, Value, check, described, not_negative, positive
 from remx.ops.random.gamma import standard_gamma
 from remx.registry import ALL, FLOATS, NUMBERS, Attrs, DType, Ints, ShapeSlot, TypeRule, TypeSlot, op, require
 
@@ -83,14 +83,6 @@ def _declare(name: str, batched: bool = False, **options: Any) -> Callable[[Samp
     return declare
 
 
-def _not_negative(name: str, value: Value) -> None:
-    check(name, value, "finite and at least 0", lambda x: x >= 0)
-
-
-def _positive(name: str, value: Value) -> None:
-    check(name, value, "finite and positive", lambda x: x > 0)
-
-
 def _share(draw: Draw) -> Tensor:
     """Uniform noise strictly between 0 and 1, so that its logarithms are finite."""
     return draw.empty().uniform_(generator=draw.generator).clamp_(min=torch.finfo(draw.working).eps / 4)
@@ -104,7 +96,9 @@ def _wait(draw: Draw) -> Tensor:
 @_declare("uniform", differentiable=False)
 @_declare("uniform_n", batched=True, differentiable=False)
 def uniform(draw: Draw, low: Value, high: Value) -> Tensor:
-    """Numbers spread evenly over [low, high)."""
+    """Numbers spread evenly from `low` up or down to `high`, which never comes up."""
+    if not isinstance(low, Tensor) and not isinstance(high, Tensor) and low > high:
+        return distributions.uniform(draw, -low, -high).neg_()
     return distributions.uniform(draw, low, high)
 
 
@@ -112,28 +106,28 @@ def uniform(draw: Draw, low: Value, high: Value) -> Tensor:
 @_declare("normal_n", batched=True)
 def normal(draw: Draw, loc: Value, scale: Value) -> Tensor:
     """Gaussian numbers with mean `loc` and standard deviation `scale`."""
-    _not_negative("scale", scale)
+    not_negative("scale", scale)
     return distributions.normal(draw) * scale + loc
 
 
 @_declare("logistic")
 def logistic(draw: Draw, loc: Value, scale: Value) -> Tensor:
     """Numbers whose distribution function is sigmoid((x - loc) / scale)."""
-    _not_negative("scale", scale)
+    not_negative("scale", scale)
     return _share(draw).logit_() * scale + loc
 
 
 @_declare("gumbel")
 def gumbel(draw: Draw, loc: Value, scale: Value) -> Tensor:
     """Numbers whose distribution function is exp(-exp(-(x - loc) / scale))."""
-    _not_negative("scale", scale)
+    not_negative("scale", scale)
     return _wait(draw).log_().neg_() * scale + loc
 
 
 @_declare("laplace")
 def laplace(draw: Draw, loc: Value, scale: Value) -> Tensor:
     """Numbers whose density falls as exp(-|x - loc| / scale)."""
-    _not_negative("scale", scale)
+    not_negative("scale", scale)
     share = _share(draw)
     return torch.where(share < 0.5, (2 * share).log(), -(2 - 2 * share).log()) * scale + loc
 
@@ -141,43 +135,43 @@ def laplace(draw: Draw, loc: Value, scale: Value) -> Tensor:
 @_declare("exponential")
 def exponential(draw: Draw, scale: Value = 1) -> Tensor:
     """Waiting times with mean `scale`."""
-    _not_negative("scale", scale)
+    not_negative("scale", scale)
     return _wait(draw) * scale
 
 
 @_declare("rayleigh")
 def rayleigh(draw: Draw, scale: Value = 1) -> Tensor:
     """Lengths of vectors of two Gaussian numbers with standard deviation `scale`."""
-    _not_negative("scale", scale)
+    not_negative("scale", scale)
     return _wait(draw).mul_(2).sqrt_() * scale
 
 
 @_declare("weibull")
 def weibull(draw: Draw, a: Value) -> Tensor:
     """Numbers whose distribution function is 1 - exp(-x**a)."""
-    _positive("a", a)
+    positive("a", a)
     return (_wait(draw).log_() / a).exp()
 
 
 @_declare("pareto")
 def pareto(draw: Draw, a: Value) -> Tensor:
     """Numbers whose distribution function is 1 - (1 + x)**-a."""
-    _positive("a", a)
+    positive("a", a)
     return (_wait(draw) / a).expm1()
 
 
 @_declare("powerd")
 def power(draw: Draw, a: Value) -> Tensor:
     """Numbers between 0 and 1 whose distribution function is x**a."""
-    _positive("a", a)
+    positive("a", a)
     return (_share(draw).log_() / a).exp()
 
 
 @_declare("gamma")
 def gamma(draw: Draw, shape: Value, scale: Value) -> Tensor:
     """Gamma numbers with mean shape * scale."""
-    _positive("shape", shape)
-    _not_negative("scale", scale)
+    positive("shape", shape)
+    not_negative("scale", scale)
     alpha = draw.spread(shape)
     noise = standard_gamma(fixed := alpha.detach(), draw.generator)
     if alpha.requires_grad:  # how a draw moves with the shape, if its quantile stays

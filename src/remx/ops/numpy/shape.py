@@ -46,7 +46,7 @@ def _decode(dims: Sizes, codes: Ints) -> Sizes:
         taken = dims[axis : axis + used]
         require(code >= _LEFT_OVER or len(taken) == used, f"the code {code} reads past the last axis")
         if code == _SPLIT:
-            sizes += classic._split(taken[0], tuple(pending[:2]))
+            sizes += classic.split_size(taken[0], tuple(pending[:2]))
             del pending[:2]
         elif code == _DROP:
             require(taken[0] in (1, None), f"the code -3 drops an axis of size 1, not of size {taken[0]}")
@@ -59,7 +59,7 @@ def _decode(dims: Sizes, codes: Ints) -> Sizes:
         axis += used
     if left_over is not None:
         require(product(sizes) != 0, f"-1 beside a size of 0 could be anything, in {codes}")
-        sizes[left_over] = classic._quotient(product(dims), product(sizes))
+        sizes[left_over] = classic.missing_size(product(dims), product(sizes))
     return tuple(sizes)
 
 
@@ -95,7 +95,7 @@ def _coded_shapes(a: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
         out.unify(None if size < 0 else size for size in attrs.newshape)
     if a.dims is not None:
         out.unify(_reshaped(a.dims, attrs.newshape, getattr(attrs, "reverse", False)))
-        classic._same_count(a, out)
+        classic.same_count(a, out)
 
 
 @reshape.shapes

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.core.shapes import broadcast
+from remx.core.shapes import Partial, broadcast
 from remx.ops.axes import at_least, distinct_axes, numbered_outputs
-from remx.ops.linalg.matrices import square
+from remx.ops.linalg.matrices import require_finite, square
 from remx.ops.numpy.promotion import alike, promoting
 from remx.registry import FLOATS, Attrs, Ints, Positive, Shape, ShapeSlot, TypeSlot, op, require, same
 
@@ -88,7 +88,7 @@ def _(a: Shape, b: Shape, attrs: Attrs) -> Shape:
 
 
 def _pseudoinverse(A: Tensor, rcond: Tensor | float, hermitian: bool) -> Tensor:
-    require(A.isfinite().all(), "A must not hold NaN or inf")
+    require_finite("A", A)
     cutoff = torch.as_tensor(rcond, dtype=A.dtype, device=A.device).detach()
     result: Tensor = torch.linalg.pinv(A, rtol=cutoff.expand(A.shape[:-2]), hermitian=hermitian)
     return result
@@ -106,7 +106,7 @@ def pinv_scalar_rcond(A: Tensor, *, rcond: float = 1e-15, hermitian: bool = Fals
     return _pseudoinverse(A, rcond, hermitian)
 
 
-def _batch_of(A: Shape, cutoff: Shape, hermitian: bool) -> Any:
+def _batch_of(A: Shape, cutoff: Shape, hermitian: bool) -> Partial:
     require(len(A) >= 2, f"the input must have at least 2 axes, but has shape {A}")
     require(not hermitian or A[-1] == A[-2], f"hermitian matrices must be square, but the shape is {A}")
     return broadcast(A[:-2], cutoff)
@@ -116,7 +116,7 @@ def _batch_of(A: Shape, cutoff: Shape, hermitian: bool) -> Any:
 def _pinv_shape(A: Shape, rcond: Shape, attrs: Attrs) -> Shape:
     batch = _batch_of(A, rcond, attrs.hermitian)
     require(batch == A[:-2], f"rcond of shape {rcond} cannot be broadcast to the batch {A[:-2]}")
-    return (*batch, A[-1], A[-2])
+    return (*A[:-2], A[-1], A[-2])
 
 
 @pinv_scalar_rcond.output_shape
@@ -125,7 +125,7 @@ def _(A: Shape, attrs: Attrs) -> Shape:
 
 
 def _singular_values(M: Tensor, hermitian: bool) -> Tensor:
-    require(M.isfinite().all(), "the matrix must not hold NaN or inf")
+    require_finite("the matrix", M)
     values: Tensor = torch.linalg.eigvalsh(M).abs() if hermitian else torch.linalg.svdvals(M)
     return values
 
@@ -156,12 +156,12 @@ def matrix_rank_none_tol(
 
 
 @matrix_rank.output_shape
-def _rank_shape(M: Shape, tol: Shape, attrs: Attrs) -> Any:
+def _rank_shape(M: Shape, tol: Shape, attrs: Attrs) -> Partial:
     return _batch_of(M, tol, attrs.hermitian) if len(M) >= 2 else ()
 
 
 @matrix_rank_none_tol.output_shape
-def _(M: Shape, attrs: Attrs) -> Any:
+def _(M: Shape, attrs: Attrs) -> Partial:
     return _rank_shape(M, (), attrs)
 
 

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from remx.ops.optimizer.family import Rule, Step, average_square, declare, prepared
 from remx.ops.optimizer.formula import UpdateFormula, blended, clipped
-from remx.registry import FLOATS, Attrs, Positive, ShapeSlot, equal, op, same
+from remx.registry import FLOATS, Attrs, Positive, ShapeSlot, equal, op, require, same
 from remx.scalar import functions as f
 from remx.scalar.expr import Expr
 
@@ -133,6 +133,7 @@ def ftrl(
     First `n` gains `g ** 2`, and `z` gains g less `weight / lr` times the growth of `sqrt(n)`.
     g is the rescaled and clipped gradient.
     """
+    require(lr, "lr must not be 0, since the step divides by it")
     slope = prepared(grad, rescale_grad, clip_gradient, weight)
     before = n.sqrt()
     after = n.addcmul_(slope, slope).sqrt()
@@ -162,6 +163,7 @@ def ftml(
     With g as `clip(rescale_grad * grad + wd * weight)`, first `v` moves towards `g ** 2`, and `z` towards g
     less `weight` times the excess of the new `d` over `beta1` times the old.
     """
+    require(lr, "lr must not be 0, since the step divides by it")
     slope = prepared(grad, rescale_grad, clip_grad, weight, wd)
     size = (average_square(v, slope, beta2) / (1 - beta2**t)).sqrt_().add_(epsilon)
     stiffness = size.mul_((1 - beta1**t) / lr)

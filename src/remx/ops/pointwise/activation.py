@@ -59,7 +59,7 @@ def _(x: Expr, y: Expr) -> Expr:
     return f.sigmoid(-x)
 
 
-@pointwise(dtypes=FLOATS)
+@pointwise("softsign", "_npx_softsign", dtypes=FLOATS)
 def softsign(data: Expr) -> Expr:
     """x / (1 + |x|)."""
     return where(f.equal(abs(data), math.inf), f.sign(data), data / (1 + abs(data)))

@@ -18,7 +18,9 @@ from remx.registry import (
     TypeSlot,
     broadcast_shape,
     equal,
+    lookup,
     pointwise,
+    register,
     same,
     same_shape,
 )
@@ -147,6 +149,7 @@ def _predicate(name: str, old_name: str, words: str, test: Callable[[Expr, Expr]
 equals = _predicate("equal", "Equal", "x == y", f.equal)
 not_equal = _predicate("not_equal", "Not_Equal", "x != y", f.not_equal)
 greater = _predicate("greater", "Greater", "x > y", lambda x, y: x > y)
+register(lookup("broadcast_greater"), "_npx_broadcast_greater")
 greater_equal = _predicate("greater_equal", "Greater_Equal", "x >= y", lambda x, y: x >= y)
 lesser = _predicate("lesser", "Lesser", "x < y", lambda x, y: x < y)
 lesser_equal = _predicate("lesser_equal", "Lesser_Equal", "x <= y", lambda x, y: x <= y)
@@ -160,7 +163,7 @@ logical_xor = _predicate(
 )
 
 
-@pointwise("add_n", "ElementWiseSum", count="num_args", exact=True)
+@pointwise("add_n", "ElementWiseSum", "_npx_add_n", count="num_args", exact=True)
 def add_n(*args: Expr, num_args: Positive) -> Expr:
     """The sum of any number of arrays of one shape."""
     return sum(args[1:], args[0])

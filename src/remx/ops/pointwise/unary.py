@@ -30,7 +30,7 @@ def unary(
 
 identity = unary("_copy identity", "A copy of x.", lambda x: x, lambda x, y: 1, dtypes=ALL, exact=True)
 block_grad = unary(
-    "BlockGrad stop_gradient",
+    "BlockGrad stop_gradient _npx_stop_gradient",
     "x, through which no gradient flows.",
     lambda x: x,
     None,
@@ -99,8 +99,14 @@ def rint(data: Expr) -> Expr:
     return where(data - whole > 0.5, whole + 1, where(data - whole <= -0.5, whole - 1, whole))
 
 
-unary("_contrib_round_ste", "round(x), with the gradient of x.", round_, lambda x, y: 1, exact=True)
-unary("_contrib_sign_ste", "sign(x), with the gradient of x.", sign, lambda x, y: 1, exact=True)
+unary(
+    "_contrib_round_ste _npx_round_ste",
+    "round(x), with the gradient of x.",
+    round_,
+    lambda x, y: 1,
+    exact=True,
+)
+unary("_contrib_sign_ste _npx_sign_ste", "sign(x), with the gradient of x.", sign, lambda x, y: 1, exact=True)
 
 
 @pointwise()

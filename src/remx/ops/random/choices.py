@@ -8,7 +8,8 @@ from torch import Tensor
 
 from remx.core import dtypes
 from remx.core.context import Context
-from remx.ops.random.family import requested_shape
+from remx.ops.creation import requested_shape
+from remx.ops.index.positions import last_exact
 from remx.ops.random.weighted import weighted_positions
 from remx.registry import (
     ALL,
@@ -116,7 +117,7 @@ def _(data: ShapeSlot, out: Sequence[ShapeSlot], attrs: Attrs) -> None:
     require(data.dims and data[-1] != 0, f"data needs a last axis of categories, but has shape {data.dims}")
     dtype = attrs.dtype
     if dtype is not dtypes.boolean:
-        largest = int(2 / torch.finfo(dtype).eps) if dtype.is_floating_point else torch.iinfo(dtype).max
+        largest = last_exact(dtype)
         require((data[-1] or 0) - 1 <= largest, f"{dtypes.name(dtype)} cannot number {data[-1]} categories")
     for slot in out:
         slot.unify((*data.dims[:-1], *attrs.shape))

@@ -6,22 +6,16 @@ Parameters given as arrays may lie on the edge of their range (a deviation or sc
 import torch
 from torch import Tensor
 
-from remx.ops.random.family import Draw, Value, check, distribution
+from remx.ops.random.family import Draw, Value, check, distribution, not_negative, positive
 from remx.ops.random.gamma import standard_gamma
 from remx.registry import require
 
 _LARGEST_RATE = 2.0**62  # ATen counts Poisson events in int64
 
 
-def _positive(name: str, value: Value) -> None:
-    if isinstance(value, Tensor):
-        _not_negative(name, value)
-    else:
-        check(name, value, "positive", lambda x: x > 0)
-
-
-def _not_negative(name: str, value: Value) -> None:
-    check(name, value, "finite and at least 0", lambda x: x >= 0)
+def _inside_range(name: str, value: Value) -> None:
+    """A number must be positive, and an array may also hold 0."""
+    (not_negative if isinstance(value, Tensor) else positive)(name, value)
 
 
 @distribution(aliases=["uniform"])
@@ -49,16 +43,19 @@ def uniform(draw: Draw, low: Value = 0, high: Value = 1) -> Tensor:
 def normal(draw: Draw, loc: Value = 0, scale: Value = 1) -> Tensor:
     """Gaussian numbers with the given mean and standard deviation."""
     if isinstance(loc, Tensor) or isinstance(scale, Tensor):
-        _not_negative("sigma", scale)
+        not_negative("sigma", scale)
         return draw.empty().normal_(generator=draw.generator).mul_(scale).add_(loc)
-    _positive("scale", scale)
+    _inside_range("scale", scale)
     return draw.empty().normal_(loc, scale, generator=draw.generator)
 
 
 @distribution()
 def exponential(draw: Draw, lam: Value = 1) -> Tensor:
     """Waiting times at the rate `lam`, so with mean 1 / lam."""
-    check("lam", lam, "positive", lambda x: x > 0)
+    if isinstance(lam, Tensor):
+        require((lam >= 0).all(), "lam must not be negative or NaN")  # a mean of 0 is the rate inf
+    else:
+        positive("lam", lam)
     # By inversion, which vectorizes; `exponential_` takes one logarithm at a time.
     return draw.empty().uniform_(generator=draw.generator).neg_().log1p_().div_(-lam)
 
@@ -66,8 +63,8 @@ def exponential(draw: Draw, lam: Value = 1) -> Tensor:
 @distribution()
 def gamma(draw: Draw, alpha: Value = 1, beta: Value = 1) -> Tensor:
     """Gamma numbers with shape `alpha` and scale `beta`, so with mean alpha * beta."""
-    _positive("alpha", alpha)
-    _positive("beta", beta)
+    _inside_range("alpha", alpha)
+    _inside_range("beta", beta)
     return standard_gamma(draw.spread(alpha), draw.generator).mul_(beta)
 
 
@@ -79,14 +76,14 @@ def _events(draw: Draw, rate: Value) -> Tensor:
 @distribution(aliases=["_npx_scalar_poisson"], sample_aliases=["_npx_tensor_poisson"])
 def poisson(draw: Draw, lam: Value = 1) -> Tensor:
     """Poisson counts with mean `lam`, as floats."""
-    _not_negative("lam", lam)
+    not_negative("lam", lam)
     return _events(draw, lam)
 
 
 @distribution(whole=["k"])
 def negative_binomial(draw: Draw, k: Value = 1, p: Value = 1) -> Tensor:
     """The number of failures before the `k`-th success, where a trial succeeds with probability `p`."""
-    _not_negative("k", k)
+    not_negative("k", k)
     check("p", p, "above 0 and at most 1", lambda x: (x > 0) & (x <= 1))
     return _events(draw, standard_gamma(draw.spread(k), draw.generator).mul_((1 - p) / p))
 
@@ -94,8 +91,8 @@ def negative_binomial(draw: Draw, k: Value = 1, p: Value = 1) -> Tensor:
 @distribution()
 def generalized_negative_binomial(draw: Draw, mu: Value = 1, alpha: Value = 1) -> Tensor:
     """Counts with mean `mu` and variance mu + alpha * mu**2. With `alpha` 0 they are Poisson counts."""
-    _not_negative("mu", mu)
-    _not_negative("alpha", alpha)
+    not_negative("mu", mu)
+    not_negative("alpha", alpha)
     # Below this dispersion the gamma factor is 1 to within rounding.
     concentration = 1 / draw.spread(alpha).clamp(min=torch.finfo(draw.working).eps ** 2)
     return _events(draw, standard_gamma(concentration, draw.generator).div_(concentration).mul_(mu))

@@ -16,7 +16,7 @@ from torch import Tensor
 from remx.core import dtypes
 from remx.core.context import Context
 from remx.core.errors import InvalidValueError
-from remx.core.shapes import from_edge
+from remx.ops.creation import requested_shape
 from remx.registry import (
     FLOATS,
     NUMBERS,
@@ -29,7 +29,6 @@ from remx.registry import (
     TypeSlot,
     equal,
     op,
-    require,
     same,
     same_shape,
 )
@@ -68,10 +67,12 @@ def check(name: str, value: Value, words: str, holds: Callable[[Any], Any]) -> N
         raise InvalidValueError(f"{name} must be {words}, but is {value}")
 
 
-def requested_shape(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:
-    """The shape rule of an operator without inputs. What the attribute leaves open, the graph may settle."""
-    require(min(attrs.shape or (0,)) >= -1, f"shape {attrs.shape} has a negative size")
-    outputs[0].unify(from_edge(attrs.shape, np_shape=not outputs[0].lifted))
+def not_negative(name: str, value: Value) -> None:
+    check(name, value, "finite and at least 0", lambda x: x >= 0)
+
+
+def positive(name: str, value: Value) -> None:
+    check(name, value, "finite and positive", lambda x: x > 0)
 
 
 def _per_parameter_shape(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:

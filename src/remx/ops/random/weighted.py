@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.ops.random.family import check
+from remx.ops.random.family import not_negative, positive
 from remx.ops.shortcuts import Shortcuts
 
 _MANY = 2**14
@@ -19,12 +19,12 @@ def weighted_positions(weights: Tensor, draws: int, generator: torch.Generator) 
     if draws == 1 and (chosen := Shortcuts.categorical(weights, points)) is not None:
         return chosen
     if rows and not weights.amin().item() >= 0:
-        check("data", weights, "finite and at least 0", lambda x: x >= 0)
+        not_negative("data", weights)
     edges = weights.to(dtypes.float64, copy=True).cumsum_(1)
     totals = edges[:, -1:].clone()
     if rows and not _are_usable(totals):
-        check("data", weights, "finite and at least 0", lambda x: x >= 0)
-        check("the sum of each row of data", totals, "positive", lambda x: x > 0)
+        not_negative("data", weights)
+        positive("the sum of each row of data", totals)
     return _reached(edges.div_(totals), points)
 
 

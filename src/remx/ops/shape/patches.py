@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import torch
@@ -10,72 +9,44 @@ from torch import Tensor
 
 from remx.core.shapes import product
 from remx.ops.axes import set_size, tie
+from remx.ops.nn.window import Window, check_window, make_window
 from remx.registry import FLOATS, Attrs, Ints, NonNegative, Positive, ShapeSlot, op, require, same
 
 Sizes: TypeAlias = tuple[Positive, ...]
 
 
-@dataclass(frozen=True)
-class _Sweep:
-    """How a window moves along one axis."""
-
-    kernel: int
-    stride: int
-    dilate: int
-    pad: int
-
-    @property
-    def span(self) -> int:
-        return self.dilate * (self.kernel - 1) + 1
-
-    def stops(self, size: int) -> int:
-        room = size + 2 * self.pad - self.span
-        require(
-            room >= 0, f"a window that spans {self.span} does not fit a size of {size} padded by {self.pad}"
-        )
-        return room // self.stride + 1
+def _window_of(attrs: Attrs) -> Window:
+    return check_window(make_window(attrs.kernel, attrs.stride, attrs.pad, attrs.dilate), any_rank=True)
 
 
-def _sweeps(kernel: Ints, stride: Ints, dilate: Ints, pad: Ints) -> list[_Sweep]:
-    ndim = len(kernel)
-    require(
-        ndim and all(len(values) in (0, ndim) for values in (stride, dilate, pad)),
-        f"stride {stride}, dilate {dilate} and pad {pad} must be as long as kernel {kernel}, or left out",
-    )
-    return list(map(_Sweep, kernel, stride or (1,) * ndim, dilate or (1,) * ndim, pad or (0,) * ndim))
+def _patches(padded: Tensor, window: Window) -> Tensor:
+    """A view of shape (N, C, *kernel, *windows)."""
+    rank = window.rank
+    for axis in range(rank):
+        padded = padded.unfold(2 + axis, window.extent(axis), window.stride[axis])[
+            ..., :: window.dilate[axis]
+        ]
+    return padded.permute(0, 1, *range(2 + rank, 2 + 2 * rank), *range(2, 2 + rank))
 
 
-def _sweeps_of(attrs: Attrs) -> list[_Sweep]:
-    return _sweeps(attrs.kernel, attrs.stride, attrs.dilate, attrs.pad)
-
-
-def _windows(padded: Tensor, sweeps: list[_Sweep]) -> Tensor:
-    """A view of shape (N, C, *kernel, *stops)."""
-    for axis, sweep in enumerate(sweeps, 2):
-        padded = padded.unfold(axis, sweep.span, sweep.stride)[..., :: sweep.dilate]
-    ndim = len(sweeps)
-    return padded.permute(0, 1, *range(2 + ndim, 2 + 2 * ndim), *range(2, 2 + ndim))
-
-
-def _bordered(data: Tensor, sweeps: list[_Sweep], sign: int) -> Tensor:
-    widths = [sign * sweep.pad for sweep in reversed(sweeps) for _ in range(2)]
+def _bordered(data: Tensor, window: Window, sign: int) -> Tensor:
+    widths = [sign * pad for pad in reversed(window.pad) for _ in range(2)]
     return torch.nn.functional.pad(data, widths) if any(widths) else data
 
 
-def _to_columns(data: Tensor, sweeps: list[_Sweep]) -> Tensor:
-    return _windows(_bordered(data, sweeps, 1), sweeps).flatten(-len(sweeps)).flatten(1, -2)
+def _to_columns(data: Tensor, window: Window) -> Tensor:
+    return _patches(_bordered(data, window, 1), window).flatten(-window.rank).flatten(1, -2)
 
 
-def _from_columns(columns: Tensor, sizes: Ints, sweeps: list[_Sweep]) -> Tensor:
-    kernel = [sweep.kernel for sweep in sweeps]
-    padded = [size + 2 * sweep.pad for size, sweep in zip(sizes, sweeps)]
-    total = columns.new_zeros(len(columns), columns.shape[1] // math.prod(kernel), *padded)
-    windows = _windows(total, sweeps)
-    columns = columns.reshape(windows.shape)
-    for tap in itertools.product(*map(range, kernel)):  # within one tap, no two windows meet
+def _from_columns(columns: Tensor, sizes: Ints, window: Window) -> Tensor:
+    padded = [size + 2 * pad for size, pad in zip(sizes, window.pad)]
+    total = columns.new_zeros(len(columns), columns.shape[1] // math.prod(window.kernel), *padded)
+    patches = _patches(total, window)
+    columns = columns.reshape(patches.shape)
+    for tap in itertools.product(*map(range, window.kernel)):  # within one tap, no two windows meet
         index: tuple[slice | int, ...] = (slice(None), slice(None), *tap)
-        windows[index].add_(columns[index])
-    return _bordered(total, sweeps, -1)
+        patches[index].add_(columns[index])
+    return _bordered(total, window, -1)
 
 
 @op(dtypes=same(FLOATS))
@@ -83,22 +54,22 @@ def im2col(
     data: Tensor, *, kernel: Sizes, stride: Sizes = (), dilate: Sizes = (), pad: tuple[NonNegative, ...] = ()
 ) -> Tensor:
     """Each window of a convolution as a column: (N, C, ...) gives (N, C * prod(kernel), windows)."""
-    return _to_columns(data, _sweeps(kernel, stride, dilate, pad))
+    return _to_columns(data, make_window(kernel, stride, pad, dilate))
 
 
 @im2col.shapes
 def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
-    sweeps = _sweeps_of(attrs)
-    data.require_rank(len(sweeps) + 2)
+    window = _window_of(attrs)
+    data.require_rank(window.rank + 2)
     stops = [
-        None if (size := data[axis]) is None else sweep.stops(size) for axis, sweep in enumerate(sweeps, 2)
+        None if (size := data[2 + axis]) is None else window.count(axis, size) for axis in range(window.rank)
     ]
     out.unify((data[0], product([data[1], *attrs.kernel]), product(stops)))
 
 
 @im2col.gradient
 def _(grad: Tensor, data: Tensor, out: Tensor, attrs: Attrs) -> Tensor:
-    return _from_columns(grad, data.shape[2:], _sweeps_of(attrs))
+    return _from_columns(grad, data.shape[2:], _window_of(attrs))
 
 
 @op(dtypes=same(FLOATS))
@@ -112,14 +83,14 @@ def col2im(
     pad: tuple[NonNegative, ...] = (),
 ) -> Tensor:
     """The columns of `im2col` put back into (N, C, *output_size), and added where windows overlap."""
-    return _from_columns(data, output_size, _sweeps(kernel, stride, dilate, pad))
+    return _from_columns(data, output_size, make_window(kernel, stride, pad, dilate))
 
 
 @col2im.shapes
 def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
-    sweeps, sizes, taps = _sweeps_of(attrs), attrs.output_size, math.prod(attrs.kernel)
-    require(len(sizes) == len(sweeps), f"output_size {sizes} must be as long as kernel {attrs.kernel}")
-    data.unify((None, None, math.prod(map(_Sweep.stops, sweeps, sizes))))
+    window, sizes, taps = _window_of(attrs), attrs.output_size, math.prod(attrs.kernel)
+    require(len(sizes) == window.rank, f"output_size {sizes} must be as long as kernel {attrs.kernel}")
+    data.unify((None, None, math.prod(itertools.starmap(window.count, enumerate(sizes)))))
     out.unify((None, None, *sizes))
     tie(data, out, [(0, 0)])
     if (rows := data[1]) is not None:
@@ -129,4 +100,4 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
 
 @col2im.gradient
 def _(grad: Tensor, data: Tensor, out: Tensor, attrs: Attrs) -> Tensor:
-    return _to_columns(grad, _sweeps_of(attrs))
+    return _to_columns(grad, _window_of(attrs))

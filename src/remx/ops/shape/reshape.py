@@ -14,19 +14,20 @@ Sizes = tuple[int | None, ...]
 _COPY, _REST, _COPY_ALL, _MERGE, _SPLIT = 0, -1, -2, -3, -4
 
 
-def _quotient(total: int | None, part: int | None) -> int | None:
+def missing_size(total: int | None, part: int | None) -> int | None:
     """The size that makes `part` elements up to `total`."""
     if total is None or part is None:
         return None
     return total // part if part else 0
 
 
-def _split(size: int | None, parts: Ints) -> list[int | None]:
+def split_size(size: int | None, parts: Ints) -> list[int | None]:
+    """The two sizes into which `parts`, of which one may be -1, split an axis."""
     require(
         len(parts) == 2 and parts != (_REST, _REST) and min(parts) >= _REST,
-        f"-4 must be followed by two sizes, at most one of them -1, but is followed by {parts}",
+        f"the code that splits an axis must be followed by two sizes, at most one -1, not by {parts}",
     )
-    sizes = [_quotient(size, max(parts)) if part == _REST else part for part in parts]
+    sizes = [missing_size(size, max(parts)) if part == _REST else part for part in parts]
     require(size is None or product(sizes) == size, f"an axis of size {size} cannot be split into {parts}")
     return sizes
 
@@ -45,7 +46,7 @@ def _decode(dims: Sizes, codes: Ints) -> Sizes:
             f"the code {code} reads past the last of the {len(dims)} axes of data",
         )
         if code == _SPLIT:
-            sizes += _split(taken[0], codes[position + 1 : position + 3])
+            sizes += split_size(taken[0], codes[position + 1 : position + 3])
             position += 2
         elif code == _REST:
             require(rest is None, "only one size can be -1")
@@ -56,7 +57,7 @@ def _decode(dims: Sizes, codes: Ints) -> Sizes:
         axis += used
         position += 1
     if rest is not None:
-        sizes[rest] = _quotient(product(dims), product(sizes))
+        sizes[rest] = missing_size(product(dims), product(sizes))
     return tuple(sizes)
 
 
@@ -68,13 +69,13 @@ def _reshaped(dims: Sizes, shape: Ints, reverse: bool, target_shape: Ints, keep_
     return _decode(dims[::-1], shape[::-1])[::-1] if reverse else _decode(dims, shape)
 
 
-def _same_count(data: ShapeSlot, out: ShapeSlot) -> None:
+def same_count(data: ShapeSlot, out: ShapeSlot) -> None:
     """Both hold equally many elements, which settles one unknown size on either side."""
     for source, target in ((data, out), (out, data)):
         if source.known is not None and target.dims is not None and target.dims.count(None) == 1:
             axis = target.dims.index(None)
             if others := product(replaced(target.dims, {axis: 1})):
-                target.unify(replaced(target.dims, {axis: _quotient(product(source.dims), others)}))
+                target.unify(replaced(target.dims, {axis: missing_size(product(source.dims), others)}))
     require(
         data.known is None or out.known is None or product(data.dims) == product(out.dims),
         f"an array of shape {describe(data.dims)} cannot take the shape {describe(out.dims)}",
@@ -111,7 +112,7 @@ def reshape(
 def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     if data.dims is not None:
         out.unify(_reshaped(data.dims, attrs.shape, attrs.reverse, attrs.target_shape, attrs.keep_highest))
-        _same_count(data, out)
+        same_count(data, out)
 
 
 @op("Flatten", "flatten", "_npx_batch_flatten", dtypes=same(ALL), widen=False)
@@ -195,4 +196,4 @@ def _(lhs: ShapeSlot, rhs: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     if lhs.dims is not None and rhs.dims is not None:
         ranges = (attrs.lhs_begin, attrs.lhs_end), (attrs.rhs_begin, attrs.rhs_end)
         out.unify(_spliced(lhs.dims, rhs.dims, *ranges))
-        _same_count(lhs, out)
+        same_count(lhs, out)

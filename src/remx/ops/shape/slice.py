@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from torch import Tensor
 
@@ -106,7 +106,7 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
         set_size(out, attrs.axis, _extent(size, attrs.begin, attrs.end)[1])
 
 
-def _axes_like(ndim: int, axes: Ints) -> Any:
+def _axes_like(ndim: int, axes: Ints) -> Sequence[int]:
     return distinct_axes(axes, ndim) if axes else range(ndim)
 
 

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from remx.core.shapes import product
-from remx.ops.axes import distinct_axes, replaced, set_size, tie
+from remx.ops.axes import distinct_axes, replaced, require_filled, set_size, tie
 from remx.registry import ALL, Attrs, Ints, Positive, ShapeSlot, normalize_axis, op, require, same
 
 
@@ -80,7 +80,7 @@ def _blocks(deep: ShapeSlot, wide: ShapeSlot, block: int) -> None:
     wide.require_rank(4)
     tie(deep, wide, [(0, 0)])
     for slot in (deep, wide):
-        require(0 not in (slot[1], slot[2], slot[3]), f"only the batch axis of {slot.name} may be empty")
+        require_filled(slot)
     for large, small, axis, factor in (
         (deep, wide, 1, block**2),
         (wide, deep, 2, block),

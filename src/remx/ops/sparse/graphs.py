@@ -12,6 +12,7 @@ from remx.core.generators import generator
 from remx.core.sparse import SparseTensor, dense
 from remx.ops.axes import numbered_outputs
 from remx.ops.index.positions import positions
+from remx.ops.random.family import not_negative
 from remx.ops.sparse.access import csr_rows, filtered, find, looked_up
 from remx.ops.sparse.storage import of_csr
 from remx.registry import (
@@ -143,7 +144,9 @@ def _subgraphs(data: Sequence[Any], call: Call) -> list[SparseTensor]:
     count="num_args",
     outputs=lambda attrs: numbered_outputs(attrs.num_args // 2 * (1 + attrs.return_mapping)),
 )
-def compact(*graph_data: Tensor, num_args: Positive, return_mapping: bool, graph_sizes: Ints) -> Any:
+def compact(
+    *graph_data: Tensor, num_args: Positive, return_mapping: bool, graph_sizes: Ints
+) -> Sequence[Tensor]:
     """Sampled subgraphs without their empty rows and columns, and with their edges numbered from 0.
 
     The inputs are the subgraphs and then their vertices, as a sampler gives them, and `graph_sizes` says how
@@ -272,6 +275,8 @@ def _declare_sampler(name: str, weighted: bool) -> None:
 
     @sparse_form(sampler.name, storage=_graphs_first(lambda attrs: 1, stypes))
     def samples(data: Sequence[Any], call: Call) -> list[Any]:
+        if weighted:
+            not_negative("probability", data[1])
         found = [_sample(data[0], seeds, data[1] if weighted else None, call) for seeds in data[len(fixed) :]]
         return [item for group in zip(*found) for item in group]
 

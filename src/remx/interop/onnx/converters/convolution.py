@@ -11,7 +11,7 @@ from remx.core import dtypes
 from remx.interop.onnx.builder import Builder, Unsupported
 from remx.interop.onnx.translation import converts
 from remx.interop.onnx.value import Value
-from remx.ops.nn.convolution import _cropping
+from remx.ops.nn.convolution import cropping
 from remx.ops.nn.pooling import pooling_window
 from remx.ops.nn.window import Window, is_channels_last, make_window
 from remx.registry import Attrs
@@ -48,7 +48,7 @@ def _(g: Builder, data: Value, weight: Value, bias: Value | None, attrs: Attrs) 
     if any(attrs.target_shape) and None in sizes:
         raise Unsupported("a target_shape for dynamic sizes")
     window = make_window(attrs.kernel, attrs.stride, attrs.pad, attrs.dilate)
-    window, adj = _cropping(window, attrs.adj, attrs.target_shape, sizes)
+    window, adj = cropping(window, attrs.adj, attrs.target_shape, sizes)
     result = g("ConvTranspose", *inputs, group=attrs.num_group, output_padding=adj, **_geometry(window))
     return _in_layout(result, attrs)
 

@@ -11,7 +11,7 @@ from remx.core import dtypes
 from remx.interop.onnx.builder import Builder
 from remx.interop.onnx.translation import converts
 from remx.interop.onnx.value import Size, Value
-from remx.ops.nn.resize import _pair
+from remx.ops.nn.resize import adaptive_size
 from remx.registry import Attrs
 
 
@@ -61,7 +61,7 @@ def _averaging(g: Builder, size: Size, count: int, dtype: dtypes.DType) -> Value
 
 @converts("_contrib_AdaptiveAvgPooling2D")
 def _(g: Builder, data: Value, attrs: Attrs) -> Value:
-    counts = _pair(attrs.output_size)
+    counts = adaptive_size(attrs.output_size)
     if counts == (1, 1):
         return g("GlobalAveragePool", data)
     down, across = (_averaging(g, size, count, data.dtype) for size, count in zip(data.shape[2:], counts))
