@@ -1,16 +1,18 @@
 """Record files: many small items, usually images, packed into one file that is quick to read."""
 
 import os
+import weakref
 from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
 
 from mxnet._expect import expect
-from remx.core.errors import InvalidValueError, MXNetError
+from remx.core.errors import InvalidValueError, MXNetError, blame
 from remx.formats import images, listings, recordio
-from remx.formats.files import Path, file_name, reporting
-from remx.formats.recordio import IRHeader, pack, unpack
+from remx.formats.files import Path, file_name
+from remx.formats.record_writer import Writer
+from remx.formats.recordio import IRHeader, pack
 
 __all__ = ["IRHeader", "MXIndexedRecordIO", "MXRecordIO", "pack", "pack_img", "unpack", "unpack_img"]
 
@@ -19,24 +21,18 @@ class MissingKeyError(MXNetError, KeyError):
     """The index of a record file lacks a key."""
 
 
-def _create(path: Path) -> IO[bytes]:
-    name = file_name(path)
-    with reporting("write", name):
-        return open(name, "wb")
-
-
-def _append(file: IO[bytes], data: bytes) -> None:
-    # Bytes left in the buffer would be written a second time by a forked child.
-    with reporting("write", file.name):
-        file.write(data)
-        file.flush()
+# An error about a record's bytes can name the file, since the reader that gave them still holds them.
+_readers: "weakref.WeakValueDictionary[int, MXRecordIO]" = weakref.WeakValueDictionary()
 
 
 class MXRecordIO:
     """Reads (`flag` "r") or writes ("w") the records of the file `uri` in order.
 
     A reader can be pickled or inherited by a forked process. Each copy goes on from the same record.
+    A writer replaces a file that holds records only when it is closed or dropped, or this process reads them.
     """
+
+    _latest: tuple[bytes | None, int] = (None, 0)  # the record that was read last, and its offset
 
     def __init__(self, uri: Path, flag: str) -> None:
         self.is_open = False
@@ -45,15 +41,24 @@ class MXRecordIO:
         self.open()
 
     def open(self) -> None:
-        """Start at the beginning. For a writer, that empties the file."""
+        """Start at the beginning. A writer drops what it has written."""
         if self.flag not in ("r", "w"):
             raise InvalidValueError(f"{self.uri}: flag must be 'r' or 'w', but is {self.flag!r}")
+        if self._is_writing() and self.flag == "w":
+            self._file.discard()
         self.close()
         self.writable = self.flag == "w"
-        self._file: Any = _create(self.uri) if self.writable else recordio.Reader(self.uri)
+        self._file: Any = self._writer() if self.writable else recordio.Reader(self.uri)
         self._offset = 0
         self.pid: int | None = os.getpid()
         self.is_open = True
+        _readers[id(self)] = self
+
+    def _writer(self) -> Writer:
+        return Writer(self.uri)
+
+    def _is_writing(self) -> bool:
+        return getattr(self, "is_open", False) and self.writable
 
     def close(self) -> None:
         """Release the file."""
@@ -63,19 +68,22 @@ class MXRecordIO:
                 file.close()
 
     def __del__(self) -> None:
+        if self._is_writing():
+            self._file.settle()
         self.close()
 
     def reset(self) -> None:
-        """Go back to the first record. For a writer, that empties the file."""
+        """Go back to the first record. A writer drops what it has written."""
         self.open()
 
     def __getstate__(self) -> dict[str, Any]:
-        if self.is_open and self.writable:
+        if self._is_writing():
             raise MXNetError(f"{self.uri} is open for writing, and a copy would overwrite it: close it first")
-        return dict(vars(self))
+        return {name: value for name, value in vars(self).items() if name != "_latest"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        _readers[id(self)] = self
         if self.is_open and "_file" not in state:  # MXNet pickled it, and kept no position
             self.is_open = False
             self.open()
@@ -89,14 +97,15 @@ class MXRecordIO:
     def write(self, buf: bytes) -> None:
         """Add a record."""
         self._require_open(writing=True)
-        framed = recordio.frame(recordio.as_bytes(buf, self.uri), self.uri)
-        _append(self._file, framed)
-        self._offset += len(framed)
+        self._file.write(recordio.frame(recordio.as_bytes(buf, self.uri), self.uri))
+        self._offset = self._file.offset
 
     def read(self) -> bytes | None:
         """The next record, or None after the last."""
         self._require_open(writing=False)
-        payload, self._offset = self._file.read(self._offset)
+        offset = self._offset
+        payload, self._offset = self._file.read(offset)
+        self._latest = payload, offset
         return payload
 
 
@@ -116,14 +125,14 @@ class MXIndexedRecordIO(MXRecordIO):
         super().open()
         self.keys, offsets = ([], []) if self.writable else listings.read_index(self.idx_path, self.key_type)
         self.idx = dict(zip(self.keys, offsets))
-        if self.writable:
-            self.fidx = _create(self.idx_path)
+        self.fidx = self._file.index_file if self.writable else None
+
+    def _writer(self) -> Writer:
+        return Writer(self.uri, self.idx_path)
 
     def close(self) -> None:
+        self.fidx = None
         super().close()
-        if (index := getattr(self, "fidx", None)) is not None:
-            self.fidx = None
-            index.close()
 
     def _offset_of(self, key: Any) -> int:
         self._require_open(writing=False)
@@ -143,17 +152,16 @@ class MXIndexedRecordIO(MXRecordIO):
         """The record with the key `idx`."""
         offset = self._offset_of(idx)
         payload, self._offset = self._file.record(offset)
+        self._latest = payload, offset
         return payload
 
     def write_idx(self, idx: Any, buf: bytes) -> None:
         """Add a record under the key `idx`."""
         key, offset = self.key_type(idx), self._offset
-        text = str(key)
-        if not text.strip() or any(separator in text for separator in "\t\r\n"):
-            raise InvalidValueError(f"{self.uri}: the key {key!r} is blank, or holds a tab or a line break")
+        self._require_open(writing=True)
+        line = self._file.index_line(key)
         self.write(buf)
-        assert self.fidx is not None
-        _append(self.fidx, f"{text}\t{offset}\n".encode())
+        self._file.write_index(line)
         self.idx[key] = offset
         self.keys.append(key)
 
@@ -163,7 +171,27 @@ def pack_img(header: Any, img: np.ndarray, quality: int = 95, img_fmt: str = ".j
     return pack(header, images.encode(img, img_fmt, quality))
 
 
+def _located(record: bytes, error: MXNetError) -> MXNetError:
+    """`error`, with the file and the place if `record` is the last that some reader gave."""
+    for reference in _readers.valuerefs():
+        # Python keeps one copy of the shortest byte strings, so theirs says nothing of where they came from.
+        if (reader := reference()) is not None and (latest := reader._latest)[0] is record and record[1:]:
+            return blame(f"{reader.uri}, record at byte {latest[1]}", error)
+    return error
+
+
+def unpack(s: bytes) -> tuple[IRHeader, bytes]:
+    """The header of a record, and the bytes after it."""
+    try:
+        return recordio.unpack(s)
+    except InvalidValueError as error:
+        raise _located(s, error) from None
+
+
 def unpack_img(s: bytes, iscolor: int = -1) -> tuple[IRHeader, np.ndarray]:
     """The header and image of a record: BGR if `iscolor` is 1, grey if 0, and as stored if -1."""
     header, encoded = unpack(s)
-    return header, images.decode(encoded, iscolor, f"recordio.unpack_img, record {header.id}")
+    try:
+        return header, images.decode(encoded, iscolor, f"recordio.unpack_img, id {header.id}")
+    except MXNetError as error:
+        raise _located(s, error) from error.__cause__

@@ -59,6 +59,21 @@ def test_every_truncation_is_an_error_naming_the_place(files):
             [reader.read_idx(key) for key in reader.keys]
 
 
+def test_an_error_about_a_record_names_the_file_that_it_was_read_from(files):
+    reader = recordio.MXIndexedRecordIO(*files, "r")
+    with pytest.raises(MXNetError, match=r"a\.rec, record at byte 8: recordio.unpack: the record has 5"):
+        recordio.unpack(reader.read_idx(1))
+    with pytest.raises(MXNetError, match=r"^recordio\.unpack: the record has 5"):
+        recordio.unpack(b"abcde")
+    writer = recordio.MXRecordIO(files[1], "w")
+    writer.write(recordio.pack((0, 1, 7, 0), b"not an image"))
+    reader = recordio.MXRecordIO(files[1], "r")
+    with pytest.raises(
+        MXNetError, match=r"a\.rec, record at byte 0: recordio.unpack_img, id 7: .* JPEG, PNG"
+    ):
+        recordio.unpack_img(reader.read())
+
+
 def test_headers():
     assert recordio.pack((7, 2.5, 3, 4), b"x") == struct.pack("<IfQQ", 0, 2.5, 3, 4) + b"x"
     header, body = recordio.unpack(recordio.pack((0, [1, 2], 3, 4), b"x"))

@@ -42,6 +42,18 @@ def load_states(path):
     return {updater.states[0].min().asscalar(), updater.states[0].max().asscalar()}
 
 
+def save_records(path, number):
+    writer = mx.recordio.MXIndexedRecordIO(f"{path}.idx", path, "w")
+    for key in range(16):
+        writer.write_idx(key, bytes([number]) * 50_000)
+    writer.close()
+
+
+def load_records(path):
+    reader = mx.recordio.MXIndexedRecordIO(f"{path}.idx", path, "r")
+    return {value for key in range(16) for value in set(reader.read_idx(key))}
+
+
 def kill_while_saving(save, path):
     """Kill a child that saves again and again, soon after a save is seen to begin."""
     files, before = os.listdir(path.parent), path.stat().st_mtime_ns
@@ -62,7 +74,13 @@ def kill_while_saving(save, path):
 
 
 @pytest.mark.parametrize(
-    ("save", "load"), [(save_arrays, load_arrays), (save_symbol, load_symbol), (save_states, load_states)]
+    ("save", "load"),
+    [
+        (save_arrays, load_arrays),
+        (save_symbol, load_symbol),
+        (save_states, load_states),
+        (save_records, load_records),
+    ],
 )
 def test_the_file_is_always_one_whole_version(tmp_path, save, load):
     save(path := tmp_path / "checkpoint", 0)
@@ -71,9 +89,10 @@ def test_the_file_is_always_one_whole_version(tmp_path, save, load):
     for _ in range(20 * KILLS):
         kill_while_saving(save, path)
         assert len(load(path)) == 1
-        for leftover in tmp_path.glob(".remx-*.tmp"):
+        leftovers = list(tmp_path.glob(".remx-*.tmp"))
+        interrupted += bool(leftovers)
+        for leftover in leftovers:
             leftover.unlink()
-            interrupted += 1
         if interrupted == KILLS:
             break
     assert interrupted == KILLS

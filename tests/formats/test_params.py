@@ -142,9 +142,15 @@ def test_unsorted_sparse_indices_are_sorted():
     assert (matrix.indices.tolist(), matrix.values.tolist()) == ([0, 2, 0, 1], [2, 1, 4, 3])
 
 
+@pytest.mark.parametrize("stype", ["csr", "row_sparse"])
+def test_a_sparse_array_that_mxnet_was_still_computing_when_it_began_to_save(stype):
+    array = mx.nd.load(DATA / f"v1.9.1_unfinished_{stype}.params")["x"]
+    assert (array.stype, array.asnumpy().tolist()) == (stype, [[0, 1.5, 0], [0, 0, 0], [2, 0, 3]])
+
+
 def test_a_name_must_be_utf8(tmp_path):
     params.save(tmp_path / "x", [Stored(None)], ["ab"], False)
-    with pytest.raises(MXNetError, match=r"name 0, b'a\\xff', is not UTF-8"):
+    with pytest.raises(MXNetError, match=r"name 0, byte 54: b'a\\xff' is not UTF-8"):
         params.loads((tmp_path / "x").read_bytes()[:-1] + b"\xff")
     with pytest.raises(MXNetError, match="is not text"):
         params.save(tmp_path / "x", [Stored(None)], ["\udcff"], False)

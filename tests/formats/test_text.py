@@ -56,6 +56,27 @@ def test_a_doubtful_csv_is_refused(saved, text, width, cause):
         tables.read_csv(saved(text), width, "float32")
 
 
+@pytest.mark.parametrize("text", ["0,1,2\n5,3,8\n", "0;1\n0.5;2\n1;2.5", "0\n1.0\n0.0"])
+def test_a_row_that_numbers_the_columns_is_warned_of(saved, text):
+    width = len(text.split()[0][::2])
+    with pytest.warns(UserWarning, match="line 1: this row is read as data"):
+        assert tables.read_csv(saved(text), width, "float32")[0].tolist() == list(range(width))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("text", "width"), [("0,1,2\n3,4,5", 3), ("0.0,1.0,2.0\n5,3,8", 3), ("0,1\n1,0", 2), ("0\n1\n0.5", 1)]
+)
+def test_data_that_starts_with_a_count_is_not(saved, text, width):
+    assert tables.read_csv(saved(text), width, "float32")[0].tolist() == list(range(width))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_names_keep_their_places(tmp_path, encoding):
+    (path := tmp_path / "names").write_bytes("bébé \r\n\r\na\x85b\r\n\r\n".encode(encoding))
+    assert listings.read_names(path) == ["bébé", "", "a\x85b"]
+
+
 def test_integers_are_exact(saved):
     assert tables.read_csv(saved(f"{2**60 + 1}.0,1e3"), 2, "int64").tolist() == [[2**60 + 1, 1000]]
     for text in ("1.5", "256", "nan"):

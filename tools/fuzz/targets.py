@@ -1,6 +1,7 @@
 """The parsers in five groups. Each target reads one file, and may fail only with an error that names it."""
 
 import contextlib
+import gzip
 import io
 import pickle
 import struct
@@ -41,6 +42,8 @@ def _arrays(path: Path) -> None:
     entries = []
     with _may_refuse(path):
         entries, _ = params.load(path)
+    with _may_refuse("the pickled array"):
+        entries.append(params.parse_array(path.read_bytes()[24:]))  # past the header of a list
     for entry in entries:
         if entry.tensor is not None and max(entry.tensor.shape, default=0) < 1 << 20:
             saved = params.dump_array(entry, np_shape=True)
@@ -50,7 +53,10 @@ def _arrays(path: Path) -> None:
 def _array_seeds() -> list[bytes]:
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.npy", _samples("*.npy")[0])
-    return [*_samples("*.params", "*.np[yz]"), packed.getvalue()]
+    header = b'{"a":{"dtype":"F32","shape":[1,2],"data_offsets":[0,8]}}'
+    safetensors = struct.pack("<Q", len(header)) + header + bytes(8)
+    np.save(by_columns := io.BytesIO(), np.asfortranarray(np.ones((2, 3), ">f4")))
+    return [*_samples("*.params", "*.np[yz]"), packed.getvalue(), safetensors, by_columns.getvalue()]
 
 
 def _symbol(path: Path) -> None:
@@ -65,23 +71,34 @@ def _symbol(path: Path) -> None:
 
 
 def _symbol_seeds() -> list[bytes]:
-    """The samples, and a node of every operator."""
+    """The samples, a node of every operator, and the spellings that are upgraded."""
     import json
 
     from remx.registry import OPERATORS
 
-    def lone(name: str) -> dict:
+    def lone(name: str, version: int = 800, **attrs: str) -> dict:
         schema = OPERATORS[name].schema
-        attrs = dict.fromkeys(schema.required, "1")
+        attrs = dict.fromkeys(schema.required, "1") | attrs
         call = {"op": name, "name": "y", "attrs": attrs, "inputs": [[0, 0]] * len(schema.inputs)}
-        return {"nodes": [{"op": "null", "name": "x"}, call], "heads": [[1, 0]]}
+        nodes = [{"op": "null", "name": "x", "attrs": {"__shape__": "(0, 2)"}}, call]
+        return {"nodes": nodes, "heads": [[1, 0]], "attrs": {"mxnet_version": ["int", version]}}
 
-    graphs = [*map(json.loads, _samples("*.json")), *map(lone, sorted(OPERATORS))]
+    upgraded = [
+        lone("argmax", axis="-1"),
+        lone("FullyConnected", weight_lr_mult="2", wd_mult="0"),
+        lone("Concat", 20000, dim="None"),
+        lone("sort", 20000, is_ascend_s="1", later="None"),
+        lone("_linspace", 20000, start_double="0", stop_double="1", value_type="2"),
+    ]
+    stateless = lone("BatchNorm")
+    del stateless["nodes"][1]["inputs"][3:]
+    graphs = [*map(json.loads, _samples("*.json")), *map(lone, sorted(OPERATORS)), *upgraded, stateless]
     return [json.dumps(graph, separators=(",", ":")).encode() for graph in graphs]
 
 
 def _records(path: Path) -> None:
     from remx.formats import images, recordio
+    from remx.ops.image.decode import pixels_of
 
     images.pillow().Image.MAX_IMAGE_PIXELS = 1 << 18  # large images are slow, and take the same path
     reader, payloads = recordio.Reader(path), []
@@ -93,21 +110,30 @@ def _records(path: Path) -> None:
     for payload in payloads:
         with _may_refuse("unpack"):
             header, body = recordio.unpack(payload)
-            images.decode(body, header.id % 3 - 1, "unpack_img")
+            with _may_refuse("unpack_img"):
+                images.decode(body, header.id % 3 - 1, "unpack_img")
+            with _may_refuse("imdecode"):
+                assert pixels_of(body, "imdecode", header.id % 2, True).shape[2] == (1, 3)[header.id % 2]
 
 
 def _record_seeds() -> list[bytes]:
     from remx.formats import images, recordio
+    from remx.ops.image.decode import FORMATS
 
-    pixels = np.arange(48, dtype="uint8").reshape(4, 4, 3)
-    records = (
-        recordio.pack((0, 1, number, 0), images.encode(pixels, extension, 5))
-        for number, extension in enumerate((".jpg", ".png", ".bmp"))
-    )
+    def encoded(kind: str) -> bytes:
+        pixels = np.arange(48, dtype="uint8").reshape(4, 4, 3)
+        images.pillow().Image.fromarray(pixels).save(file := io.BytesIO(), kind)
+        return file.getvalue()
+
+    sun = struct.pack(">8I", 0x59A66A95, 2, 2, 8, 4, 1, 0, 0) + bytes(4)  # which Pillow cannot write
+    deep = images.encode(np.ones((2, 2), "uint16"), ".png", 5)
+    bodies = [*(encoded(kind) for kind in FORMATS if kind != "SUN"), sun, deep]
+    records = (recordio.pack((0, 1, number, 0), body) for number, body in enumerate(bodies))
     return [*_samples("*.rec"), *(recordio.frame(record, "seed") for record in records)]
 
 
 def _text(path: Path) -> None:
+    from mxnet.contrib.text._vector_files import read_vectors
     from remx.formats import listings, tables
 
     with _may_refuse(path):
@@ -124,6 +150,10 @@ def _text(path: Path) -> None:
         assert len(keys) == len(offsets) and all(0 <= offset < 2**63 for offset in offsets)
     with _may_refuse(path):
         assert all(labels and image for _, labels, image in listings.read_list(path))
+    with _may_refuse(path):
+        assert listings.read_names(path)[-1].encode()
+    with _may_refuse(path):
+        assert len({vector.shape for vector in read_vectors(path, " ", "utf8").values()}) == 1
 
 
 def _text_seeds() -> list[bytes]:
@@ -134,9 +164,11 @@ def _text_seeds() -> list[bytes]:
         "1 0:1 3:2.5 # note\n-1:2 qid:1 8:1\n",
         '0\t1.0\t2\ta b.png\n1\t0,5\t"c.png"\n',
         "0\t0\n1\t24\n",
+        "0,1\n0.5,1.5\n",
+        "2 2\nthe 0.5 1\nof -1 2e-3\n",
     )
     images = struct.pack(">4I", 2051, 1, 2, 2) + bytes(4)
-    return [*(text.encode() for text in texts), texts[0].encode("utf-16"), images]
+    return [*(text.encode() for text in texts), texts[0].encode("utf-16"), images, gzip.compress(images)]
 
 
 def _states(path: Path) -> None:

@@ -17,6 +17,7 @@ from mxnet.ndarray import NDArray
 from remx.core.errors import InvalidValueError, MXNetError, blame
 from remx.formats.files import reading
 from remx.formats.listings import read_list
+from remx.formats.recordio import unpack
 
 __all__ = ["ImageIter"]
 
@@ -125,7 +126,7 @@ class ImageIter(DataIter):
             return label, self.read_image(self._place)
         self._place = f"{self.imgrec.uri}, record {key}"
         try:
-            header, encoded = recordio.unpack(record)
+            header, encoded = unpack(record)
         except MXNetError as error:
             raise blame(self._place, error) from error
         if self.imglist is None:

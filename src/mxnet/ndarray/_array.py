@@ -415,9 +415,10 @@ def restored(kind: type[NDArray], entry: Stored) -> Any:
     """An array from a file. It goes to the GPU it was saved from if that exists, and otherwise to the CPU."""
     if entry.tensor is None:  # MXNet's placeholder for an array that was never given a shape
         return conversion.filled(kind, (0,), 0, dtypes.float32, contexts.CPU)
-    context = Context(Context.devtype2str.get(entry.context[0], "cpu"), entry.context[1])
-    if not contexts.is_gpu(context) or not 0 <= context.device_id < contexts.gpu_count():
-        context = contexts.CPU
+    device_type, device_id = entry.context
+    if device_type != contexts.GPU or not 0 <= device_id < contexts.gpu_count():
+        return wrap(kind, entry.tensor, contexts.CPU)
+    context = Context("gpu", device_id)
     return wrap(kind, entry.tensor.to(contexts.torch_device(context), entry.tensor.dtype), context)
 
 

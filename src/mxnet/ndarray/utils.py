@@ -9,6 +9,7 @@ from mxnet.ndarray._creation import array, empty, full, ones, zeros
 from remx.core import context as contexts
 from remx.core.state import state
 from remx.formats import params
+from remx.formats.loading import without_collection
 from remx.formats.stored import Stored
 from remx.runtime.array import Array
 
@@ -37,6 +38,7 @@ def save(fname: Any, data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) 
     _save(NDArray, fname, data)
 
 
+@without_collection()
 def _unpacked(kind: type[NDArray], entries: Sequence[Stored], names: Sequence[str] | None) -> Any:
     arrays = [restored(kind, entry) for entry in entries]
     return dict(zip(names, arrays)) if names else arrays

@@ -12,7 +12,8 @@ from tqdm import tqdm
 from mxnet import image, nd
 from remx.core.errors import MXNetError, require
 from remx.formats import images, listings, recordio
-from remx.formats.files import reading, replacing
+from remx.formats.files import reading
+from remx.formats.record_writer import Writer
 
 Line = tuple[int, list[float], str]  # index, labels, and path from the root
 
@@ -64,8 +65,9 @@ def pack(path: Path, recipe: Recipe, threads: int) -> tuple[int, list[dict[str, 
     for index, labels, name in lines:
         require(labels, f"{path}: {name} has no label")
         require(index >= 0 and uses[index] == 1, f"{path}: the index {index} is negative or repeated")
-    target, skipped, offset = path.with_suffix(".rec"), [], 0
-    with replacing(path.with_suffix(".idx")) as keys, replacing(target) as records:
+    target, skipped = path.with_suffix(".rec"), []
+    writer = Writer(target, path.with_suffix(".idx"), whole=True)
+    try:
         work = tqdm(
             _records(lines, recipe, threads), target.name, len(lines), False, unit="image", disable=None
         )
@@ -75,10 +77,13 @@ def pack(path: Path, recipe: Recipe, threads: int) -> tuple[int, list[dict[str, 
             except MXNetError as error:
                 skipped.append({"path": name, "cause": str(error)})
                 continue
-            keys.write(b"%d\t%d\n" % (index, offset))
-            offset += records.write(framed)
-        if skipped and not offset:  # most likely the wrong root, which must not cost a good record file
+            writer.write_index(writer.index_line(index))
+            writer.write(framed)
+        if skipped and not writer.offset:  # most likely the wrong root, which must not cost a good file
             raise MXNetError(f"no image of {path} can be read: {skipped[0]['cause']}")
+        writer.close()
+    finally:
+        writer.discard()
     return len(lines) - len(skipped), skipped
 
 

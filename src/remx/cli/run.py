@@ -65,6 +65,7 @@ def add_to(commands: Any) -> None:
 
 def _run(options: argparse.Namespace) -> Report:
     from remx.cli._session import Session, by_input
+    from remx.formats import listings
     from remx.interop.model import load
 
     session = Session(load(options.model, options.params), options)
@@ -79,10 +80,7 @@ def _run(options: argparse.Namespace) -> Report:
     require(
         len(calls[0]) == len(model.inputs), f"the model needs a file for each of {', '.join(model.inputs)}"
     )
-    labels: list[str] = []
-    if options.labels:
-        with files.reading(options.labels) as file:
-            labels = file.read().decode("utf-8-sig", "replace").splitlines()
+    labels = listings.read_names(options.labels) if options.labels else []
 
     results: list[dict[str, Any]] = []
     saved: dict[str, Any] = {}

@@ -54,41 +54,78 @@ def reading(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Give a binary file whose contents become `path` once the block ends without an error.
+class Draft:
+    """The next version of the file `name`, written to `file`. The old one stays whole until `publish`.
 
-    The old file stays whole until then. Its permissions carry over, and a symbolic link is followed.
+    Its permissions carry over, and a symbolic link is followed. With `in_place` it is emptied at once.
     """
-    name = file_name(path)
-    with reporting("write", name):
-        try:
-            old: os.stat_result | None = os.stat(name)
-        except FileNotFoundError:
-            old = None
-        if old is not None and not stat.S_ISREG(old.st_mode):
+
+    def __init__(self, name: str, in_place: bool = False) -> None:
+        self.name = name
+        self._temporary: str | None = None
+        with reporting("write", name):
+            try:
+                old: os.stat_result | None = os.stat(name)
+            except FileNotFoundError:
+                old = None
             # Renaming over a pipe or /dev/null would replace it with a plain file.
-            with open(name, "wb") as stream:
-                yield stream
-            return
-        target = os.path.realpath(name)
-        if old is not None:
-            # A rename would get past a read-only file, so ask whether writing is allowed.
-            os.close(os.open(target, os.O_WRONLY))
-        temporary = os.path.join(os.path.dirname(target), f".remx-{secrets.token_hex(8)}.tmp")
-        try:
-            with open(temporary, "xb") as file:
+            if in_place or (old is not None and not stat.S_ISREG(old.st_mode)):
+                self.file: BinaryIO = open(name, "wb")  # noqa: SIM115
+                return
+            self._target = os.path.realpath(name)
+            if old is not None:
+                # A rename would get past a read-only file, so ask whether writing is allowed.
+                os.close(os.open(self._target, os.O_WRONLY))
+            temporary = os.path.join(os.path.dirname(self._target), f".remx-{secrets.token_hex(8)}.tmp")
+            self.file, self._temporary = open(temporary, "xb"), temporary  # noqa: SIM115
+            try:
                 if old is not None:
                     _inherit(temporary, old)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(temporary, target)
-        except BaseException:
+            except BaseException:
+                self.discard()
+                raise
+
+    def flush(self) -> None:
+        """Get the contents onto the disk, as `publish` needs them."""
+        if self._temporary is not None and not self.file.closed:
+            with reporting("write", self.name):
+                self.file.flush()
+                os.fsync(self.file.fileno())
+
+    def close(self) -> None:
+        with reporting("write", self.name):
+            self.file.close()
+
+    def publish(self) -> None:
+        """Take the old file's place."""
+        if self._temporary is not None:
+            with reporting("write", self.name):
+                os.replace(self._temporary, self._target)
+            self._temporary = None
+            _flush_folder(os.path.dirname(self._target))
+
+    def discard(self) -> None:
+        """Close the file, and delete it unless it is in the old one's place already."""
+        with contextlib.suppress(OSError):
+            self.file.close()
+        if self._temporary is not None:
             with contextlib.suppress(OSError):
-                os.unlink(temporary)
-            raise
-        _flush_folder(os.path.dirname(target))
+                os.unlink(self._temporary)
+            self._temporary = None
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Give the binary file of a `Draft`, which becomes `path` once the block ends without an error."""
+    draft = Draft(file_name(path))
+    try:
+        with reporting("write", draft.name):
+            yield draft.file
+        draft.flush()
+        draft.close()
+        draft.publish()
+    finally:
+        draft.discard()
 
 
 def _inherit(name: str, old: os.stat_result) -> None:

@@ -73,5 +73,10 @@ def decode(encoded: bytes, colour: int, subject: str) -> np.ndarray:
         else:
             mode = "RGBA" if image.mode in ("LA", "RGBA") or "transparency" in image.info else "RGB"
         return _swap_red_and_blue(np.array(image.convert(mode)))
+    except library.UnidentifiedImageError:
+        formats = ", ".join(FORMATS)
+        raise MXNetError(
+            f"{subject}: the {len(encoded)} bytes are not a readable image in any of {formats}"
+        ) from None
     except (OSError, SyntaxError, ValueError, EOFError, library.Image.DecompressionBombError) as error:
         raise MXNetError(f"{subject}: the {len(encoded)} bytes are not a readable image: {error}") from error

@@ -1,4 +1,4 @@
-"""The text files beside a record file: the .idx of its offsets, and the .lst of the images to pack."""
+"""Text files that list things: the .idx and the .lst of a record file, and the names of classes."""
 
 import contextlib
 import re
@@ -6,11 +6,15 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from remx.core.errors import require
 from remx.formats import text
 from remx.formats.files import Path, file_name
 
 _SEPARATORS = "\t;,"
 _LARGEST_OFFSET, _LARGEST_ID = 2**63 - 1, 2**64 - 1
+_NUMBERED = re.compile(r"(?:[0-9]{1,18}+\t[0-9]{1,18}+\n)++")
 _AS_WRITTEN = re.compile(r"(?:[^\t\n]++\t[0-9]{1,18}+\n)++")
 
 
@@ -19,6 +23,9 @@ def read_index(path: Path, key_type: Callable[[str], Any] = int) -> tuple[list[A
     name = file_name(path)
     content = text.read(name)
     # An index can have tens of millions of lines, and nearly all are as the writer left them.
+    if key_type is int and _NUMBERED.fullmatch(content):
+        numbers = np.fromstring(content, np.int64, sep=" ")  # without a string for each field
+        return numbers[::2].tolist(), numbers[1::2].tolist()
     if _AS_WRITTEN.fullmatch(content):
         parts = content.replace("\t", "\n").split("\n")
         with contextlib.suppress(ValueError):
@@ -63,3 +70,11 @@ def read_list(path: Path) -> list[tuple[int, list[float], str]]:
     if repeats := len(entries) - len({index for index, _, _ in entries}):
         warnings.warn(f"{name}: {repeats} lines repeat an index, and hide the earlier image.", stacklevel=2)
     return entries
+
+
+def read_names(path: Path) -> list[str]:
+    """The name on each line. A blank line among them counts, since a name's place is its number."""
+    name = file_name(path)
+    content = text.read(name).encode(errors="surrogateescape").decode(errors="replace").rstrip()
+    require(content, f"{name} lists no names")
+    return [line.strip() for line in content.split("\n")]

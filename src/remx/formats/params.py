@@ -13,6 +13,7 @@ A path that ends in .safetensors is written in that format, which is also read u
 import io
 import struct
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from typing import IO
 
 import torch
@@ -20,7 +21,7 @@ import torch
 from remx.core import dtypes
 from remx.core.errors import MXNetError, require
 from remx.core.sparse import SparseTensor
-from remx.formats import files, npy, safetensors
+from remx.formats import files, loading, npy, safetensors
 from remx.formats.stored import MAX_AXES, Reader, Stored, raw_bytes
 
 __all__ = ["Stored", "dump_array", "load", "loads", "parse_array", "save"]
@@ -56,8 +57,11 @@ def save(path: files.Path, entries: Sequence[Stored], names: Sequence[str], np_s
 
 def load(path: files.Path) -> Contents:
     """The arrays in the file at `path`, and their names."""
-    with files.reading(path) as file:
-        return _read_file(file if file.seekable() else io.BytesIO(file.read()), files.file_name(path))
+    name = files.file_name(path)
+    with files.reading(name) as file, loading.reading_threads(torch.get_num_threads()) as threads:
+        if not file.seekable():
+            return _read_file(io.BytesIO(file.read()), name)
+        return _read_file(file, name, threads)
 
 
 def loads(data: bytes | bytearray | memoryview) -> Contents:
@@ -104,9 +108,10 @@ def _write_array(file: IO[bytes], entry: Stored, np_shape: bool) -> None:
         file.write(raw_bytes(part.detach().cpu().contiguous()))
 
 
-def _read_file(stream: IO[bytes], source: str) -> Contents:
+@loading.without_collection()
+def _read_file(stream: IO[bytes], source: str, threads: Executor | None = None) -> Contents:
     head = stream.read(256)
-    reader = Reader(stream, stream.seek(0, io.SEEK_END), source)
+    reader = Reader(stream, stream.seek(0, io.SEEK_END), source, threads)
     stream.seek(0)
     if head.startswith(npy.ZIP_MAGICS):
         return npy.read_zip(stream, reader.size, source)
@@ -122,19 +127,23 @@ def _read_file(stream: IO[bytes], source: str) -> Contents:
     for number in range(count):
         reader.place = f"array {number} of {count}"
         entries.append(_read_array(reader))
+    return entries, _read_names(reader, count)
+
+
+def _read_names(reader: Reader, arrays: int) -> list[str]:
     reader.place = "names"
-    (name_count,) = reader.unpack("Q", "the number of names")
-    if name_count not in (0, count):
-        raise reader.error(f"{name_count} names for {count} arrays")
+    (count,) = reader.unpack("Q", "the number of names")
+    if count not in (0, arrays):
+        raise reader.error(f"{count} names for {arrays} arrays")
     names = []
-    for number in range(name_count):
-        (length,) = reader.unpack("Q", f"the length of name {number}")
-        encoded = reader.take(length, f"name {number}")
+    for number in range(count):
+        reader.place = f"name {number}"
+        encoded = reader.take(reader.unpack("Q", "its length")[0], "its text")
         try:
             names.append(encoded.decode())
         except UnicodeDecodeError:
-            raise reader.error(f"name {number}, {encoded[:40]!r}, is not UTF-8") from None
-    return entries, names
+            raise reader.error(f"{encoded[:40]!r} is not UTF-8") from None
+    return names
 
 
 def _describe(head: bytes) -> str:
@@ -143,48 +152,51 @@ def _describe(head: bytes) -> str:
     return files.describe_foreign(head) or f"it starts with {head[:16]!r}"
 
 
-def _read_sizes(reader: Reader, axes: int, code: str = "q") -> tuple[int, ...]:
+def _read_sizes(reader: Reader, axes: int, code: str = "q", then: str = "") -> tuple[int, ...]:
+    """The sizes of a shape, and the fields `then` after them."""
     if not 0 <= axes <= MAX_AXES:
         raise reader.error(f"{axes} is not a valid number of axes")
-    return reader.unpack(f"{axes}{code}", "a shape")
+    return reader.unpack(code * axes + then, "an array's header")
 
 
-def _read_shape(reader: Reader) -> tuple[int, ...]:
-    return _read_sizes(reader, *reader.unpack("i", "a shape"))
-
-
-def _read_dtype(reader: Reader) -> torch.dtype:
-    (code,) = reader.unpack("i", "a dtype")
+def _dtype(reader: Reader, code: int) -> torch.dtype:
     try:
         return dtypes.from_code(code)
     except MXNetError as error:
         raise reader.error(str(error)) from None
 
 
+def _read_index_header(reader: Reader) -> tuple[tuple[int, ...], torch.dtype]:
+    code, axes = reader.unpack("ii", "the header of the indices")
+    return _read_sizes(reader, axes), _dtype(reader, code)
+
+
 def _read_array(reader: Reader) -> Stored:
+    # Fields are read several at a time, since each read costs a small array as much as its data does.
     (version,) = reader.unpack("I", "an array's header")
-    storage = reader.unpack("i", "a storage type")[0] if version in (_V2, _V3) else _DENSE
-    if storage not in (_DENSE, _ROW_SPARSE, _CSR):
+    storage, size_code, values_shape = _DENSE, "q", None
+    if version in (_V2, _V3):
+        storage, axes = reader.unpack("ii", "an array's header")
+    elif version == _V1:
+        (axes,) = reader.unpack("i", "an array's header")
+    else:  # before 0.11 an array began with its number of axes
+        axes, size_code = version, "I"
+    if storage in (_ROW_SPARSE, _CSR):
+        fields = _read_sizes(reader, axes, then="i")
+        values_shape, axes = fields[:-1], fields[-1]
+    elif storage != _DENSE:
         raise reader.error(f"unknown storage type {storage}")
-    values_shape = _read_shape(reader) if storage != _DENSE else None
-    if version in (_V1, _V2, _V3):
-        (axes,) = reader.unpack("i", "a shape")
-        if axes == (-1 if version == _V3 else 0):
-            return Stored(None)
-        shape = _read_sizes(reader, axes)
-    else:
-        # Before 0.11 an array began with its number of axes.
-        shape = _read_sizes(reader, version, "I")
-        if not shape:
-            return Stored(None)
-    device_type, device_id = reader.unpack("ii", "a context")
-    if device_type not in _DEVICE_TYPES or device_id < 0:
-        raise reader.error(f"unknown context: device type {device_type}, id {device_id}")
-    context, dtype = (device_type, device_id), _read_dtype(reader)
+    if axes == (-1 if version == _V3 else 0):
+        return Stored(None)
+    fields = _read_sizes(reader, axes, size_code, then="iii")
+    shape, context, dtype = fields[:-3], (fields[-3], fields[-2]), _dtype(reader, fields[-1])
+    if context[0] not in _DEVICE_TYPES or context[1] < 0:
+        raise reader.error(f"unknown context: device type {context[0]}, id {context[1]}")
     if values_shape is None:
         return Stored(reader.tensor(shape, dtype, "the data"), context)
     # A storage type's code is also its number of index arrays.
-    headers = [(_read_dtype(reader), _read_shape(reader)) for _ in range(storage)]
-    values = reader.tensor(values_shape, dtype, "the values")
-    parts = [reader.tensor(part_shape, part_type, "the indices") for part_type, part_shape in headers]
+    headers = [_read_index_header(reader) for _ in range(storage)]
+    # MXNet writes the values' shape before it waits for them, so only the indices tell their number.
+    values = reader.tensor(headers[-1][0][:1] + values_shape[1:], dtype, "the values")
+    parts = [reader.tensor(*header, "the indices") for header in headers]
     return Stored(reader.sparse(shape, values, parts[-1], parts[0] if storage == _CSR else None), context)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from remx.core.errors import InvalidTypeError, InvalidValueError, MXNetError
+from remx.formats import record_writer
 from remx.formats.files import Path, describe_foreign, file_name, reporting
 
 _MAGIC = struct.pack("<I", 0xCED7230A)
@@ -52,6 +53,7 @@ class Reader:
 
     def __init__(self, path: Path) -> None:
         self.name = file_name(path)
+        record_writer.publish(self.name)
         with reporting("read", self.name):
             self._file = open(self.name, "rb", buffering=0)  # noqa: SIM115
         self._absolute = os.path.abspath(self.name)

@@ -1,25 +1,27 @@
 """An array as files hold it, and the checked reading that the array formats share."""
 
+import ctypes
+import functools
 import math
-import mmap
 import struct
-from dataclasses import dataclass
-from typing import IO, Any
+from concurrent.futures import Executor
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import torch
 
 from remx.core.errors import MXNetError
 from remx.core.sparse import SparseTensor
+from remx.formats import loading
 
 CPU = (1, 0)
 MAX_AXES = 64
 MAX_EMPTY_ROWS = 2**31
-_LARGE = 2 << 20
+_HOST = torch.device("cpu")
+_Span = ctypes.c_char * loading.HUGE_PAGE  # a view of a small tensor, in half the time that NumPy's takes
 
 
-@dataclass(frozen=True, eq=False)
-class Stored:
+class Stored(NamedTuple):
     """A tensor and the (device type code, device id) it was saved from.
 
     Loaded tensors are on the CPU. `tensor` is None for the placeholder that MXNet writes for "no array".
@@ -36,18 +38,29 @@ def raw_bytes(tensor: torch.Tensor) -> memoryview:
     return tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8).numpy().data
 
 
-def _allocate(size: int) -> memoryview:
-    """Aligned memory. Page faults cost more than reading does, so a large block gets its pages at once."""
-    if size >= _LARGE and hasattr(mmap, "MAP_POPULATE"):
-        return memoryview(mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE))
-    return torch.empty(size, dtype=torch.uint8, device="cpu").numpy().data
+@functools.cache
+def _layout(codes: str) -> struct.Struct:
+    return struct.Struct("<" + codes)
+
+
+def _allocate(shape: tuple[int, ...], dtype: torch.dtype, size: int) -> tuple[torch.Tensor, memoryview]:
+    """An aligned tensor of `size` bytes, and its memory."""
+    if size >= loading.HUGE_PAGE:
+        memory = loading.pages(size)
+        return torch.frombuffer(memory, dtype=dtype).view(shape), memory
+    tensor = torch.empty(size=shape, dtype=dtype, device=_HOST)
+    return tensor, memoryview(_Span.from_address(tensor.data_ptr())).cast("B")[:size]
 
 
 class Reader:
-    """Reads from a stream of known size, and refuses any length that the rest of it cannot hold."""
+    """Reads from a stream of known size, and refuses any length that the rest of it cannot hold.
 
-    def __init__(self, stream: IO[bytes], size: int, source: str) -> None:
+    `threads` read large arrays, and need the stream to be a file.
+    """
+
+    def __init__(self, stream: IO[bytes], size: int, source: str, threads: Executor | None = None) -> None:
         self.stream, self.size, self.source = stream, size, source
+        self._threads = threads
         self.offset = 0
         self.place = "header"
 
@@ -69,7 +82,8 @@ class Reader:
             memory = memory[count:]
 
     def take(self, count: int, what: str) -> bytes:
-        self.need(count, what)
+        if self.offset + count > self.size:
+            self.need(count, what)
         data = self.stream.read(count)
         if len(data) < count:
             raise self.error(f"truncated inside {what}")
@@ -77,8 +91,8 @@ class Reader:
         return data
 
     def unpack(self, layout: str, what: str) -> tuple[Any, ...]:
-        layout = "<" + layout
-        return struct.unpack(layout, self.take(struct.calcsize(layout), what))
+        fields = _layout(layout)
+        return fields.unpack(self.take(fields.size, what))
 
     def check_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         if len(shape) > MAX_AXES or min(shape, default=0) < 0 or math.prod(filter(None, shape)) >= 2**60:
@@ -86,16 +100,21 @@ class Reader:
         return shape
 
     def tensor(self, shape: tuple[int, ...], dtype: torch.dtype, what: str) -> torch.Tensor:
-        size = math.prod(self.check_shape(shape)) * dtype.itemsize
-        self.need(size, f"{what} of shape {shape}")
-        if not size:
-            return torch.empty(shape, dtype=dtype, device="cpu")
+        size = math.prod(shape) * dtype.itemsize
+        if not 0 < size <= self.size - self.offset or len(shape) > MAX_AXES or min(shape or (0,)) < 0:
+            self.check_shape(shape)
+            self.need(size, f"{what} of shape {shape}")
+            return torch.empty(shape, dtype=dtype, device=_HOST)
         try:
-            memory = _allocate(size)
+            tensor, memory = _allocate(shape, dtype, size)
         except (OSError, RuntimeError):
             raise self.error(f"not enough memory for {what} of shape {shape}") from None
-        self._fill(memory, what)
-        tensor = torch.frombuffer(memory, dtype=dtype).view(shape)
+        if size < loading.HUGE_PAGE or self._threads is None:
+            self._fill(memory, what)
+        elif loading.read_into(memory, self.stream.fileno(), self.offset, self._threads):
+            self.offset = self.stream.seek(self.offset + size)
+        else:
+            raise self.error(f"truncated inside {what}")
         if dtype is torch.bool:  # any non-zero byte is true in a file, but kernels assume exactly 1
             tensor.view(torch.uint8).clamp_(max=1)
         return tensor

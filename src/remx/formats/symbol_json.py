@@ -1,14 +1,13 @@
 """Symbol JSON, from MXNet 0.8 on. Files are written as 1.9.1 writes them."""
 
-import contextlib
-import gc
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from remx.core.errors import MXNetError, blame, require
 from remx.core.shapes import from_edge, to_edge
 from remx.formats import files, numpy_spelling
+from remx.formats.loading import without_collection
 from remx.graph.symbolic import Graph, Node, Output, nodes_of
 from remx.registry import Ints, Op, lookup
 from remx.registry.attributes import parser
@@ -67,19 +66,7 @@ def load(path: files.Path, np_shape: bool = False) -> Graph:
     return loads(data, name, np_shape)
 
 
-@contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """Loading makes many objects and no cycles. Searching them for some doubled a large graph's time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
-@_without_collection()
+@without_collection()
 def loads(text: str | bytes, subject: str = "symbol JSON", np_shape: bool = False) -> Graph:
     """The graph in `text`, upgraded to today's conventions. Errors start with `subject`.
 

@@ -79,6 +79,18 @@ def _careful_table(lines: list[Line], separator: str, width: int, dtype: np.dtyp
     return np.stack(rows)
 
 
+def _may_number_the_columns(lines: list[Line], separator: str, table: np.ndarray) -> bool:
+    """Whether the first row is 0, 1, 2 and so on, as pandas names columns, and unlike the rows below."""
+    width = table.shape[1]
+    if len(lines) < 2 or not np.array_equal(table[0], np.arange(width)):
+        return False
+    if text.fields(lines[0], separator) != list(map(str, range(width))):
+        return False
+    if width < 3:  # so short a count is common in data, but not above numbers that all have a point
+        return all("." in line.text for line in lines[1:])
+    return not np.array_equal(table[1], np.arange(width) + table[1, 0])
+
+
 @np.errstate(over="ignore")
 def read_csv(path: files.Path, width: int, dtype: Any) -> np.ndarray:
     """The rows of text that has `width` numbers on each line, between commas, semicolons, tabs or spaces."""
@@ -87,6 +99,9 @@ def read_csv(path: files.Path, width: int, dtype: Any) -> np.ndarray:
     for lines, separator in _parts(path, ";\t,"):
         table = _quick_table(lines, separator, width, dtype)
         tables.append(_careful_table(lines, separator, width, dtype) if table is None else table)
+        if _may_number_the_columns(lines, separator, tables[-1]):
+            doubt = "this row is read as data. If it numbers the columns, as pandas does, delete it."
+            warnings.warn(str(lines[0].error(doubt)), stacklevel=2)
     return tables[0] if len(tables) == 1 else np.concatenate(tables)
 
 

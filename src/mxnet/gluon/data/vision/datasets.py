@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from remx.core.errors import InvalidValueError, blame
+from remx.formats.recordio import unpack
 
 from .... import ndarray as nd
-from .... import recordio
 from ....base import MXNetError, data_dir
 from ....image._functions import imdecode, imread
 from ....image._iterator import _listed
@@ -151,7 +151,7 @@ class ImageRecordDataset(RecordFileDataset):
     def __getitem__(self, idx: Any) -> Any:
         record = super().__getitem__(idx)
         try:
-            header, encoded = recordio.unpack(record)
+            header, encoded = unpack(record)
             image = imdecode(encoded, self._flag)
         except MXNetError as error:
             raise blame(f"{self.filename}, record {self._record.keys[idx]}", error) from error
