@@ -148,6 +148,15 @@ def test_a_sparse_array_that_mxnet_was_still_computing_when_it_began_to_save(sty
     assert (array.stype, array.asnumpy().tolist()) == (stype, [[0, 1.5, 0], [0, 0, 0], [2, 0, 3]])
 
 
+def test_any_byte_that_is_not_zero_becomes_exactly_true(tmp_path):
+    pytest.importorskip("safetensors")
+    flags = torch.tensor([0, 1, 7], dtype=torch.uint8).view(torch.bool)
+    header = b'{"a":{"dtype":"BOOL","shape":[3],"data_offsets":[0,3]}}'
+    (entry,), _ = params.loads(struct.pack("<Q", len(header)) + header + bytes([0, 1, 7]))
+    for tensor in (entry.tensor, reloaded(flags)):
+        assert tensor.view(torch.uint8).tolist() == [0, 1, 1]
+
+
 def test_a_name_must_be_utf8(tmp_path):
     params.save(tmp_path / "x", [Stored(None)], ["ab"], False)
     with pytest.raises(MXNetError, match=r"name 0, byte 54: b'a\\xff' is not UTF-8"):

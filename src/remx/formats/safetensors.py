@@ -10,7 +10,7 @@ from torch import Tensor
 from remx.core import dtypes
 from remx.core.errors import MXNetError, require
 from remx.formats import files
-from remx.formats.stored import Stored
+from remx.formats.stored import Stored, with_clean_booleans
 
 SUFFIX = ".safetensors"
 
@@ -53,4 +53,4 @@ def loads(data: bytes, source: str) -> tuple[list[Stored], list[str]]:
         raise MXNetError(f"cannot load {source}: MXNet has no dtype {error}") from None
     except (library.SafetensorError, RuntimeError, ValueError) as error:
         raise MXNetError(f"cannot load {source}: truncated or damaged safetensors file: {error}") from None
-    return [Stored(tensors[name]) for name in names], names
+    return [Stored(with_clean_booleans(tensors[name])) for name in names], names

@@ -38,6 +38,13 @@ def raw_bytes(tensor: torch.Tensor) -> memoryview:
     return tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8).numpy().data
 
 
+def with_clean_booleans(tensor: torch.Tensor) -> torch.Tensor:
+    """`tensor`, mended in place: any non-zero byte is true in a file, but kernels assume exactly 1."""
+    if tensor.dtype is torch.bool:
+        tensor.view(torch.uint8).clamp_(max=1)
+    return tensor
+
+
 @functools.cache
 def _layout(codes: str) -> struct.Struct:
     return struct.Struct("<" + codes)
@@ -115,9 +122,7 @@ class Reader:
             self.offset = self.stream.seek(self.offset + size)
         else:
             raise self.error(f"truncated inside {what}")
-        if dtype is torch.bool:  # any non-zero byte is true in a file, but kernels assume exactly 1
-            tensor.view(torch.uint8).clamp_(max=1)
-        return tensor
+        return with_clean_booleans(tensor)
 
     def sparse(
         self, shape: tuple[int, ...], values: torch.Tensor, indices: torch.Tensor, indptr: torch.Tensor | None
