@@ -116,6 +116,16 @@ def test_gamma(random, shapes, dtype):
         assert stats.kstest(row.astype("float64"), stats.gamma(shape, scale=2).cdf).pvalue > 1e-3
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_poisson_on_both_sides_of_a_rate_of_ten(random, dtype):
+    rates = [0, 0.01, 1, 4.5, 10, 10.5, 900]
+    drawn = nd.random.poisson(nd.array(rates), shape=100_000, dtype=dtype).asnumpy()
+    for rate, row in zip(rates, drawn):
+        found = np.bincount(row.astype(int), minlength=1100)
+        least, most = stats.binom.interval(1 - 1e-7, len(row), stats.poisson(rate).pmf(np.arange(len(found))))
+        assert (row % 1 == 0).all() and (least <= found).all() and (found <= most).all()
+
+
 @pytest.mark.parametrize("weights", [[3], [0, 1], [0, 2, 0, 0, 1, 5, 0], list(range(33))])
 @pytest.mark.parametrize(("rows", "draws"), [(2, 20_000), (40_000, 1)])
 def test_multinomial(random, weights, rows, draws):

@@ -142,3 +142,24 @@ def test_a_sparse_state_is_updated_by_the_dense_operator():
     assert momentum.indices.asnumpy().tolist() == [0, 2]
     assert_array_equal(momentum.asnumpy(), -VALUES / 2)
     assert_array_equal(weight.asnumpy(), 1 - VALUES / 2)
+
+
+@pytest.mark.parametrize("shares", [[0, 0.02, 0, 1, 0.5, 0.1, 0], [0, 0], [1]])
+def test_edge_id_of_every_pair(shares):
+    present = np.random.default_rng(0).random((len(shares), 37)) < np.c_[shares]
+    ids = np.where(present, np.arange(present.size).reshape(present.shape) + 1, 0)
+    found = nd.contrib.edge_id(
+        nd.array(ids).tostype("csr"), *map(nd.array, np.indices(ids.shape).reshape(2, -1))
+    )
+    assert_array_equal(found.asnumpy(), np.where(present, ids, -1).ravel())
+
+
+@pytest.mark.parametrize("spacing", [1, 1000])
+def test_a_subgraph_is_the_same_among_many_lone_vertices(spacing):
+    rows, columns = VALUES.nonzero()
+    parts = VALUES[rows, columns], (rows * spacing, columns * spacing)
+    graph = nd.sparse.csr_matrix(parts, shape=(3 * spacing,) * 2, dtype="int64")
+    _, old_ids = nd.contrib.dgl_subgraph(
+        graph, nd.array([0, 2 * spacing], dtype="int64"), return_mapping=True
+    )
+    assert_array_equal(old_ids.asnumpy(), VALUES[::2, ::2])

@@ -42,7 +42,13 @@ def _edges_reached(values: Tensor, edges: Tensor, low: float, high: float) -> Te
     wide = values.to(dtypes.widened(values.dtype))
     numbers = [constant(number, wide.dtype, wide.device) for number in (low, count / (high - low), count)]
     nearest = _nearest_edge()([wide, *numbers], wide.dtype, wide.device)[0].int()
-    return nearest.add_(values >= edges.index_select(0, nearest))
+    # In place, since ATen does not vectorize a comparison that gives booleans.
+    return nearest.add_(edges.index_select(0, nearest).le_(values).int())
+
+
+def _between(reached: Tensor, edges: int) -> Tensor:
+    """The count of each bin. What reaches no edge or all of them lies outside, and so does NaN."""
+    return torch.bincount(reached, minlength=edges + 1)[1:-1]
 
 
 @op(
@@ -68,12 +74,10 @@ def histogram(
         low, high = range if range[0] < range[1] else (range[0] - 0.5, range[1] + 0.5)
         values = values if values.is_floating_point() else values.double()
         bins = _even_edges(low, high, bin_cnt, data.device).to(values.dtype)
-        reached = _edges_reached(values, bins, low, high)
-    else:
-        require((bins[1:] >= bins[:-1]).all(), "the edges in bins must rise")
-        reached = torch.bucketize(values, bins, right=True)
-    # What reaches no edge or all of them lies outside, and so does NaN.
-    counts = torch.bincount(reached, minlength=len(bins) + 1)[1:-1]
+        ends = torch.cat([bins[:-1], bins[-1:].nextafter(bins.new_tensor(math.inf))])
+        return _between(_edges_reached(values, ends, low, high), len(bins)), bins
+    require((bins[1:] >= bins[:-1]).all(), "the edges in bins must rise")
+    counts = _between(torch.bucketize(values, bins, right=True), len(bins))
     counts[-1] += (values == bins[-1]).count_nonzero()
     return counts, bins
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from remx.ops.axes import at_least, tie
 from remx.ops.creation import element
-from remx.ops.index.positions import positions
+from remx.ops.index.positions import positions, require_within, whole
 from remx.ops.reduce import reduced_shape
 from remx.registry import ALL, Attrs, Scalar, ShapeSlot, TypeSlot, op, require, same
 
@@ -89,9 +89,10 @@ def sequence_last(
     """
     if sequence_length is None:
         return data.select(axis, -1)
-    lengths = positions(sequence_length, data.shape[axis] + 1, "raise", "sequence_length")
+    lengths = whole(sequence_length)
+    shortest, _ = require_within(lengths, 0, data.shape[axis] + 1, "sequence_length")
     last = _at_steps(data, (lengths - 1).clamp_(min=0).unsqueeze(axis), axis).squeeze(axis)
-    return _blanked(last, lengths == 0, 0)
+    return last if shortest else _blanked(last, lengths == 0, 0)
 
 
 def _batch(data: ShapeSlot, lengths: ShapeSlot | None, axis: int) -> None:

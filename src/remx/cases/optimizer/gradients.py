@@ -25,7 +25,14 @@ case(
 case(
     "multi_all_finite",
     _finite,
-    samples=[sample((3, 4)), *(sample((2, 3), special, (4,), num_arrays=3) for special in _SPECIAL)],
+    samples=[
+        sample((3, 4)),
+        *(sample((2, 3), special, (4,), num_arrays=3) for special in _SPECIAL),
+        sample((0,), _SPECIAL[2], num_arrays=2),
+        sample(values(2, dtype="float16"), constant([1e300], "float64"), num_arrays=2).but(
+            differs="MXNet refuses arrays of different dtypes; remx accepts them."
+        ),
+    ],
     refused=[sample((2,), _INTEGERS, num_arrays=2)],
     **_SUMMARY,
 )

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from remx.ops.random.family import Draw, Value, check, distribution, not_negative, positive
 from remx.ops.random.gamma import standard_gamma
+from remx.ops.random.poisson import poisson_counts
 from remx.registry import require
 
 _LARGEST_RATE = 2.0**62  # ATen counts Poisson events in int64
@@ -70,7 +71,7 @@ def gamma(draw: Draw, alpha: Value = 1, beta: Value = 1) -> Tensor:
 
 def _events(draw: Draw, rate: Value) -> Tensor:
     check("the rate", rate, f"between 0 and {_LARGEST_RATE:g}", lambda x: (x >= 0) & (x <= _LARGEST_RATE))
-    return torch.poisson(draw.spread(rate), draw.generator)
+    return poisson_counts(draw.spread(rate), draw.generator)
 
 
 @distribution(aliases=["_npx_scalar_poisson"], sample_aliases=["_npx_tensor_poisson"])

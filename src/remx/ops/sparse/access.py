@@ -21,6 +21,21 @@ def looked_up(array: SparseTensor, keys: Tensor, missing: int = 0) -> Tensor:
     return array.values.index_select(0, places).index_fill_(0, found.logical_not_().nonzero()[:, 0], missing)
 
 
+def csr_entries(matrix: SparseTensor, rows: Tensor, columns: Tensor, missing: int) -> Tensor:
+    """matrix[rows, columns], by bisecting all the rows in step."""
+    assert matrix.indptr is not None
+    if not len(matrix.values) or not len(rows):
+        return matrix.values.new_full(rows.shape, missing)
+    first, end = matrix.indptr.index_select(0, rows), matrix.indptr[1:].index_select(0, rows)
+    places, last = first, (end - 1).clamp_(min=0)
+    for level in reversed(range(int((last - first).max().clamp(min=0)).bit_length())):
+        further = torch.minimum(places + (1 << level), last)
+        places = torch.where(matrix.indices.index_select(0, further) <= columns, further, places)
+    places = torch.minimum(places, last)  # an empty row may start past the last entry
+    found = (matrix.indices.index_select(0, places) == columns) & (first < end)
+    return torch.where(found, matrix.values.index_select(0, places), missing)
+
+
 def csr_rows(matrix: SparseTensor, rows: Tensor) -> SparseTensor:
     """The csr matrix of the chosen rows, in their order."""
     assert matrix.indptr is not None
@@ -37,8 +52,9 @@ def csr_rows(matrix: SparseTensor, rows: Tensor) -> SparseTensor:
 def filtered(matrix: SparseTensor, kept: Tensor, columns: Tensor, width: int) -> SparseTensor:
     """The csr matrix of the entries marked in `kept`, each moved to its place in `columns`."""
     assert matrix.indptr is not None
-    indptr = offsets(kept)[matrix.indptr]
-    return SparseTensor("csr", (matrix.shape[0], width), matrix.values[kept], columns[kept], indptr)
+    indptr, places = offsets(kept).index_select(0, matrix.indptr), kept.nonzero()[:, 0]
+    values, columns = matrix.values.index_select(0, places), columns.index_select(0, places)
+    return SparseTensor("csr", (matrix.shape[0], width), values, columns, indptr)
 
 
 def take_rows(array: Storage, rows: Tensor) -> Tensor:

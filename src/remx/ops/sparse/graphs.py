@@ -13,7 +13,7 @@ from remx.core.sparse import SparseTensor, dense
 from remx.ops.axes import numbered_outputs
 from remx.ops.index.positions import positions
 from remx.ops.random.family import not_negative
-from remx.ops.sparse.access import csr_rows, filtered, find, looked_up
+from remx.ops.sparse.access import csr_entries, csr_rows, filtered, find
 from remx.ops.sparse.storage import of_csr
 from remx.registry import (
     NUMBERS,
@@ -32,6 +32,8 @@ from remx.registry import (
     same_shape,
 )
 from remx.registry.storage import CSR, DENSE, Call, sparse_form
+
+_SLOTS_PER_SEARCH = 64  # of a table, which are filled in the time of one binary search
 
 
 def _graph_op(name: str, **options: Any) -> Callable[[Callable[..., Any]], Op]:
@@ -58,9 +60,8 @@ def _(data: ShapeSlot, u: ShapeSlot, v: ShapeSlot, out: ShapeSlot, attrs: Attrs)
 
 @sparse_form("_contrib_edge_id", storage=of_csr(DENSE))
 def _edge_ids(data: SparseTensor, u: Tensor, v: Tensor, call: Call) -> Tensor:
-    rows = csr_rows(data, positions(dense(u), data.shape[0], "raise", "u"))
-    columns = positions(dense(v), data.shape[1], "raise", "v")
-    return looked_up(rows, torch.arange(len(columns), device=data.device) * data.shape[1] + columns, -1)
+    rows = positions(dense(u), data.shape[0], "raise", "u")
+    return csr_entries(data, rows, positions(dense(v), data.shape[1], "raise", "v"), missing=-1)
 
 
 @_graph_op("dgl_adjacency", dtypes=same([dtypes.int64], out=dtypes.float32), shapes=same_shape)
@@ -94,7 +95,13 @@ def _graphs_first(count: Callable[[Attrs], int], results: Callable[[Attrs], Any]
 
 def _renumbered(rows: SparseTensor, vertices: Tensor) -> SparseTensor:
     """`rows` with only the columns in the sorted `vertices`, numbered from 0."""
-    places, found = find(vertices, rows.indices)
+    if rows.shape[1] > _SLOTS_PER_SEARCH * len(rows.indices):
+        places, found = find(vertices, rows.indices)
+    else:
+        numbers = torch.arange(len(vertices), device=rows.device)
+        table = numbers.new_full((rows.shape[1],), -1).scatter_(0, vertices, numbers)
+        places = table.index_select(0, rows.indices)
+        found = places >= 0
     return filtered(rows, found, places, len(vertices))
 
 
