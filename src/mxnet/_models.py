@@ -8,7 +8,7 @@ from typing import Any
 
 from mxnet import symbol
 from mxnet.gluon import Block
-from mxnet.gluon._hybrid_block import _variables_for
+from mxnet.gluon._inputs import variables_for
 from mxnet.gluon._nesting import _flatten, _regroup
 from mxnet.gluon._tensors import group
 from mxnet.ndarray import NDArray, array
@@ -43,7 +43,7 @@ def _traced(block: Any, examples: tuple[Any, ...]) -> tuple[list[Any], Any]:
         with switched(recording=False, training=False):
             block(*examples)  # which settles the shapes of its parameters
     leaves, nesting = _flatten(examples or [symbol.var("data")], "input")
-    variables = _variables_for(leaves)
+    variables = variables_for(leaves)
     try:
         outputs, _ = _flatten(block(*_regroup(variables, nesting)), "output")
     except (AttributeError, AssertionError, NotImplementedError, TypeError, ValueError) as error:

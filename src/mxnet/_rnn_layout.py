@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-from remx.core.errors import InvalidValueError
+from mxnet._expect import expect
 
-GATES = {"rnn_relu": 1, "rnn_tanh": 1, "lstm": 4, "gru": 3}
+# By mode, what ends the name of each gate's piece of a weight, in the order in which they are stacked.
+GATES = {"rnn_relu": ("",), "rnn_tanh": ("",), "lstm": ("_i", "_f", "_c", "_o"), "gru": ("_r", "_z", "_o")}
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Layout:
 
     def cell_shapes(self, layer: int) -> dict[str, tuple[int, ...]]:
         """The parameters of one direction of one layer."""
-        rows, width = GATES[self.mode] * self.hidden_size, self.projection_size or self.hidden_size
+        rows, width = len(GATES[self.mode]) * self.hidden_size, self.projection_size or self.hidden_size
         columns = (1 + self.bidirectional) * width if layer else self.input_size
         shapes = {"i2h_weight": (rows, columns), "h2h_weight": (rows, width)}
         projection = {"h2r_weight": (width, self.hidden_size)} if self.projection_size else {}
@@ -36,22 +37,29 @@ class Layout:
         ]
         return dict(sorted(parts, key=lambda part: part[0].endswith("bias")))
 
+    def gate_shapes(self) -> dict[str, tuple[int, ...]]:
+        """As `shapes`, with a piece for each gate, such as `l0_i2h_f_weight`. It knows no projection."""
+        pieces: dict[str, tuple[int, ...]] = {}
+        for name, shape in self.shapes().items():
+            stem, _, kind = name.rpartition("_")
+            pieces |= {f"{stem}{gate}_{kind}": (self.hidden_size, *shape[1:]) for gate in GATES[self.mode]}
+        return pieces
+
     @property
     def size(self) -> int:
         return sum(map(math.prod, self.shapes().values()))
 
-    def of_size(self, size: int) -> "Layout":
+    def of_size(self, size: int, name: str = "the vector") -> "Layout":
         """This layout, with the input size that gives the vector `size` elements."""
         fixed, with_one = (replace(self, input_size=count).size for count in (0, 1))
         input_size, rest = divmod(size - fixed, with_one - fixed)
-        if rest or input_size < 1:
-            raise InvalidValueError(f"no input size gives {size} parameters to {self}")
+        expect(input_size > 0 and not rest, f"{name} has {size} values, which fits no input size of {self}")
         return replace(self, input_size=input_size)
 
-    def split(self, vector: Any) -> dict[str, Any]:
-        """The parts of `vector`. Those of a classic array are views."""
+    def split(self, vector: Any, by_gate: bool = False) -> dict[str, Any]:
+        """The parts of `vector`, or their gates' pieces. Those of a classic array are views."""
         parts, start = {}, 0
-        for name, shape in self.shapes().items():
+        for name, shape in (self.gate_shapes() if by_gate else self.shapes()).items():
             parts[name] = vector[start : start + math.prod(shape)].reshape(shape)
             start += math.prod(shape)
         return parts

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import mxnet as mx
+from mxnet.gluon._tensors import in_current_mode
 from mxnet.gluon.contrib.data import vision
 from mxnet.gluon.contrib.data.vision.transforms.bbox import utils
 
@@ -49,3 +50,14 @@ def test_images_are_cropped_and_normalized(folder):
     assert images.asnumpy()[0, 0, 0, 0] == pytest.approx(-123.68 / 58.395, rel=1e-5)
     with pytest.raises(mx.MXNetError, match="no header"):
         next(iter(vision.ImageBboxDataLoader(1, (3, 4, 4), **options)))
+
+
+def test_false_means_no_normalization():
+    augment = vision.create_image_augment((3, 1, 1), mean=False, std=False)
+    white = in_current_mode(mx.nd.full((1, 1, 3), 255, dtype="uint8"))
+    assert augment(white).asnumpy().ravel().tolist() == [1] * 3
+
+
+def test_a_part_that_does_not_exist(folder):
+    with pytest.raises(mx.MXNetError, match="no shard 1 among 1"):
+        vision.ImageDataLoader(1, (3, 4, 4), path_root=folder, imglist=[[0, "a.png"]], part_index=1)

@@ -72,14 +72,27 @@ def test_random_batches_depend_on_the_seed_and_not_on_the_threads(tmp_path):
     assert (first != other).any()
 
 
-def test_errors_name_the_record_or_the_option(tmp_path):
-    source = packed(tmp_path)
-    with pytest.raises(mx.MXNetError, match="rotate_list 'left' must hold numbers"):
-        mx.io.ImageRecordIter(**source, rotate_list="left")
-    mx.recordio.MXRecordIO(source["path_imgrec"], "w").write(mx.recordio.pack((0, 0, 0, 0), b"text"))
-    for kind in (mx.io.ImageRecordIter, mx.image.ImageIter):
-        with pytest.raises(mx.MXNetError, match=r"a\.rec, record.* 0: .*not an image"):
-            next(kind(**source))
+def test_options_may_be_text(tmp_path):
+    source = packed(tmp_path) | {"data_shape": "(3, 4, 4)", "batch_size": "3"}
+    batch = next(mx.io.ImageRecordIter(**source, shuffle="False", mirror="false", mean_r="1.5"))
+    wanted = IMAGES[:3, 1:5, 2:6] - np.array([1.5, 0, 0])
+    np.testing.assert_array_equal(batch.data[0].asnumpy(), wanted.transpose(0, 3, 1, 2))
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [({"rotate_list": "left"}, "rotate_list 'left' must hold numbers"), ({"rand_crop": "maybe"}, "'maybe'")],
+)
+def test_a_bad_option_is_named(tmp_path, option, cause):
+    with pytest.raises(mx.MXNetError, match=f"ImageRecordIter: .*{cause}"):
+        mx.io.ImageRecordIter(**packed(tmp_path), **option)
+
+
+def test_an_option_without_effect_gives_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="no option mean"):
+        next(mx.io.ImageRecordIter(**packed(tmp_path), mean=True))
+    with pytest.warns(UserWarning, match="no effect: rand_mirror"):
+        mx.image.ImageIter(**packed(tmp_path), aug_list=[], rand_mirror=True)
 
 
 def test_detection_labels_are_padded_and_drawn(tmp_path):

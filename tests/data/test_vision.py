@@ -76,6 +76,13 @@ def test_composed_transforms():
     np.testing.assert_allclose(result.asnumpy(), wanted[::-1, ::-1].transpose(2, 0, 1), atol=1e-5)
 
 
+@pytest.mark.parametrize("kind", [transforms.Compose, transforms.HybridCompose])
+def test_a_slice_of_transforms_is_a_transform(kind):
+    steps = kind([transforms.Cast("float64")])
+    steps.add(transforms.Cast("int32"))
+    assert steps[:1](mx.nd.ones(1)).dtype == np.float64
+
+
 def test_zoomed_rotation_matches_mxnet():
     image = mx.nd.arange(15).reshape(1, 3, 5)
     np.testing.assert_allclose(

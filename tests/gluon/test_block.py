@@ -78,6 +78,14 @@ def test_hooks_run_until_detached():
     assert seen == [(1, 2), 6]
 
 
+@pytest.mark.parametrize("init", [(), ("ones",)])
+def test_verbose_initialization_ends_with_its_call(caplog, init):
+    with caplog.at_level("INFO"):
+        Pair(prefix="loud_").initialize(*init, verbose=True)
+        Pair(prefix="quiet_").initialize(*init)
+    assert "loud_dense0_weight" in caplog.text and "quiet_" not in caplog.text
+
+
 def test_apply_visits_children_first():
     names = []
     Pair().apply(lambda block: names.append(block.name))

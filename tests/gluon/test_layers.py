@@ -163,6 +163,8 @@ def test_concurrent(kind):
     layer = kind(axis=0)
     layer.add(contrib.nn.Identity(), nn.HybridLambda("square"))
     assert run(layer, [[2, 3]]).tolist() == [[2, 3], [4, 9]]
+    layer.add(contrib.nn.Identity())
+    assert run(layer[1:], [[2, 3]]).tolist() == [[4, 9], [2, 3]]
 
 
 @pytest.mark.parametrize(

@@ -193,6 +193,10 @@ def test_misuse_is_named():
         rnn.GRU(4)(x, nd.ones((1, 7, 4)))
     with pytest.raises(ValueError, match="use_sequence_length"):
         rnn.GRU(4)(x, sequence_length=nd.ones(2))
+    with pytest.raises(AssertionError, match="layout 'ntc'"):
+        rnn.GRUCell(4).unroll(2, x, layout="ntc")
+    with pytest.raises(AssertionError, match="num_layers"):
+        rnn.GRU(4, 0)
     with pytest.raises(AssertionError, match="Expected 4 steps"):
         rnn.GRUCell(4).unroll(4, x)
     with pytest.raises(AssertionError, match="wrapped in a modifier"):

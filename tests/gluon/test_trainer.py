@@ -106,6 +106,40 @@ def test_setting_a_parameter_reaches_the_store():
         assert values(x) == [start - 3] * 2
 
 
+def test_drawing_or_casting_a_parameter_anew_reaches_the_store():
+    x = parameter(contexts=TWO)
+    trainer = gluon.Trainer([x], "sgd", {"learning_rate": 1})
+    for change, expected in (
+        (lambda: None, -3),
+        (lambda: x.initialize(mx.init.Constant(10), TWO, force_reinit=True), 7),
+        (lambda: x.cast("float64"), 4),
+    ):
+        change()
+        backward(x)
+        trainer.step(1)
+        assert values(x) == [expected] * 2
+
+
+@pytest.mark.parametrize("on_store", [False, True])
+def test_several_devices_skip_a_stale_gradient_too(on_store):
+    used, unused = parameter("a", TWO), parameter("b", TWO)
+    trainer = gluon.Trainer([used, unused], "sgd", {"learning_rate": 1}, update_on_kvstore=on_store)
+    for reached in ([used, unused], [used]):
+        backward(*reached)
+        trainer.step(1, ignore_stale_grad=True)
+    assert values(used) + values(unused) == [-6, -6, -3, -3]
+
+
+def test_copies_that_came_after_the_trainer_are_refused():
+    x = parameter()
+    trainer = gluon.Trainer([x], "sgd")
+    x.reset_ctx(TWO)
+    backward(x)
+    with pytest.raises(mx.MXNetError, match="new one after reset_ctx"):
+        trainer.step(1)
+    assert values(x) == [0, 0]
+
+
 @pytest.mark.parametrize("release", ["v1.3.1", "v1.9.1"])
 def test_a_run_saved_by_mxnet_continues_as_it_did_there(release):
     net = gluon.nn.HybridSequential(prefix="mlp_")

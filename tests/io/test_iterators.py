@@ -1,6 +1,8 @@
 import gzip
 import pickle
 import struct
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -49,6 +51,22 @@ def test_shuffling_keeps_labels_with_their_rows(stype):
         np.testing.assert_array_equal(batch.data[0].asnumpy(), rows[labels])
         order += labels.tolist()
     assert order != sorted(order) == list(range(8))
+
+
+def test_rows_on_disk_stay_in_step_with_labels_in_memory(monkeypatch):
+    class Dataset:  # as much of h5py's as the iterator uses
+        shape, dtype = (8,), np.dtype("float32")
+
+        def __getitem__(self, key):
+            return np.arange(8, dtype=self.dtype)[key]
+
+    monkeypatch.setitem(sys.modules, "h5py", SimpleNamespace(Dataset=Dataset))
+    np.random.seed(0)
+    iterator = mx.io.NDArrayIter(Dataset(), np.arange(8), 8, shuffle=True)
+    for _ in range(3):
+        (batch,) = iterator
+        assert batch.data[0].asnumpy().tolist() == batch.label[0].asnumpy().tolist() != list(range(8))
+        iterator.reset()
 
 
 def test_too_few_labels():

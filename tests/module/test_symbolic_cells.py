@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -41,3 +43,21 @@ def test_sentences_are_padded_and_shifted():
     batches = mx.rnn.BucketSentenceIter(sentences, 1, [2, 4], invalid_label=0)
     found = {b.bucket_key: [x[0].asnumpy().tolist() for x in (b.data, b.label)] for b in batches}
     assert found == {2: [[[1, 2]], [[2, 0]]], 4: [[[2, 3, 1, 0]], [[3, 1, 0, 0]]]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [
+        (mx.rnn.LSTMCell, "i2h h2h _plus0 slice o f _mul0 i c _mul1 state activation0 out"),
+        (
+            mx.rnn.GRUCell,
+            "_i2h _i2h_slice _h2h _h2h_slice _plus1 _z_act _rminusscalar0 _plus0 "
+            "_r_act _mul0 _plus2 _h_act _mul1 _mul2 out",
+        ),
+    ],
+)
+def test_nodes_have_the_names_that_mxnet_gave_them(kind, expected):
+    with mx.name.NameManager():
+        output, _ = kind(2, prefix="")(mx.sym.var("x"), [mx.sym.var("h"), mx.sym.var("c")])
+    names = [node["name"] for node in json.loads(output.tojson())["nodes"] if node["op"] != "null"]
+    assert [name.removeprefix("t0_") for name in names] == expected.split()

@@ -5,15 +5,12 @@ from typing import Any
 import numpy as np
 
 from mxnet import ndarray as nd
-from mxnet._expect import ExpectationError, expect, require_choice
+from mxnet._expect import expect, require_choice
 from mxnet._initializers.base import InitDesc, Initializer, create, fill, register
 from mxnet._initializers.patterns import Uniform
-from mxnet._rnn_layout import Layout
+from mxnet._rnn_layout import GATES, Layout
 from mxnet.base import integer_types
 from mxnet.ndarray import NDArray
-from remx.core.errors import InvalidValueError
-
-_GATES = {"rnn_relu": [""], "rnn_tanh": [""], "lstm": ["_i", "_f", "_c", "_o"], "gru": ["_r", "_z", "_o"]}
 
 
 def _fitted(owner: Initializer, layout: Layout, name: str, arr: NDArray) -> Layout:
@@ -23,10 +20,7 @@ def _fitted(owner: Initializer, layout: Layout, name: str, arr: NDArray) -> Layo
         all(isinstance(size, integer_types) and 0 < size <= arr.size for size in (layers, units)),
         f"{subject} has {arr.size} values, so cannot hold {layers} layers of {units} units",
     )
-    try:
-        return layout.of_size(arr.size)
-    except InvalidValueError:
-        raise ExpectationError(f"{subject} has {arr.size} values, which fits no input size") from None
+    return layout.of_size(arr.size, subject)
 
 
 @register
@@ -59,31 +53,21 @@ class FusedRNN(Initializer):
         bidirectional: bool = False,
         forget_bias: float = 1.0,
     ) -> None:
-        require_choice(type(self).__name__, "mode", mode, *_GATES)
+        require_choice(type(self).__name__, "mode", mode, *GATES)
         self._init = None if init is None else create(init)
         self._num_hidden, self._num_layers, self._mode = num_hidden, num_layers, mode
         self._bidirectional, self._forget_bias = bidirectional, forget_bias
         names = ("num_hidden", "num_layers", "mode", "bidirectional", "forget_bias")
         super().__init__(init=self._init and self._init.dumps(), **{n: getattr(self, f"_{n}") for n in names})
 
-    def _whole(self, inputs: int) -> Layout:
-        return Layout(self._mode, self._num_layers, inputs, self._num_hidden, self._bidirectional)
-
-    def _layout(self, inputs: int) -> dict[str, tuple[int, ...]]:
-        """The pieces of the vector in order, such as `l0_i2h_f_weight`: each part, cut into its gates."""
-        return {
-            part.replace("2h_", f"2h{gate}_"): (self._num_hidden, *shape[1:])
-            for part, shape in self._whole(inputs).shapes().items()
-            for gate in _GATES[self._mode]
-        }
-
     def _init_weight(self, name: str, arr: NDArray) -> None:
-        inputs = _fitted(self, self._whole(0), name, arr).input_size
+        layout = Layout(self._mode, self._num_layers, 0, self._num_hidden, self._bidirectional)
+        shapes = _fitted(self, layout, name, arr).gate_shapes()
         model_init = getattr(name, "global_init", None)
         init: Any = self._init or model_init
         expect(init is not None, f"FusedRNN: there is no initializer for the pieces of {name}")
         pieces = []
-        for piece_name, shape in self._layout(inputs).items():
+        for piece_name, shape in shapes.items():
             piece = nd.zeros(shape, dtype=arr.dtype)
             if piece_name.endswith("_f_bias"):
                 fill(piece, self._forget_bias)
@@ -113,7 +97,7 @@ class RNNFused(Initializer):
         h2h_bias_initializer: Any = None,
         h2r_weight_initializer: Any = None,
     ) -> None:
-        require_choice(type(self).__name__, "mode", mode, *_GATES)
+        require_choice(type(self).__name__, "mode", mode, *GATES)
         self._parts = {
             "i2h_weight": i2h_weight_initializer,
             "h2h_weight": h2h_weight_initializer,

@@ -2,12 +2,39 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from .._expect import ExpectationError
 from ..context import Context
 from ..ndarray import NDArray
+from ..symbol import Symbol
+from ._block import Block
 from ._parameter import Parameter
+from ._tensors import Tensor
+from .utils import _brief_print_list
+
+
+def sources_of_inputs(block: Block, variables: list[Tensor], graph: Symbol) -> list[tuple[bool, Any]]:
+    """The `sources` of a `Binding` for `graph`, in which `variables` stand for the arrays of a call."""
+    names = graph.list_inputs()
+    positions = {variable.name: position for position, variable in enumerate(variables)}
+    parameters = dict(block.collect_params().items())
+    if unknown := [name for name in names if name not in positions and name not in parameters]:
+        raise ExpectationError(
+            f"The graph of '{block.name}' reads {_brief_print_list(unknown)}, which it has neither as "
+            "inputs nor as parameters. Is a block that it calls not registered as a child?"
+        )
+    read = {parameters.get(name) for name in names}  # a shared parameter may have several keys
+    idle = {name for name, item in parameters.items() if item not in read}
+    for kind, candidates in (("inputs", positions.keys() - names), ("parameters", idle)):
+        if unused := sorted(candidates):
+            warnings.warn(
+                f"'{block.name}' does not use the {kind} {_brief_print_list(unused)}.",
+                stacklevel=6,
+            )
+    return [(True, positions[name]) if name in positions else (False, parameters[name]) for name in names]
 
 
 class Binding:

@@ -215,9 +215,7 @@ class Block:
 
     def _distinct_params(self) -> ParameterDict:
         """`collect_params`, with each shared parameter under one of its paths only."""
-        return ParametersByPath(
-            {key: item for item, key in {v: k for k, v in self.collect_params().items()}.items()}
-        )
+        return ParametersByPath(_once_each(self.collect_params()))
 
     def zero_grad(self) -> None:
         """Set the gradients of all parameters to 0."""
@@ -280,10 +278,7 @@ class Block:
         With `deduplicate`, a shared parameter is written once.
         """
         by_path = self._collect_params_with_prefix()
-        if deduplicate:
-            last_paths = {parameter: path for path, parameter in by_path.items()}
-            by_path = {path: parameter for parameter, path in last_paths.items()}
-        write_parameters(filename, by_path)
+        write_parameters(filename, _once_each(by_path) if deduplicate else by_path)
 
     @takes_device
     def load_parameters(
@@ -368,6 +363,12 @@ def describe_children(block: Block, children: Iterable[tuple[str, Block]]) -> st
     """The class name of `block`, and an indented line for each child."""
     rows = "\n".join(f"  ({key}): {_indent(repr(child), 2)}" for key, child in children)
     return f"{type(block).__name__}(\n{rows}\n)"
+
+
+def _once_each(parameters: ParameterDict | Mapping[str, Parameter]) -> dict[str, Parameter]:
+    """`parameters`, with each shared one under the last of its keys only."""
+    last_keys = {parameter: key for key, parameter in parameters.items()}
+    return {key: parameter for parameter, key in last_keys.items()}
 
 
 def _attached(hooks: OrderedDict[int, Callable[..., Any]], hook: Callable[..., Any]) -> HookHandle:

@@ -12,18 +12,19 @@ from remx.core import api
 from remx.core.state import state, switched
 
 from .. import ndarray, symbol
-from .._expect import ExpectationError
 from ..base import MXNetError
-from ..context import Context, current_context
+from ..context import current_context
 from ..ndarray import NDArray
 from ..symbol import Symbol
 from . import _first_call
-from ._binding import Binding
+from ._binding import Binding, sources_of_inputs
 from ._block import Block
+from ._export import export_graph
+from ._inputs import common_context, context_of_call, inferred_from, variables_for
 from ._nesting import TENSOR, _flatten, _regroup, leaves_of, regroup_present, same_arguments
 from ._parameter import DeferredInitializationError, Parameter
 from ._parameter_dict import ParameterDict
-from ._parameter_files import Path, write_parameters
+from ._parameter_files import Path
 from ._recording import recorded_outputs
 from ._tensors import Namespace, Tensor, block_mode, group, numpy_tensor_types
 from .utils import _brief_print_list, shape_is_known
@@ -183,22 +184,7 @@ class HybridBlock(Block):
         """
         if not self._cached_graph:
             raise RuntimeError("Before export, call hybridize() and run the block at least once." + api.HINT)
-        graph = self._graph_to_export()
-        tags = dict.fromkeys(graph.list_arguments(), "arg") | dict.fromkeys(
-            graph.list_auxiliary_states(), "aux"
-        )
-        parameters = self.collect_params()
-        exported = {item for name, item in parameters.items() if name in tags}
-        if unused := [name for name, item in parameters.items() if item not in exported]:
-            warnings.warn(f"Not in the graph, and not exported: {_brief_print_list(unused)}.", stacklevel=2)
-        tagged = {f"{tags[name]}:{name}": item for name, item in parameters.items() if name in tags}
-        if path is None:
-            kept = type(graph)(symbol.load_json(graph.tojson(remove_amp_cast))._heads)
-            return kept, {key: item._reduce() for key, item in tagged.items()}
-        symbol_file, parameter_file = f"{path}-symbol.json", f"{path}-{epoch:04d}.params"
-        write_parameters(parameter_file, tagged)
-        graph.save(symbol_file, remove_amp_cast=remove_amp_cast)
-        return symbol_file, parameter_file
+        return export_graph(self._graph_to_export(), self.collect_params(), path, epoch, remove_amp_cast)
 
     def _graph_to_export(self) -> Symbol:
         return self._cached_graph[1]
@@ -238,18 +224,7 @@ class HybridBlock(Block):
 
     def _infer_from_inputs(self, attribute: str, args: tuple[Any, ...]) -> list[tuple[Parameter, Any]]:
         variables, graph, parameters = self._graph_for_inference(args)
-        used = set(graph.list_inputs())
-        arrays = [leaf for leaf in leaves_of(args) if leaf is not None]
-        known = {
-            variable.name: getattr(array, attribute)
-            for variable, array in zip(variables, arrays)
-            if variable.name in used
-        }
-        # Partial inference, because an operator whose output shape depends on the data leaves a gap.
-        infer = graph.infer_shape_partial if attribute == "shape" else graph.infer_type_partial
-        arguments, _, states = infer(**known)
-        inferred = dict(zip(graph.list_arguments(), arguments or ()))
-        inferred.update(zip(graph.list_auxiliary_states(), states or ()))
+        inferred = inferred_from(attribute, args, variables, graph)
         return [(item, inferred[name]) for name, item in parameters.items() if name in inferred]
 
     def _deferred_infer_shape(self, *args: Any) -> None:
@@ -287,7 +262,7 @@ class HybridBlock(Block):
     def _trace(self, args: tuple[Any, ...], on_arrays: bool) -> tuple[list[Symbol], Symbol, Any, Any]:
         """The input variables, the output symbol, and how the inputs and the outputs are nested."""
         leaves, in_format = _flatten(args, "input")
-        stand_ins = _variables_for(leaves)
+        stand_ins = variables_for(leaves)
         if on_arrays:
             self._prepare_parameters(args)
             outputs = recorded_outputs(self, args, stand_ins)
@@ -310,32 +285,13 @@ class HybridBlock(Block):
                 return
             variables, graph = self._get_graph(*args)
             _TRACED.add(self)  # its graph may have come from a file or a copy
-            sources = self._sources_of_inputs(variables, graph)
+            sources = sources_of_inputs(self, variables, graph)
             binding = Binding(sources)
             self._initialize_deferred(binding.parameters, args)
             constants = [name for name, (is_data, _) in zip(graph.list_inputs(), sources) if not is_data]
             compiled = ndarray.CachedOp(graph, self._flags, constants=constants)
             self._attach_op_hook(compiled)
             self._cached_op_args, self._cached_op, self._cached_op_binding = sources, compiled, binding
-
-    def _sources_of_inputs(self, variables: list[Tensor], graph: Symbol) -> list[tuple[bool, Any]]:
-        names = graph.list_inputs()
-        positions = {variable.name: position for position, variable in enumerate(variables)}
-        parameters = dict(self.collect_params().items())
-        if unknown := [name for name in names if name not in positions and name not in parameters]:
-            raise ExpectationError(
-                f"The graph of '{self.name}' reads {_brief_print_list(unknown)}, which it has neither as "
-                "inputs nor as parameters. Is a block that it calls not registered as a child?"
-            )
-        read = {parameters.get(name) for name in names}  # a shared parameter may have several keys
-        idle = {name for name, item in parameters.items() if item not in read}
-        for kind, candidates in (("inputs", positions.keys() - names), ("parameters", idle)):
-            if unused := sorted(candidates):
-                warnings.warn(
-                    f"'{self.name}' does not use the {kind} {_brief_print_list(unused)}.",
-                    stacklevel=6,
-                )
-        return [(True, positions[name]) if name in positions else (False, parameters[name]) for name in names]
 
     def _call_cached_op(self, *args: Any) -> Any:
         compiled, binding = self._cached_op, self._cached_op_binding
@@ -353,7 +309,7 @@ class HybridBlock(Block):
                 f"'{self.name}' was traced with arguments nested as {self._in_format}, and is now called "
                 f"with {in_format} (0 is an array, -1 is None). Call hybridize() to trace it anew."
             )
-        outputs = compiled(*binding.arrays(leaves, _common_context(self, leaves)))
+        outputs = compiled(*binding.arrays(leaves, common_context(self, leaves)))
         if isinstance(outputs, NDArray):
             if self._out_format == TENSOR:
                 return outputs
@@ -417,42 +373,3 @@ class HybridBlock(Block):
     def hybrid_forward(self, F: Namespace, x: Tensor, *args: Any, **kwargs: Any) -> Any:  # type: ignore[no-redef]
         """The computation, which subclasses define. Parameters arrive by the names of their attributes."""
         raise NotImplementedError(f"{type(self).__name__} does not define hybrid_forward.")
-
-
-class _MixedInputsError(ValueError, TypeError):
-    """Programs for MXNet 1.9 catch the first, and those for 2.0 the second."""
-
-
-def context_of_call(block: Block, args: tuple[Any, ...]) -> Context | None:
-    """The context of the first array among the nested `args`, or None if they are symbols."""
-    leaves = list(leaves_of(args))
-    first_array = next((leaf for leaf in leaves if isinstance(leaf, NDArray)), None)
-    if (first_array is not None) == any(isinstance(leaf, Symbol) for leaf in leaves):
-        kinds = [type(leaf).__name__ for leaf in leaves]
-        raise _MixedInputsError(
-            f"'{block.name}' needs either NDArrays or Symbols among its inputs, got {kinds}."
-        )
-    return None if first_array is None else first_array.ctx
-
-
-def _common_context(block: Block, arrays: list[NDArray]) -> Context:
-    context = arrays[0].ctx
-    for array in arrays[1:]:
-        if array.ctx != context:
-            raise ValueError(
-                f"The inputs of hybridized '{block.name}' are on both {context} and {array.ctx}."
-            )
-    return context
-
-
-def _variables_for(leaves: list[Any]) -> list[Symbol | None]:
-    """A variable in place of each tensor: `data` if there is one, else `data0`, `data1`, ..."""
-    positions = [position for position, leaf in enumerate(leaves) if leaf is not None]
-    if not positions:
-        raise ValueError("A block cannot be traced with None for all its inputs.")
-    variables: list[Symbol | None] = [None] * len(leaves)
-    for number, position in enumerate(positions):
-        variable = symbol.var("data" if len(positions) == 1 else f"data{number}")
-        is_numpy = isinstance(leaves[position], numpy_tensor_types)
-        variables[position] = variable.as_np_ndarray() if is_numpy else variable
-    return variables

@@ -192,6 +192,7 @@ class Parameter:
             )
             self._init_impl(self._initial_values(init, default_init) if values is None else values, contexts)
             self._deferred_init = ()
+            self._tell_trainer_of_new_values()
 
     def _initial_values(self, init: Any, default_init: Any) -> NDArray:
         # Initializers write `array[:] = ...`, which needs an axis.
@@ -273,13 +274,13 @@ class Parameter:
                 _overwrite(values, data)
                 self._deferred_init = (*self._deferred_init[:3], values)
                 return
-            trainer = self._trainer
-            # A key-value store that applies the updates holds its own copy, which is now out of date.
-            stored = trainer is not None and trainer._kv_initialized and trainer._update_on_kvstore
-            if stored and self not in trainer._params_to_init:
-                trainer._reset_kvstore()
+            self._tell_trainer_of_new_values()
             for array in self._data:
                 _overwrite(array, data)
+
+    def _tell_trainer_of_new_values(self) -> None:
+        if self._trainer is not None:
+            self._trainer._forget_stored(self)
 
     def reset_ctx(self, ctx: Contexts) -> None:
         """Move the parameter to `ctx`, one context or several."""
@@ -299,7 +300,10 @@ class Parameter:
         """Convert the values and the gradient to `dtype`."""
         with autograd.pause():
             if self._data is not None:
+                previous = self._data[0].dtype
                 self._data = [array.astype(dtype) for array in self._data]
+                if self._data[0].dtype != previous:
+                    self._tell_trainer_of_new_values()
             if self._grad is not None:
                 self._grad = [array.astype(dtype) for array in self._grad]
                 autograd.mark_variables(self._data, self._grad, self.grad_req)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import OrderedDict
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from remx.core import api
 
+from .. import initializer
 from .._expect import ExpectationError, expect
 from .._keywords import takes_device
 from ..context import Context
@@ -117,6 +119,8 @@ class ParameterDict:
     ) -> None:
         """Initialize all parameters on `ctx`. `init` serves those without an initializer of their own."""
         if verbose:
+            # All calls share the default, so it must stay quiet.
+            init = copy.copy(init) if init is DEFAULT_INITIALIZER else initializer.create(init)
             init.set_verbosity(verbose=verbose)
         for parameter in self.values():
             parameter.initialize(None, ctx, init, force_reinit=force_reinit)

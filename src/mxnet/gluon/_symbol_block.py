@@ -16,7 +16,8 @@ from .._expect import expect
 from .._keywords import takes_device
 from ..base import MXNetError
 from ..symbol import Symbol
-from ._hybrid_block import HybridBlock, context_of_call
+from ._hybrid_block import HybridBlock
+from ._inputs import context_of_call
 from ._nesting import _flatten, regroup_present, same_arguments
 from ._parameter import Contexts, Parameter
 from ._parameter_dict import ParameterDict, ParametersByPath

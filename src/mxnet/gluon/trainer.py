@@ -105,6 +105,11 @@ class Trainer:
         self._distributed: bool | None = None
         self._kv_initialized, self._params_to_init = False, list(self._params)
 
+    def _forget_stored(self, param: Parameter) -> None:
+        """`param` has new values, which a store that runs the optimizer on its own copy would overwrite."""
+        if self._update_on_kvstore and param not in self._params_to_init:
+            self._reset_kvstore()
+
     def _create_store(self) -> Any:
         wanted = self._kvstore_params["kvstore"]
         if isinstance(wanted, str):
@@ -201,12 +206,24 @@ class Trainer:
         """Sum the gradients over devices, divide them by `batch_size`, and update the parameters.
 
         A gradient is stale if no `backward` has reached it since the last step. That raises `UserWarning`,
-        unless `ignore_stale_grad` says to skip such parameters.
+        unless `ignore_stale_grad` says to skip such parameters. As in MXNet, with `update_on_kvstore` a step
+        without that flag leaves the gradients fresh, and a store that spans processes skips none.
         """
         self._check_and_rescale_grad(self._scale / batch_size)
         self._connect()
-        self._allreduce_grads()
+        # Across processes every one must push the same keys, so none can be left out.
+        if ignore_stale_grad and self._update_on_kvstore and not self._distributed:
+            self._update_fresh_on_store()
+        else:
+            self._allreduce_grads()
         self._update(ignore_stale_grad)
+
+    def _update_fresh_on_store(self) -> None:
+        copies = {param: param._check_and_get(param._data, list) for param in self._params if param._grad}
+        self._push({param for param, weights in copies.items() if any(item._fresh_grad for item in weights)})
+        for weights in copies.values():
+            for weight in weights:
+                weight._fresh_grad = False
 
     def _connect_for_half_step(self, method: str) -> None:
         self._connect()
@@ -224,11 +241,14 @@ class Trainer:
         self._update(ignore_stale_grad)
 
     def _allreduce_grads(self) -> None:
-        if (store := self._kvstore) is None:
-            return
-        dense = []
+        if self._kvstore is not None:
+            self._push({param for param in self._params if param.grad_req != "null"})
+
+    def _push(self, chosen: set[Parameter]) -> None:
+        """Send the gradients of `chosen` to the store, and fetch their sums or the updated weights."""
+        store, dense = self._kvstore, []
         for index, param in enumerate(self._params):
-            if param.grad_req == "null":
+            if param not in chosen:
                 continue
             grads = param.list_grad()
             if param._stype != "default":
@@ -250,7 +270,13 @@ class Trainer:
         for index, param in enumerate(self._params):
             if param.grad_req == "null":
                 continue
-            for rows, weight, grad in zip(work, param._check_and_get(param._data, list), param.list_grad()):
+            weights = param._check_and_get(param._data, list)
+            if len(weights) > len(work):
+                raise InvalidValueError(
+                    f"Trainer: {param.name} is now on {param.list_ctx()}, but was on {self._contexts} when "
+                    "this trainer was made. Make a new one after reset_ctx."
+                )
+            for rows, weight, grad in zip(work, weights, param.list_grad()):
                 if weight._fresh_grad:
                     rows.append((index, grad, weight))
                 elif not ignore_stale_grad:

@@ -13,7 +13,8 @@ import numpy as np
 from mxnet import ndarray as nd
 from mxnet._expect import expect
 from mxnet.image import _functions as functions
-from mxnet.image._functions import Size
+from mxnet.image._colours import EIGENVALUES, EIGENVECTORS, LUMA, RGB_TO_YIQ, YIQ_TO_RGB, mean_and_deviation
+from mxnet.image._geometry import Size
 from mxnet.ndarray import NDArray
 
 __all__ = [
@@ -22,14 +23,6 @@ __all__ = [
     "LightingAug", "RandomCropAug", "RandomGrayAug", "RandomOrderAug", "RandomSizedCropAug", "ResizeAug",
     "SaturationJitterAug", "SequentialAug",
 ]  # fmt: skip
-
-_RGB_TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.321], [0.211, -0.523, 0.311]])
-_YIQ_TO_RGB = np.array([[1, 0.956, 0.621], [1, -0.272, -0.647], [1, -1.107, 1.705]])
-LUMA = _RGB_TO_YIQ[0]
-# The statistics of ImageNet's colours.
-_MEAN, _DEVIATION = (123.68, 116.28, 103.53), (58.395, 57.12, 57.375)
-EIGENVALUES = np.array([55.46, 4.794, 1.148])
-EIGENVECTORS = np.array([[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.814], [-0.5836, -0.6948, 0.4203]])
 
 
 class Described:
@@ -102,7 +95,7 @@ class ForceResizeAug(_Sized):
     """Resizes to `size`, (width, height), whatever the image's proportions."""
 
     def __call__(self, src: NDArray) -> NDArray:
-        return functions._resized(src, self.size, self.interp)
+        return functions.resized(src, self.size, self.interp)
 
 
 class RandomCropAug(_Sized):
@@ -126,7 +119,7 @@ class RandomSizedCropAug(_Sized):
     ratio: Any
 
     def __init__(self, size: Size, area: Any, ratio: Any, interp: int = 2, **kwargs: Any) -> None:
-        self._remember(size=size, area=functions._area_argument(area, kwargs), ratio=ratio, interp=interp)
+        self._remember(size=size, area=functions.area_argument(area, kwargs), ratio=ratio, interp=interp)
 
     def __call__(self, src: NDArray) -> NDArray:
         return functions.random_size_crop(src, self.size, self.area, self.ratio, self.interp)[0]
@@ -195,7 +188,7 @@ class HueJitterAug(Augmenter):
         angle = random.uniform(-self.hue, self.hue) * np.pi
         turn = np.eye(3)
         turn[1:, 1:] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
-        return _recoloured(src, _YIQ_TO_RGB @ turn @ _RGB_TO_YIQ)
+        return _recoloured(src, YIQ_TO_RGB @ turn @ RGB_TO_YIQ)
 
 
 class ColorJitterAug(RandomOrderAug):
@@ -268,19 +261,11 @@ class CastAug(Augmenter):
         return src.astype(self.typ)
 
 
-def _statistic(name: str, given: Any, usual: tuple[float, ...]) -> Any:
-    if given is None or given is False:
-        return None
-    values = np.asarray(usual if given is True else given)
-    expect(values.shape[:1] in ((1,), (3,)), f"{name} must be True or hold 1 or 3 values, got {given!r}")
-    return values
-
-
 def colour_steps(
     jitter: tuple[float, float, float], hue: float, pca_noise: float, rand_gray: float, mean: Any, std: Any
 ) -> list[Augmenter]:
     """What follows the changes of geometry: the cast to floats, random colours and normalisation."""
-    mean, std = _statistic("mean", mean, _MEAN), _statistic("std", std, _DEVIATION)
+    mean, std = mean_and_deviation(mean, std)
     optional = [
         (any(jitter), ColorJitterAug(*jitter)),
         (hue, HueJitterAug(hue)),

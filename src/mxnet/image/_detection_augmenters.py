@@ -12,7 +12,9 @@ import numpy as np
 
 from mxnet._expect import expect
 from mxnet.image._augmenters import Augmenter, Described, ForceResizeAug, ResizeAug, colour_steps
-from mxnet.image._functions import Box, Size, _anywhere, _size_of, copyMakeBorder, fixed_crop
+from mxnet.image._functions import copyMakeBorder, fixed_crop
+from mxnet.image._geometry import Size, anywhere, size_of
+from mxnet.image._objects import areas, clipped, mirrored, seen_through
 from mxnet.ndarray import NDArray
 from remx.core.errors import InvalidTypeError, InvalidValueError
 
@@ -73,11 +75,7 @@ class DetHorizontalFlipAug(DetAugmenter):
         self._remember(p=p)
 
     def __call__(self, src: NDArray, label: np.ndarray) -> Labelled:
-        if random.random() >= self.p:
-            return src, label
-        mirrored = label.copy()
-        mirrored[:, [1, 3]] = 1 - label[:, [3, 1]]
-        return src.flip(axis=1), mirrored
+        return (src.flip(axis=1), mirrored(label)) if random.random() < self.p else (src, label)
 
 
 def _range(name: str, given: Any) -> Any:
@@ -85,17 +83,6 @@ def _range(name: str, given: Any) -> Any:
     if not 0 <= low <= high or high == 0:
         raise InvalidValueError(f"{name} must be a rising range of positive numbers, got {given}")
     return low, high
-
-
-def _areas(corners: np.ndarray) -> np.ndarray:
-    return (corners[:, 2:] - corners[:, :2]).clip(min=0).prod(axis=1)
-
-
-def _seen_through(window: Box, whole: Size, label: np.ndarray) -> np.ndarray:
-    """The objects in fractions of `window`, which is in pixels of an image of the size `whole`."""
-    moved = label.copy()
-    moved[:, 1:5] = (label[:, 1:5] * np.tile(whole, 2) - np.tile(window[:2], 2)) / np.tile(window[2:], 2)
-    return moved
 
 
 class _Reframing(DetAugmenter):
@@ -143,13 +130,12 @@ class DetRandomCropAug(_Reframing):
         )
 
     def __call__(self, src: NDArray, label: np.ndarray) -> Labelled:
-        whole = _size_of(src)
+        whole = size_of(src)
         for size in self._sizes(whole, enlarge=False):
-            window = _anywhere(whole, size, random)
-            moved = _seen_through(window, whole, label)
-            full = _areas(moved[:, 1:5])
-            moved[:, 1:5] = moved[:, 1:5].clip(0, 1)
-            shown = _areas(moved[:, 1:5]) / np.where(full > 0, full, 1)
+            window = anywhere(whole, size, random)
+            moved = seen_through(label, window, whole)
+            full, moved = areas(moved), clipped(moved)
+            shown = areas(moved) / np.where(full > 0, full, 1)
             kept = shown > self.min_eject_coverage
             if kept.any() and (shown[shown > 0] > self.min_object_covered).all():
                 return fixed_crop(src, *window), moved[kept]
@@ -176,14 +162,14 @@ class DetRandomPadAug(_Reframing):
         )
 
     def __call__(self, src: NDArray, label: np.ndarray) -> Labelled:
-        whole = _size_of(src)
+        whole = size_of(src)
         canvas = next(self._sizes(whole, enlarge=True), None)
         if canvas is None:
             return src, label
-        left, top, width, height = _anywhere(canvas, whole, random)
+        left, top, width, height = anywhere(canvas, whole, random)
         bottom, right = canvas[1] - height - top, canvas[0] - width - left
         padded = copyMakeBorder(src, top, bottom, left, right, values=self.pad_val)
-        return padded, _seen_through((-left, -top, *canvas), whole, label)
+        return padded, seen_through(label, (-left, -top, *canvas), whole)
 
 
 def CreateMultiRandCropAugmenter(

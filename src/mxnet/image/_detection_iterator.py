@@ -7,19 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from mxnet._expect import expect
-from mxnet.image._augmenters import _DEVIATION, _MEAN, _statistic
+from mxnet._expect import ExpectationError, expect
+from mxnet.image._colours import mean_and_deviation
 from mxnet.image._detection_augmenters import CreateDetAugmenter
-from mxnet.image._functions import _classic
-from mxnet.image._iterator import ImageIter
+from mxnet.image._functions import classic
+from mxnet.image._iterator import ImageIter, augmenters
+from mxnet.image._objects import CORNERS, areas, header_and_objects
 from mxnet.io._base import DataDesc
 from mxnet.ndarray import NDArray
-from remx.core.errors import InvalidValueError, MXNetError
+from remx.core.errors import InvalidValueError
 from remx.formats.images import pillow
 
 __all__ = ["ImageDetIter"]
-
-_LEAST_OBJECT_WIDTH = 5
 
 
 class ImageDetIter(ImageIter):
@@ -47,30 +46,31 @@ class ImageDetIter(ImageIter):
         last_batch_handle: str = "pad",
         **kwargs: Any,
     ) -> None:
-        steps = CreateDetAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
+        steps = augmenters(aug_list, CreateDetAugmenter, data_shape, kwargs)
         sources = path_imgrec, path_imglist, path_root, path_imgidx
         order = shuffle, part_index, num_parts
         names = data_name, label_name
         super().__init__(
             batch_size, data_shape, 1, *sources, *order, steps, imglist, *names, "float32", last_batch_handle
         )
-        shapes = [self._parse_label(label).shape for label, _ in self._samples()]
-        widths = {width for _, width in shapes}
-        expect(len(widths) == 1, f"ImageDetIter needs objects of one width, but found {sorted(widths)}")
-        self.label_shape: tuple[int, ...] = max(shapes)
+        self.label_shape: tuple[int, ...] = self._largest_label_shape()
         self.reshape(label_shape=self.label_shape)
         self.reset()
 
+    def _largest_label_shape(self) -> tuple[int, int]:
+        most, width = 0, None
+        for label, _ in self._samples():
+            with self._naming_the_image():
+                count, found = self._parse_label(label).shape
+                expect(width in (None, found), f"its objects have {found} numbers, and earlier ones {width}")
+            most, width = max(most, count), found
+        if width is None:
+            raise ExpectationError("ImageDetIter: there are no images")
+        return most, width
+
     def _parse_label(self, label: Any) -> np.ndarray:
-        values = np.ravel(label).astype("float32")
-        header, width = map(int, np.nan_to_num(values[:2])) if values.size > 1 else (0, 0)
-        if not 2 <= header <= values.size or width < _LEAST_OBJECT_WIDTH or (values.size - header) % width:
-            raise MXNetError(
-                f"{self._place}: {values.size} labels that start with {values[:2].tolist()} are not a header "
-                f"followed by objects of at least {_LEAST_OBJECT_WIDTH} numbers"
-            )
-        objects = values[header:].reshape(-1, width)
-        return objects[(objects[:, 3:5] > objects[:, 1:3]).all(axis=1)]
+        _, objects = header_and_objects(label)
+        return objects[areas(objects) > 0]
 
     def _augmented(self, image: NDArray, label: Any) -> tuple[NDArray, Any]:
         image, objects = self.augmentation_transform(image, self._parse_label(label))
@@ -128,10 +128,10 @@ class ImageDetIter(ImageIter):
         """The remaining images, augmented, as BGR with their boxes drawn. `mean` and `std` are undone."""
         expect(waitKey is None, f"draw_next cannot open the window {window_name!r}: show the images yourself")
         library = pillow()
-        mean, std = _statistic("mean", mean, _MEAN), _statistic("std", std, _DEVIATION)
+        mean, std = mean_and_deviation(mean, std)
         for label, encoded in self._samples():
             image, objects = self.augmentation_transform(
-                _classic(self.imdecode(encoded)), self._parse_label(label)
+                classic(self.imdecode(encoded)), self._parse_label(label)
             )
             pixels = image.asnumpy() * (1 if std is None else std) + (0 if mean is None else mean)
             canvas = library.Image.fromarray(
@@ -139,7 +139,7 @@ class ImageDetIter(ImageIter):
             )
             pen = library.ImageDraw.Draw(canvas)
             for row in objects:
-                corners = (row[1:5] * np.tile(canvas.size, 2)).astype(int).tolist()
+                corners = (row[CORNERS] * np.tile(canvas.size, 2)).astype(int).tolist()
                 ink = tuple(random.randbytes(3) if color is None else map(int, color))
                 pen.rectangle(corners, outline=ink, width=thickness)
                 if id2labels and int(row[0]) in id2labels:

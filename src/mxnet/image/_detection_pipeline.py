@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mxnet.image import _functions as functions
 from mxnet.image import _pixels
+from mxnet.image._geometry import Box, Size, anywhere, size_of
+from mxnet.image._interpolation import drawn_method
+from mxnet.image._objects import clipped, header_and_objects, mirrored, seen_through
 from remx.core.errors import require
 
 Range = tuple[float, float]
 _PREFIX = 4  # channels, height, width and the number of labels
-_CORNERS = slice(1, 5)
 
 
 class _Sampler(NamedTuple):
@@ -35,7 +36,7 @@ class DetectionPipeline:
     data_shape: tuple[int, ...]
     label_pad_width: int
     label_pad_value: float = -1
-    mean: np.ndarray | None = None  # of `data_shape`, in place of `mean_r`, `mean_g` and `mean_b`
+    mean_image: np.ndarray | None = None  # of `data_shape`, in place of `mean_r`, `mean_g` and `mean_b`
     resize: int = -1
     resize_mode: str = "force"
     inter_method: int = 1
@@ -75,18 +76,11 @@ class DetectionPipeline:
     scale: float = 1
 
     def __post_init__(self) -> None:
-        shape = self.data_shape
-        require(
-            len(shape) == 3 and shape[0] in (1, 3) and min(shape) > 0,
-            f"data_shape must be (1 or 3, height, width), got {shape}",
-        )
-        require(self.inter_method in (0, 1, 2, 3, 4, 9, 10), "inter_method must be 0 to 4, 9 or 10")
-        require(0 <= self.fill_value <= 255, "fill_value must be between 0 and 255")
+        colours = self.random_hue_prob, self.random_saturation_prob, self.random_illumination_prob
+        _pixels.check_settings(self.data_shape, self.inter_method, self.fill_value, any(colours))
         require(self.resize_mode in ("force", "fit", "shrink"), f"no resize_mode {self.resize_mode!r}")
         require(self.crop_emit_mode in ("center", "overlap"), f"no crop_emit_mode {self.crop_emit_mode!r}")
         require(self.max_pad_scale >= 1, f"max_pad_scale must be at least 1, got {self.max_pad_scale}")
-        colours = self.random_hue_prob, self.random_saturation_prob, self.random_illumination_prob
-        require(shape[0] == 3 or not any(colours), "a grey image has no colours to vary")
         for sampler in self._samplers:
             for name, (low, high) in zip(sampler._fields[1:], sampler[1:]):
                 require(0 <= low <= high, f"min_crop_{name} {low} and max_crop_{name} {high} are not a range")
@@ -113,11 +107,11 @@ class DetectionPipeline:
         self, encoded: bytes, labels: np.ndarray, data: np.ndarray, label: np.ndarray, draws: random.Random
     ) -> None:
         """Put the image into `data`, and its size and what is left of its objects into `label`."""
-        header, objects = _parsed(labels)
+        header, objects = header_and_objects(labels)
         data[...], (width, height), objects = self._transformed(encoded, objects, draws)
         means, deviations = (self.mean_r, self.mean_g, self.mean_b), (self.std_r, self.std_g, self.std_b)
         for channel, plane in enumerate(data):
-            plane -= means[channel] if self.mean is None else self.mean[channel]
+            plane -= means[channel] if self.mean_image is None else self.mean_image[channel]
             plane *= self.scale / (deviations[channel] or 1)
         row = np.concatenate(
             [[len(data), height, width, header.size + objects.size], header, objects.ravel()]
@@ -130,22 +124,22 @@ class DetectionPipeline:
 
     def _transformed(
         self, encoded: bytes, objects: np.ndarray, draws: random.Random
-    ) -> tuple[np.ndarray, functions.Size, np.ndarray]:
+    ) -> tuple[np.ndarray, Size, np.ndarray]:
         channels, rows, columns = self.data_shape
-        method = draws.randint(0, 4) if self.inter_method == functions._RANDOM else self.inter_method
+        method = drawn_method(self.inter_method, draws)
         pixels = self._recoloured(_pixels.loaded(encoded, channels, self.resize, method), draws)
         if draws.random() < self.rand_mirror_prob:
-            pixels, objects[:, [1, 3]] = pixels[:, ::-1].copy(), 1 - objects[:, [3, 1]]
+            pixels, objects = pixels[:, ::-1].copy(), mirrored(objects)
         if draws.random() < self.rand_pad_prob:
             pixels, objects = self._padded(pixels, objects, draws)
         if draws.random() < self.rand_crop_prob:
             pixels, objects = self._cropped(pixels, objects, draws)
-        width, height = size = self._final_size(*_pixels.size_of(pixels))
+        width, height = size = self._final_size(*size_of(pixels))
         planes = np.zeros((channels, rows, columns), "uint8")
         planes[:, :height, :width] = _pixels.resized(pixels, size, method).transpose(2, 0, 1)
         return planes, size, objects
 
-    def _final_size(self, width: int, height: int) -> functions.Size:
+    def _final_size(self, width: int, height: int) -> Size:
         _, rows, columns = self.data_shape
         if self.resize_mode == "force":
             return columns, rows
@@ -175,23 +169,23 @@ class DetectionPipeline:
         height, width, channels = pixels.shape
         growth = draws.uniform(1, self.max_pad_scale)
         whole = int(width * growth), int(height * growth)
-        left, top, _, _ = functions._anywhere(whole, (width, height), draws)
+        left, top, _, _ = anywhere(whole, (width, height), draws)
         canvas = np.full((whole[1], whole[0], channels), self.fill_value, "uint8")
         canvas[top : top + height, left : left + width] = pixels
-        return canvas, _seen_through(objects, np.divide([-left, -top, *whole], (width, height) * 2))
+        return canvas, clipped(seen_through(objects, (-left, -top, *whole), (width, height)))
 
     def _cropped(
         self, pixels: np.ndarray, objects: np.ndarray, draws: random.Random
     ) -> tuple[np.ndarray, np.ndarray]:
         """The first crop that a sampler accepts, or the whole image if there is none."""
-        whole = pixels.shape[1], pixels.shape[0]
+        whole = size_of(pixels)
         for sampler in draws.sample(self._samplers, len(self._samplers)):
             for _ in range(sampler.trials):
-                left, top, width, height = box = _random_box(whole, sampler, draws)
-                window = np.divide(box, whole * 2)
-                kept = self._kept(objects, window, sampler)
+                left, top, width, height = box = _sampled_box(whole, sampler, draws)
+                kept = self._kept(objects, np.divide(box, whole * 2), sampler)
                 if len(kept) or not len(objects):
-                    return pixels[top : top + height, left : left + width], _seen_through(kept, window)
+                    part = pixels[top : top + height, left : left + width]
+                    return part, clipped(seen_through(kept, box, whole))
         return pixels, objects
 
     def _kept(self, objects: np.ndarray, window: np.ndarray, sampler: _Sampler) -> np.ndarray:
@@ -210,17 +204,7 @@ class DetectionPipeline:
         return objects[((start <= centres) & (centres < end)).all(1)]
 
 
-def _parsed(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The header, and a row for each object."""
-    start, width = labels[:2] if labels.size > 1 else (0, 0)
-    require(
-        2 <= start <= labels.size and 5 <= width < 2**24 and (labels.size - int(start)) % int(width) == 0,
-        f"its {labels.size} labels, {labels[:8].tolist()}, are not two widths and whole objects",
-    )
-    return labels[: int(start)], labels[int(start) :].reshape(-1, int(width))
-
-
-def _random_box(whole: functions.Size, sampler: _Sampler, draws: random.Random) -> functions.Box:
+def _sampled_box(whole: Size, sampler: _Sampler, draws: random.Random) -> Box:
     scale = max(draws.uniform(*sampler.scales), 1e-6)
     # In shares of the image, where a side would leave it beyond these limits.
     low, high = (
@@ -228,11 +212,4 @@ def _random_box(whole: functions.Size, sampler: _Sampler, draws: random.Random) 
     )
     stretch = math.sqrt(draws.uniform(low, high))
     part = max(round(whole[0] * scale * stretch), 1), max(round(whole[1] * scale / stretch), 1)
-    return functions._anywhere(whole, part, draws)
-
-
-def _seen_through(objects: np.ndarray, window: np.ndarray) -> np.ndarray:
-    """The objects in shares of `window`, (left, top, width, height), and cut to it."""
-    moved = objects.copy()
-    moved[:, _CORNERS] = ((objects[:, _CORNERS] - np.tile(window[:2], 2)) / np.tile(window[2:], 2)).clip(0, 1)
-    return moved
+    return anywhere(whole, part, draws)

@@ -1,6 +1,5 @@
 """Decoding, resizing, cropping and rotating. Images are (height, width, channels); sizes (width, height)."""
 
-import math
 import numbers
 import os
 import random
@@ -11,6 +10,17 @@ import numpy as np
 
 from mxnet import ndarray as nd
 from mxnet._expect import expect
+from mxnet.image._geometry import (
+    Box,
+    Size,
+    anywhere,
+    centred,
+    random_box,
+    scale_down,
+    size_of,
+    with_shorter_side,
+)
+from mxnet.image._interpolation import settled_method
 from mxnet.ndarray import NDArray, _internal
 from mxnet.ndarray._exchange import from_numpy
 from mxnet.numpy import ndarray as NumpyArray
@@ -22,30 +32,20 @@ __all__ = [
     "imrotate", "random_crop", "random_rotate", "random_size_crop", "resize_short", "scale_down",
 ]  # fmt: skip
 
-Size = tuple[int, int]
-Box = tuple[int, int, int, int]  # left, top, width, height
 
-_LINEAR, _CUBIC, _AREA, _LANCZOS, _AUTOMATIC, _RANDOM = 1, 2, 3, 4, 9, 10
-_CROP_ATTEMPTS = 10
-
-
-def _classic(image: Any) -> NDArray:
+def classic(image: Any) -> NDArray:
+    """`image` as an array of `mx.nd`."""
     return image.as_nd_ndarray() if isinstance(image, NumpyArray) else image
 
 
-def _styled(image: Any, source: Any = None) -> NDArray:
+def styled(image: Any, source: Any = None) -> NDArray:
+    """`image` as an array of `mx.np` in NumPy mode, or if `source` is one."""
     return image.as_np_ndarray() if is_np_array() or isinstance(source, NumpyArray) else image
-
-
-def _size_of(image: NDArray) -> Size:
-    if len(image.shape) != 3 or 0 in image.shape:
-        raise InvalidValueError(f"expected an image of (height, width, channels), got shape {image.shape}")
-    return image.shape[1], image.shape[0]
 
 
 def imread(filename: Any, flag: int = 1, to_rgb: bool = True, **kwargs: Any) -> NDArray:
     """The uint8 image in a file: grey if `flag` is 0, and otherwise RGB, or BGR without `to_rgb`."""
-    return _styled(_internal._cvimread(filename=os.fsdecode(filename), flag=flag, to_rgb=to_rgb, **kwargs))
+    return styled(_internal._cvimread(filename=os.fsdecode(filename), flag=flag, to_rgb=to_rgb, **kwargs))
 
 
 def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, **kwargs: Any) -> NDArray:
@@ -57,12 +57,12 @@ def imdecode(buf: Any, flag: int = 1, to_rgb: bool = True, **kwargs: Any) -> NDA
         if not encoded.size:
             raise InvalidValueError("imdecode: the buffer is empty")
         buf = from_numpy(encoded)
-    return _styled(_internal._cvimdecode(_classic(buf), flag=flag, to_rgb=to_rgb, **kwargs))
+    return styled(_internal._cvimdecode(classic(buf), flag=flag, to_rgb=to_rgb, **kwargs))
 
 
 def imresize(src: NDArray, w: int, h: int, interp: int = 1, **kwargs: Any) -> NDArray:
     """The image at a new size. `interp` is 0 (nearest), 1 (linear), 2 (cubic), 3 (area) or 4 (Lanczos)."""
-    return _styled(_internal._cvimresize(_classic(src), w=w, h=h, interp=interp, **kwargs), src)
+    return styled(_internal._cvimresize(classic(src), w=w, h=h, interp=interp, **kwargs), src)
 
 
 def copyMakeBorder(
@@ -70,43 +70,18 @@ def copyMakeBorder(
 ) -> NDArray:
     """The image with a border of OpenCV's kind `type`. Kind 0 is filled with `value`, or with `values`."""
     widths = {"top": top, "bot": bot, "left": left, "right": right}
-    return _styled(
-        _internal._cvcopyMakeBorder(_classic(src), **widths, type=type, value=value, **kwargs), src
-    )
+    return styled(_internal._cvcopyMakeBorder(classic(src), **widths, type=type, value=value, **kwargs), src)
 
 
-def _get_interp_method(interp: int, sizes: tuple[int, ...] = ()) -> int:
-    """Settle 10 (any method) and 9 (by `sizes`: old height and width, then new) on a method of `imresize`."""
-    if interp == _RANDOM:
-        return random.randint(0, _LANCZOS)
-    if interp == _AUTOMATIC:
-        trends = {np.sign(new - old) for old, new in zip(sizes[:2], sizes[2:])}
-        return _CUBIC if trends <= {1} else _AREA if trends == {-1} else _LINEAR
-    if interp not in range(_LANCZOS + 1):
-        raise InvalidValueError(f"the interpolation method must be 0 to 4, 9 or 10, but is {interp!r}")
-    return interp
-
-
-def _resized(src: NDArray, size: Size, interp: int) -> NDArray:
+def resized(src: NDArray, size: Size, interp: int) -> NDArray:
+    """As `imresize`, by any method of `resize_short`."""
     width, height = size
-    return imresize(src, width, height, _get_interp_method(interp, (*src.shape[:2], height, width)))
-
-
-def scale_down(src_size: Size, size: Size) -> Size:
-    """`size`, shrunk in proportion if it does not fit into `src_size`."""
-    fitted: list[float] = list(size)
-    for axis in (1, 0):
-        if fitted[axis] > src_size[axis]:
-            fitted[1 - axis] = fitted[1 - axis] * src_size[axis] / fitted[axis]
-            fitted[axis] = src_size[axis]
-    return int(fitted[0]), int(fitted[1])
+    return imresize(src, width, height, settled_method(interp, (*src.shape[:2], height, width)))
 
 
 def resize_short(src: NDArray, size: int, interp: int = 2) -> NDArray:
     """The image scaled so that its shorter side is `size`. `interp` may also be 9 (automatic) or 10 (any)."""
-    width, height = _size_of(src)
-    shorter = min(width, height)
-    return _resized(src, (width * size // shorter, height * size // shorter), interp)
+    return resized(src, with_shorter_side(size_of(src), size), interp)
 
 
 def fixed_crop(
@@ -114,7 +89,7 @@ def fixed_crop(
 ) -> NDArray:
     """The `w` by `h` pixels from (`x0`, `y0`), resized to `size` if that is given."""
     part = src[y0 : y0 + h, x0 : x0 + w]
-    return part if size is None or tuple(size) == (w, h) else _resized(part, size, interp)
+    return part if size is None or tuple(size) == (w, h) else resized(part, size, interp)
 
 
 def _crop(src: NDArray, box: Box, size: Size, interp: int) -> tuple[NDArray, Box]:
@@ -123,37 +98,19 @@ def _crop(src: NDArray, box: Box, size: Size, interp: int) -> tuple[NDArray, Box
 
 def random_crop(src: NDArray, size: Size, interp: int = 2) -> tuple[NDArray, Box]:
     """A part of `size` from anywhere, enlarged if the image is too small, and its (x, y, width, height)."""
-    whole = _size_of(src)
+    whole = size_of(src)
     part = scale_down(whole, size)
-    return _crop(src, _anywhere(whole, part, random), size, interp)
+    return _crop(src, anywhere(whole, part, random), size, interp)
 
 
 def center_crop(src: NDArray, size: Size, interp: int = 2) -> tuple[NDArray, Box]:
     """As `random_crop`, from the middle."""
-    whole = _size_of(src)
-    return _crop(src, _centred(whole, scale_down(whole, size)), size, interp)
+    whole = size_of(src)
+    return _crop(src, centred(whole, scale_down(whole, size)), size, interp)
 
 
-def _centred(whole: Size, part: Size) -> Box:
-    return (whole[0] - part[0]) // 2, (whole[1] - part[1]) // 2, *part
-
-
-def _anywhere(whole: Size, part: Size, draws: Any) -> Box:
-    return draws.randint(0, whole[0] - part[0]), draws.randint(0, whole[1] - part[1]), *part
-
-
-def _random_box(whole: Size, size: Size, area: Any, ratio: Any, draws: Any) -> Box:
-    """A box within the ranges `area` and `ratio`, or a central one shaped like `size` if none is found."""
-    for _ in range(_CROP_ATTEMPTS):
-        pixels = draws.uniform(*area) * whole[0] * whole[1]
-        aspect = math.exp(draws.uniform(*map(math.log, ratio)))
-        part = round(math.sqrt(pixels * aspect)), round(math.sqrt(pixels / aspect))
-        if 0 < part[0] <= whole[0] and 0 < part[1] <= whole[1]:
-            return _anywhere(whole, part, draws)
-    return _centred(whole, scale_down(whole, size))
-
-
-def _area_argument(area: Any, others: dict[str, Any]) -> Any:
+def area_argument(area: Any, others: dict[str, Any]) -> Any:
+    """`area`, or its old spelling among the `others`, which may hold nothing else."""
     if "min_area" in others:
         warnings.warn("min_area is an old name: use area.", DeprecationWarning, stacklevel=3)
     expect(others.keys() <= {"min_area"}, f"unknown arguments for a random crop: {', '.join(others)}")
@@ -167,9 +124,9 @@ def random_size_crop(
 
     `area` is its least share of the image, or a range of shares. `ratio` is the range of width / height.
     """
-    area = _area_argument(area, kwargs)
+    area = area_argument(area, kwargs)
     shares = (area, 1.0) if isinstance(area, numbers.Real) else area
-    return _crop(src, _random_box(_size_of(src), size, shares, ratio, random), size, interp)
+    return _crop(src, random_box(size_of(src), size, shares, ratio, random), size, interp)
 
 
 def color_normalize(src: NDArray, mean: Any, std: Any = None) -> NDArray:
@@ -195,7 +152,7 @@ def imrotate(src: NDArray, rotation_degrees: Any, zoom_in: bool = False, zoom_ou
     angles = np.radians(np.asarray(rotation_degrees, "float64"))
     if src.ndim == 3 and angles.ndim:
         raise InvalidTypeError("imrotate: one image takes one number as its angle")
-    batch = _classic(src if src.ndim == 4 else src[None])
+    batch = classic(src if src.ndim == 4 else src[None])
     count, _, height, width = batch.shape
     if angles.shape not in ((), (count,)):
         raise InvalidValueError(f"imrotate: {count} images, but the angles have shape {angles.shape}")
@@ -208,7 +165,7 @@ def imrotate(src: NDArray, rotation_degrees: Any, zoom_in: bool = False, zoom_ou
     columns, rows = zoom * (cos * x - sin * y), zoom * (sin * x + cos * y)
     grid = np.stack([columns / (half_width or 1), rows / (half_height or 1)], axis=1)
     turned = nd.BilinearSampler(batch, nd.array(grid, ctx=src.context))
-    return _styled(turned if src.ndim == 4 else turned[0], src)
+    return styled(turned if src.ndim == 4 else turned[0], src)
 
 
 def random_rotate(

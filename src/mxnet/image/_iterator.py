@@ -2,7 +2,9 @@
 
 import os
 import random
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,12 @@ from mxnet import ndarray as nd
 from mxnet import recordio
 from mxnet._expect import expect
 from mxnet.image._augmenters import CreateAugmenter
-from mxnet.image._functions import _classic, _styled, imdecode
+from mxnet.image._functions import classic, imdecode, styled
+from mxnet.image._lists import listed_in_file, listed_in_rows
 from mxnet.io._base import DataBatch, DataDesc, DataIter
 from mxnet.ndarray import NDArray
 from remx.core.errors import InvalidValueError, MXNetError, blame
 from remx.formats.files import reading
-from remx.formats.listings import read_list
 from remx.formats.recordio import unpack
 
 __all__ = ["ImageIter"]
@@ -66,12 +68,16 @@ class ImageIter(DataIter):
         self.check_data_shape(data_shape)
         self.data_shape, self.label_width, self.dtype = tuple(data_shape), label_width, dtype
         self.path_root, self.shuffle, self.last_batch_handle = path_root, shuffle, last_batch_handle
-        self.auglist: Any = CreateAugmenter(data_shape, **kwargs) if aug_list is None else aug_list
+        self.auglist = augmenters(aug_list, CreateAugmenter, data_shape, kwargs)
         label_shape = (batch_size, label_width) if label_width > 1 else (batch_size,)
         self.provide_data = [DataDesc(data_name, (batch_size, *data_shape))]
         self.provide_label = [DataDesc(label_name, label_shape)]
 
-        self.imglist = _listed(path_imglist, imglist, dtype)
+        self.imglist: Any = None
+        if path_imglist:
+            self.imglist = listed_in_file(path_imglist, dtype)
+        elif imglist is not None:
+            self.imglist = listed_in_rows(imglist, dtype)
         self.imgrec: Any = None
         self.imgidx: Any = None
         self.seq: Any = None  # the keys in this pass's order, or None for records without an index
@@ -122,18 +128,25 @@ class ImageIter(DataIter):
             raise StopIteration
         self.cur += 1
         if record is None:
-            label, self._place = self.imglist[key]
-            return label, self.read_image(self._place)
+            label, name = self.imglist[key]
+            self._place = os.path.join(self.path_root or "", name)
+            return label, self.read_image(name)
         self._place = f"{self.imgrec.uri}, record {key}"
-        try:
+        with self._naming_the_image():
             header, encoded = unpack(record)
-        except MXNetError as error:
-            raise blame(self._place, error) from error
         if self.imglist is None:
             return header.label, encoded
         listed = header.id if self.seq is None else key
         expect(listed in self.imglist, f"{self._place}: the list has no entry {listed}")
         return self.imglist[listed][0], encoded
+
+    @contextmanager
+    def _naming_the_image(self) -> Iterator[None]:
+        """Put the file or record that was read last before the message of an error."""
+        try:
+            yield
+        except MXNetError as error:
+            raise blame(self._place, error) from error
 
     def _samples(self) -> Iterator[tuple[Any, bytes]]:
         while True:
@@ -151,14 +164,12 @@ class ImageIter(DataIter):
 
     def _fill(self, batch: list[tuple[NDArray, Any]]) -> None:
         for label, encoded in self._samples():
-            image = _classic(self.imdecode(encoded))
-            try:
+            image = classic(self.imdecode(encoded))
+            with self._naming_the_image():
                 self.check_valid_image([image])
                 image, label = self._augmented(image, label)
-                image = _classic(self.postprocess_data(image))
+                image = classic(self.postprocess_data(image))
                 expect(image.shape == self.data_shape, f"augmented to {image.shape}, not {self.data_shape}")
-            except MXNetError as error:
-                raise blame(self._place, error) from error
             batch.append((image.astype("float32", copy=False), label))
             if len(batch) == self.batch_size:
                 return
@@ -183,7 +194,7 @@ class ImageIter(DataIter):
                     self._fill(batch)
         images, labels = zip(*batch)
         data, label = nd.stack(*images), nd.array(np.stack(labels), dtype=self.dtype)
-        return DataBatch([_styled(data)], [_styled(label)], pad=pad)
+        return DataBatch([styled(data)], [styled(label)], pad=pad)
 
     def check_data_shape(self, data_shape: Sequence[int]) -> None:
         """Raise `ValueError` unless the shape is (3, height, width)."""
@@ -196,10 +207,8 @@ class ImageIter(DataIter):
 
     def imdecode(self, s: bytes) -> NDArray:
         """The RGB image in `s`. An error names the file or record that was read last."""
-        try:
+        with self._naming_the_image():
             return imdecode(s)
-        except MXNetError as error:
-            raise blame(self._place, error) from error
 
     def read_image(self, fname: str) -> bytes:
         """The bytes of a file under `path_root`."""
@@ -217,12 +226,10 @@ class ImageIter(DataIter):
         return datum.transpose((2, 0, 1))
 
 
-def _listed(path: Any, entries: Any, dtype: Any) -> Any:
-    """Labels and image path by key, or None without a list."""
-    if path:
-        rows: Any = read_list(path)
-    elif entries is not None:
-        rows = [(str(number), np.ravel(row[:-1]), row[-1]) for number, row in enumerate(entries, 1)]
-    else:
-        return None
-    return {key: (np.array(labels, dtype), name) for key, labels, name in rows}
+def augmenters(given: Any, create: Callable[..., Any], shape: Sequence[int], options: dict[str, Any]) -> Any:
+    """The `given` ones, or if that is None those that `create` makes from `options`."""
+    if given is None:
+        return create(shape, **options)
+    if options:
+        warnings.warn(f"Beside aug_list, these have no effect: {', '.join(options)}.", stacklevel=3)
+    return given

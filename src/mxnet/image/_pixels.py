@@ -2,15 +2,24 @@
 
 import numpy as np
 
-from mxnet.image._functions import Size, _get_interp_method
+from mxnet.image._geometry import Size, size_of, with_shorter_side
+from mxnet.image._interpolation import CUBIC, LANCZOS, NEAREST, check_method, settled_method
+from remx.core.errors import require
 from remx.formats.images import pillow
 from remx.runtime import pixels as engine
 
 _FULL_TURN = 180  # of hue, in OpenCV's units
 
 
-def size_of(pixels: np.ndarray) -> Size:
-    return pixels.shape[1], pixels.shape[0]
+def check_settings(shape: tuple[int, ...], method: int, fill: int, varies_colours: bool) -> None:
+    """Raise unless the options that all record iterators have make sense."""
+    require(
+        len(shape) == 3 and shape[0] in (1, 3) and min(shape) > 0,
+        f"data_shape must be (1 or 3, height, width), got {shape}",
+    )
+    check_method(method)
+    require(0 <= fill <= 255, f"fill_value must be between 0 and 255, got {fill}")
+    require(shape[0] == 3 or not varies_colours, "a grey image has no colours to vary")
 
 
 def loaded(encoded: bytes, channels: int, shorter_side: int, method: int) -> np.ndarray:
@@ -18,8 +27,7 @@ def loaded(encoded: bytes, channels: int, shorter_side: int, method: int) -> np.
     pixels = engine.decoded(encoded, grey=channels == 1)
     if shorter_side <= 0:
         return pixels
-    width, height = (side * shorter_side // min(pixels.shape[:2]) for side in size_of(pixels))
-    return resized(pixels, (width, height), method)
+    return resized(pixels, with_shorter_side(size_of(pixels), shorter_side), method)
 
 
 def resized(pixels: np.ndarray, size: Size, method: int) -> np.ndarray:
@@ -27,9 +35,7 @@ def resized(pixels: np.ndarray, size: Size, method: int) -> np.ndarray:
     width, height = size
     if size == size_of(pixels):
         return pixels
-    return engine.resized(
-        pixels, height, width, _get_interp_method(method, (*pixels.shape[:2], height, width))
-    )
+    return engine.resized(pixels, height, width, settled_method(method, (*pixels.shape[:2], height, width)))
 
 
 def warped(pixels: np.ndarray, matrix: np.ndarray, size: Size, method: int, fill: int) -> np.ndarray:
@@ -39,13 +45,13 @@ def warped(pixels: np.ndarray, matrix: np.ndarray, size: Size, method: int, fill
     # OpenCV puts a pixel at its index, and Pillow half a step further.
     shift = np.add(size_of(pixels), 1) / 2 - inverse @ np.add(size, 1) / 2
     kinds = library.Resampling
-    resampling = {0: kinds.NEAREST, 2: kinds.BICUBIC, 4: kinds.BICUBIC}.get(method, kinds.BILINEAR)
+    resampling = {NEAREST: kinds.NEAREST, CUBIC: kinds.BICUBIC, LANCZOS: kinds.BICUBIC}
     channels = pixels.shape[2]
     result = library.fromarray(pixels if channels > 1 else pixels[..., 0]).transform(
         size,
         library.Transform.AFFINE,
         np.column_stack([inverse, shift]).ravel().tolist(),
-        resampling,
+        resampling.get(method, kinds.BILINEAR),
         fillcolor=(fill,) * channels,
     )
     return np.array(result).reshape(size[1], size[0], channels)

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mxnet.image import _functions as functions
 from mxnet.image import _pixels
-from mxnet.image._augmenters import EIGENVALUES, EIGENVECTORS, LUMA
+from mxnet.image._colours import EIGENVALUES, EIGENVECTORS, LUMA
+from mxnet.image._geometry import anywhere, centred, random_box, size_of
+from mxnet.image._interpolation import drawn_method
 from remx.core.errors import require
 
 
@@ -20,7 +21,7 @@ class Pipeline:
 
     data_shape: tuple[int, ...]
     label_width: int = 1
-    mean: np.ndarray | None = None  # of `data_shape`, in place of `mean_r`, `mean_g` and `mean_b`
+    mean_image: np.ndarray | None = None  # of `data_shape`, in place of `mean_r`, `mean_g` and `mean_b`
     resize: int = -1
     rotate: int = -1
     rotate_list: str = ""
@@ -61,14 +62,9 @@ class Pipeline:
     max_random_illumination: float = 0
 
     def __post_init__(self) -> None:
-        shape = self.data_shape
-        require(
-            len(shape) == 3 and shape[0] in (1, 3) and min(shape) > 0,
-            f"data_shape must be (1 or 3, height, width), got {shape}",
-        )
+        colours = self.saturation, self.pca_noise, self.random_h, self.random_s, self.random_l
+        _pixels.check_settings(self.data_shape, self.inter_method, self.fill_value, any(colours))
         require(0 < self._ratios[0] <= self._ratios[1], f"the aspect ratios {self._ratios} are not a range")
-        require(self.inter_method in (0, 1, 2, 3, 4, 9, 10), "inter_method must be 0 to 4, 9 or 10")
-        require(0 <= self.fill_value <= 255, "fill_value must be between 0 and 255")
         require(self.label_width > 0, "label_width must be positive")
         scales = self.min_random_scale, self.max_random_scale
         require(0 < scales[0] <= scales[1], f"the random scales {scales} are not a range")
@@ -78,8 +74,6 @@ class Pipeline:
         require(all(map(math.isfinite, self._angles)), f"rotate_list {self.rotate_list!r} must hold numbers")
         sides = self.min_crop_size, self.max_crop_size
         require(sides == (-1, -1) or 0 < sides[0] <= sides[1], f"the crop sizes {sides} are not a range")
-        colours = self.saturation, self.pca_noise, self.random_h, self.random_s, self.random_l
-        require(shape[0] == 3 or not any(colours), "a grey image has no colours to vary")
         require(all((self.std_r, self.std_g, self.std_b)), "std_r, std_g and std_b must not be 0")
 
     @property
@@ -113,7 +107,7 @@ class Pipeline:
         label[:] = labels
         planes = self.augmented(encoded, draws)
         mean, gain = self._mean_and_gain
-        mean = mean if self.mean is None else self.mean
+        mean = mean if self.mean_image is None else self.mean_image
         if self.mirror or (self.rand_mirror and draws.random() < 0.5):
             planes, mean = planes[..., ::-1], mean[..., ::-1]
         data[...] = (planes - np.rint(mean)).clip(-128, 127) if data.dtype == np.int8 else planes
@@ -127,7 +121,7 @@ class Pipeline:
 
     def augmented(self, encoded: bytes, draws: random.Random) -> np.ndarray:
         """The image in `data_shape`, before it is mirrored and normalised."""
-        method = draws.randint(0, 4) if self.inter_method == functions._RANDOM else self.inter_method
+        method = drawn_method(self.inter_method, draws)
         pixels = _pixels.loaded(encoded, self.data_shape[0], self.resize, method)
         pixels = self._cropped(self._warped(pixels, method, draws), method, draws)
         pixels = self._recoloured(pixels, draws)
@@ -156,7 +150,7 @@ class Pipeline:
         matrix = np.array([[across, shear * down], [0, down]]) @ [[cos, sin], [-sin, cos]]
         width, height = (
             max(int(min(max(side * scale, self.min_img_size), self.max_img_size)), 1)
-            for side in _pixels.size_of(image)
+            for side in size_of(image)
         )
         return _pixels.warped(image, matrix, (width, height), method, self.fill_value)
 
@@ -164,10 +158,10 @@ class Pipeline:
         size = self.data_shape[2], self.data_shape[1]
         if self.pad > 0:
             image = np.pad(image, [(self.pad, self.pad)] * 2 + [(0, 0)], constant_values=self.fill_value)
-        whole = _pixels.size_of(image)
+        whole = size_of(image)
         areas = self.min_random_area, self.max_random_area
         if self.random_resized_crop and (areas, self._ratios) != ((1, 1), (1, 1)):
-            box = functions._random_box(whole, size, areas, self._ratios, draws)
+            box = random_box(whole, size, areas, self._ratios, draws)
         else:
             part = size
             if self.max_crop_size > 0:
@@ -177,9 +171,7 @@ class Pipeline:
             elif (growth := max(size[0] / whole[0], size[1] / whole[1])) > 1:
                 whole = max(int(whole[0] * growth), size[0]), max(int(whole[1] * growth), size[1])
                 image = _pixels.resized(image, whole, method)
-            box = (
-                functions._anywhere(whole, part, draws) if self.rand_crop else functions._centred(whole, part)
-            )
+            box = anywhere(whole, part, draws) if self.rand_crop else centred(whole, part)
         left, top, width, height = box
         return _pixels.resized(image[top : top + height, left : left + width], size, method)
 

@@ -7,7 +7,8 @@ import numpy as np
 from mxnet import ndarray as nd
 from mxnet._expect import expect
 from mxnet.io._base import DataDesc, DataIter
-from mxnet.io.utils import Named, _getdata_by_idx, _init_data, _on_disk, _slice_along_batch_axis, _take
+from mxnet.io._rows import on_disk, take_rows
+from mxnet.io.utils import Named, _getdata_by_idx, _init_data, _slice_along_batch_axis
 from mxnet.util import is_np_array
 from remx.core.errors import InvalidValueError
 
@@ -40,6 +41,8 @@ class NDArrayIter(DataIter):
         self.num_source, self.num_data = len(self.data_list), self.data_list[0].shape[self._axis]
         self._validate()
         self.idx = np.arange(self.num_data)
+        # Arrays in memory are reordered by each shuffle in turn. Those on disk are read in the same order.
+        self._order_on_disk = self.idx.copy()
         self._start([])
 
     def _validate(self) -> None:
@@ -74,6 +77,7 @@ class NDArrayIter(DataIter):
     def _start(self, carried: list[Any]) -> None:
         if self.shuffle and self.num_data:
             np.random.shuffle(self.idx)
+            self._order_on_disk = self._order_on_disk[self.idx]
             self.data, self.label = (
                 _getdata_by_idx(x, self.idx, self._axis) for x in (self.data, self.label)
             )
@@ -103,11 +107,11 @@ class NDArrayIter(DataIter):
         """Rows `start` to `stop`, wrapping around, of `sources`, which begin at position `first`."""
         arrays = []
         for position, (_, source) in enumerate(sources, first):
-            if stop <= self.num_data and not _on_disk(source):
+            if stop <= self.num_data and not on_disk(source):
                 array = _slice_along_batch_axis(source, slice(max(start, 0), stop), self._axis)
             else:
                 rows = np.arange(max(start, 0), stop) % self.num_data
-                array = _take(source, self.idx[rows] if _on_disk(source) else rows, self._axis)
+                array = take_rows(source, self._order_on_disk[rows] if on_disk(source) else rows, self._axis)
             arrays.append(nd.concat(self._carried[position], array, dim=self._axis) if start < 0 else array)
         return arrays
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from mxnet.context import cpu
 from mxnet.image._detection_pipeline import DetectionPipeline
-from mxnet.io._image_records import with_mean_image
-from mxnet.io._records import RecordIter, Records, options_of
+from mxnet.io._options import literal, options_of
+from mxnet.io._records import RecordIter, Records, with_mean_image
 from remx.core.errors import MXNetError, blame, require
 
 
@@ -58,6 +58,7 @@ class ImageDetRecordIter(RecordIter):
         counts = {labels.size for _, labels, _ in records}
         most, dtype = max(counts, default=0), np.dtype(dtype or "float32")
         try:
+            label_width, label_pad_width = literal(label_width), literal(label_pad_width)
             require(aug_seq == "det_aug_default", f"aug_seq must be 'det_aug_default', but is {aug_seq!r}")
             require(dtype.kind == "f", f"dtype must be floating-point, but is {dtype}")
             require(
@@ -69,7 +70,7 @@ class ImageDetRecordIter(RecordIter):
                 f"label_pad_width is {label_pad_width}, but {records.reader.name} needs {most}",
             )
             options = options_of(DetectionPipeline, options, "ImageDetRecordIter")
-            pipeline = DetectionPipeline(tuple(data_shape), max(label_pad_width, most), **options)
+            pipeline = DetectionPipeline(tuple(literal(data_shape)), max(label_pad_width, most), **options)
         except MXNetError as error:
             raise blame("ImageDetRecordIter", error) from None
         super().__init__(

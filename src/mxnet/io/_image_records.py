@@ -1,17 +1,14 @@
 """`ImageRecordIter`: batches for classification from a record file."""
 
-import dataclasses
-import os
-import random
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from mxnet import ndarray as nd
 from mxnet.context import cpu, cpu_pinned
 from mxnet.image._record_pipeline import Pipeline
-from mxnet.io._records import RecordIter, Records, options_of
+from mxnet.io._options import literal, options_of
+from mxnet.io._records import RecordIter, Records, with_mean_image
 from remx.core.errors import MXNetError, blame, require
 
 __all__ = [
@@ -67,7 +64,9 @@ class ImageRecordIter(RecordIter):
         try:
             require(aug_seq == "aug_default", f"aug_seq must be 'aug_default', but is {aug_seq!r}")
             require(dtype.kind == "f" or dtype.itemsize == 1, "dtype must be uint8, int8 or floating-point")
-            pipeline = Pipeline(tuple(data_shape), **options_of(Pipeline, options, "ImageRecordIter"))
+            pipeline = Pipeline(
+                tuple(literal(data_shape)), **options_of(Pipeline, options, "ImageRecordIter")
+            )
         except MXNetError as error:
             raise blame("ImageRecordIter", error) from None
         records = Records(path_imgrec, path_imgidx, path_imglist)
@@ -88,28 +87,6 @@ class ImageRecordIter(RecordIter):
             data_name=data_name,
             label_name=label_name,
         )
-
-
-def with_mean_image(pipeline: Any, path: Any, records: Records) -> Any:
-    """`pipeline` with the mean in the file `path`, which is made from `records` if it does not exist."""
-    if not path or not records.offsets:
-        return pipeline
-    if not os.path.exists(path):
-        total, draws = np.zeros(pipeline.data_shape), random.Random(0)
-        for offset, (_, _, encoded) in zip(records.offsets, records):
-            try:
-                total += pipeline.augmented(encoded, draws)
-            except MXNetError as error:
-                raise records.blame(offset, error) from error
-        nd.save(os.fspath(path), {"mean_img": nd.array(total / len(records.offsets), cpu())})
-    saved = nd.load(os.fspath(path))
-    arrays = list(saved.values() if isinstance(saved, dict) else saved)
-    shapes = [array.shape for array in arrays]
-    require(
-        shapes == [pipeline.data_shape],
-        f"{path}: mean_img must hold one array of shape {pipeline.data_shape}, but holds {shapes}",
-    )
-    return dataclasses.replace(pipeline, mean=arrays[0].asnumpy().astype("float32"))
 
 
 def ImageRecordUInt8Iter(**options: Any) -> ImageRecordIter:

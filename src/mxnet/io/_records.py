@@ -2,19 +2,20 @@
 
 import os
 import random
-import warnings
 import weakref
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
-from mxnet.context import Context
-from mxnet.image._functions import _styled
+from mxnet import ndarray as nd
+from mxnet.context import Context, cpu
+from mxnet.image._functions import styled
 from mxnet.io._base import DataBatch, DataDesc, MXDataIter
+from mxnet.io._options import literal
 from mxnet.ndarray import NDArray
 from mxnet.ndarray._exchange import from_numpy
 from remx.core.errors import MXNetError, blame, require
@@ -22,8 +23,6 @@ from remx.formats import listings, recordio
 
 # Each task has its own random stream, so that batches do not depend on the number of threads.
 _IMAGES_PER_TASK = 8
-# These tune MXNet's logging, memory and approximate shuffling, and have no counterpart here.
-_HINTS = ("verbose", "device_id", "shuffle_chunk_size", "shuffle_chunk_seed")
 
 
 class Pipeline(Protocol):
@@ -38,15 +37,6 @@ class Pipeline(Protocol):
     def write(
         self, encoded: bytes, labels: np.ndarray, data: np.ndarray, label: np.ndarray, draws: random.Random
     ) -> None: ...
-
-
-def options_of(pipeline: Any, given: dict[str, Any], iterator: str) -> dict[str, Any]:
-    """Those of the `given` options that the dataclass `pipeline` takes. As in MXNet, others are no error."""
-    known = {field.name for field in fields(pipeline) if field.init}
-    given = {name: value for name, value in given.items() if value is not None}
-    for name in sorted(given.keys() - known - set(_HINTS)):
-        warnings.warn(f"{iterator} has no option {name}, and ignores it.", stacklevel=3)
-    return {name: value for name, value in given.items() if name in known}
 
 
 class Records:
@@ -74,7 +64,30 @@ class Records:
         return map(self.read, self.offsets)
 
     def blame(self, offset: int, error: MXNetError) -> MXNetError:
+        """`error`, with the file and the record before its message."""
         return blame(f"{self.reader.name}, record at byte {offset}", error)
+
+
+def with_mean_image(pipeline: Any, path: Any, records: Records) -> Any:
+    """`pipeline` with the mean in the file `path`, which is made from `records` if it does not exist."""
+    if not path or not records.offsets:
+        return pipeline
+    if not os.path.exists(path):
+        total, draws = np.zeros(pipeline.data_shape), random.Random(0)
+        for offset, (_, _, encoded) in zip(records.offsets, records):
+            try:
+                total += pipeline.augmented(encoded, draws)
+            except MXNetError as error:
+                raise records.blame(offset, error) from error
+        nd.save(os.fspath(path), {"mean_img": nd.array(total / len(records.offsets), cpu())})
+    saved = nd.load(os.fspath(path))
+    arrays = list(saved.values() if isinstance(saved, dict) else saved)
+    shapes = [array.shape for array in arrays]
+    require(
+        shapes == [pipeline.data_shape],
+        f"{path}: mean_img must hold one array of shape {pipeline.data_shape}, but holds {shapes}",
+    )
+    return replace(pipeline, mean_image=arrays[0].asnumpy().astype("float32"))
 
 
 @dataclass(frozen=True)
@@ -124,6 +137,9 @@ class RecordIter(MXDataIter):
         data_name: str,
         label_name: str,
     ) -> None:
+        batch_size, num_parts, part_index = map(literal, (batch_size, num_parts, part_index))
+        shuffle, seed, seed_aug, round_batch = map(literal, (shuffle, seed, seed_aug, round_batch))
+        preprocess_threads, prefetch_buffer = map(literal, (preprocess_threads, prefetch_buffer))
         super().__init__(batch_size)
         kind = type(self).__name__
         require(batch_size > 0, f"{kind}: batch_size must be positive")
@@ -166,9 +182,8 @@ class RecordIter(MXDataIter):
             self._pending.clear()
             self._threads = ThreadPoolExecutor(self._thread_count, type(self).__name__)
             weakref.finalize(self, self._threads.shutdown, wait=False, cancel_futures=True)
-        for number in range(self._served + len(self._pending), len(self._plan))[
-            : self._ahead - len(self._pending)
-        ]:
+        last = min(self._served + self._ahead, len(self._plan))
+        for number in range(self._served + len(self._pending), last):
             data = np.empty(self.provide_data[0].shape, self.provide_data[0].dtype)
             labels = np.empty((self.batch_size, self._source.pipeline.label_size), "float32")
             batch = _Batch(data, labels, np.empty(self.batch_size, "uint64"), [])
@@ -186,7 +201,7 @@ class RecordIter(MXDataIter):
     def _array(self, values: np.ndarray) -> NDArray:
         array = from_numpy(values)
         array._context = self._context  # both contexts are host memory, so nothing needs copying
-        return _styled(array)
+        return styled(array)
 
     def iter_next(self) -> bool:
         if self._served == len(self._plan):

@@ -1,6 +1,5 @@
 """Batches from CSV, LibSVM and MNIST files, which are read whole when the iterator is made."""
 
-import ast
 import math
 import warnings
 from collections.abc import Callable
@@ -10,8 +9,9 @@ import numpy as np
 
 from mxnet import ndarray as nd
 from mxnet.io._base import DataBatch, DataDesc, MXDataIter
-from mxnet.io.utils import _csr_rows
-from remx.core.errors import MXNetError, require
+from mxnet.io._options import literal
+from mxnet.io._rows import csr_rows
+from remx.core.errors import require
 from remx.formats import tables
 
 Reader = Callable[[np.ndarray], Any]
@@ -19,16 +19,8 @@ Reader = Callable[[np.ndarray], Any]
 _TUNING = {"prefetch_buffer", "ctx", "device_id", "preprocess_threads", "verbose", "silent"}
 
 
-def _literal(value: Any) -> Any:
-    """An option's value, which may be given as text such as "(3, 2)" or "False"."""
-    try:
-        return ast.literal_eval(value.capitalize()) if isinstance(value, str) else value
-    except (ValueError, SyntaxError):
-        raise MXNetError(f"cannot understand the option value {value!r}") from None
-
-
 def _shape(value: Any) -> tuple[int, ...]:
-    return tuple(int(size) for size in np.atleast_1d(_literal(value)))
+    return tuple(int(size) for size in np.atleast_1d(literal(value)))
 
 
 def _dense(table: np.ndarray) -> Reader:
@@ -36,7 +28,7 @@ def _dense(table: np.ndarray) -> Reader:
 
 
 def _sparse(table: tables.SparseRows, width: int) -> Reader:
-    return lambda rows: _csr_rows(table.values, table.indices, table.indptr, rows, width)
+    return lambda rows: csr_rows(table.values, table.indices, table.indptr, rows, width)
 
 
 class _TableIter(MXDataIter):
@@ -50,7 +42,7 @@ class _TableIter(MXDataIter):
     ) -> None:
         super().__init__(batch_size)
         names = options.pop("data_name", "data"), options.pop("label_name", "softmax_label")
-        self._round = bool(_literal(options.pop("round_batch", True)))
+        self._round = bool(literal(options.pop("round_batch", True)))
         self._require(not (unknown := options.keys() - _TUNING), f"there is no option {sorted(unknown)}")
         self._require(len(rows), "there are too few examples for a batch")
         self._readers, self._rows = (data, label), rows
@@ -64,7 +56,7 @@ class _TableIter(MXDataIter):
         require(condition, f"{type(self).__name__}: {message}")
 
     def _size(self, batch_size: Any) -> int:
-        size = _literal(batch_size)
+        size = literal(batch_size)
         self._require(size is not None and size >= 1, f"batch_size must be positive, but is {size}")
         return int(size)
 
@@ -186,9 +178,9 @@ class MNISTIter(_TableIter):
         for name in ("input_shape", "data_shape"):
             options.pop(name, None)
         rows, size = self._part(len(images), num_parts, part_index), self._size(batch_size)
-        if _literal(shuffle):
+        if literal(shuffle):
             np.random.RandomState(int(seed)).shuffle(rows)
-        shape = (size, -1) if _literal(flat) else (size, 1, *images.shape[1:])
+        shape = (size, -1) if literal(flat) else (size, 1, *images.shape[1:])
 
         def pixels(chosen: np.ndarray) -> Any:
             return nd.array(images[chosen].reshape(shape) / np.float32(256))

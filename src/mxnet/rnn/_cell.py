@@ -7,8 +7,6 @@ from mxnet import ndarray as nd
 from mxnet import symbol as sym
 from mxnet._expect import expect
 
-GATES = {"rnn_relu": ("",), "rnn_tanh": ("",), "lstm": ("_i", "_f", "_c", "_o"), "gru": ("_r", "_z", "_o")}
-
 
 def _normalize_sequence(
     length: int | None, inputs: Any, layout: str, merge: bool | None, in_layout: str | None = None
@@ -19,9 +17,9 @@ def _normalize_sequence(
     expect(min(axis, source_axis) >= 0, f"the layout {layout!r} has no time axis T")
     if not isinstance(inputs, sym.Symbol):
         expect(length in (None, len(inputs)), f"unroll: there are {len(inputs)} inputs for {length} steps")
-        return sym.concat(
-            *(sym.expand_dims(x, axis=axis) for x in inputs), dim=axis
-        ) if merge else inputs, axis
+        if not merge:
+            return inputs, axis
+        return sym.concat(*(sym.expand_dims(x, axis=axis) for x in inputs), dim=axis), axis
     if merge is False:
         expect(len(inputs.list_outputs()) == 1, "unroll takes a group of symbols only as a list")
         return list(sym.split(inputs, axis=source_axis, num_outputs=length, squeeze_axis=1)), axis

@@ -6,16 +6,19 @@ from typing import Any
 
 from mxnet import symbol as sym
 from mxnet._expect import expect
+from mxnet._rnn_steps import zoned_out
 from mxnet.rnn._cell import BaseRNNCell, RNNParams, _normalize_sequence
 
 
 def unpacked(cells: Sequence[BaseRNNCell], args: Mapping[str, Any]) -> dict[str, Any]:
+    """`args` after `unpack_weights` of each cell."""
     for cell in cells:
         args = cell.unpack_weights(args)
     return dict(args)
 
 
 def packed(cells: Sequence[BaseRNNCell], args: Mapping[str, Any]) -> dict[str, Any]:
+    """`args` after `pack_weights` of each cell."""
     for cell in cells:
         args = cell.pack_weights(args)
     return dict(args)
@@ -191,14 +194,6 @@ class ModifierCell(BaseRNNCell):
         return self.base_cell.pack_weights(args)
 
 
-def _zoned_out(rate: float, new: Any, old: Any) -> Any:
-    if not rate:
-        return new
-    return sym.where(
-        sym.Dropout(sym.ones_like(new), p=rate), new, sym.zeros_like(new) if old is None else old
-    )
-
-
 class ZoneoutCell(ModifierCell):
     """In training, each element of the output or of a state keeps its last value with the given chance."""
 
@@ -218,8 +213,10 @@ class ZoneoutCell(ModifierCell):
 
     def __call__(self, inputs: Any, states: Any) -> tuple[Any, Any]:
         output, following = self.base_cell(inputs, states)
-        self.prev_output = _zoned_out(self.zoneout_outputs, output, self.prev_output)
-        return self.prev_output, [_zoned_out(self.zoneout_states, *pair) for pair in zip(following, states)]
+        self.prev_output = zoned_out(sym, self.zoneout_outputs, output, self.prev_output)
+        return self.prev_output, [
+            zoned_out(sym, self.zoneout_states, *pair) for pair in zip(following, states)
+        ]
 
 
 def _plus_residual(output: Any, inputs: Any) -> Any:
@@ -247,6 +244,5 @@ class ResidualCell(ModifierCell):
         )
         merged = isinstance(outputs, sym.Symbol)
         inputs, _ = _normalize_sequence(length, inputs, layout, merged)
-        return _plus_residual(outputs, inputs) if merged else list(
-            map(_plus_residual, outputs, inputs)
-        ), states
+        sums = _plus_residual(outputs, inputs) if merged else list(map(_plus_residual, outputs, inputs))
+        return sums, states

@@ -1,14 +1,13 @@
 """Several recurrent layers in one operator."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 from mxnet import ndarray as nd
 from mxnet import symbol as sym
-from mxnet._expect import expect
+from mxnet._rnn_layout import GATES, Layout
 from mxnet.initializer import FusedRNN
-from mxnet.rnn._cell import GATES, BaseRNNCell, RNNParams, _normalize_sequence
+from mxnet.rnn._cell import BaseRNNCell, RNNParams, _normalize_sequence
 from mxnet.rnn._composite_cells import BidirectionalCell, DropoutCell, SequentialRNNCell
 from mxnet.rnn._gated_cells import GRUCell, LSTMCell, RNNCell
 
@@ -36,6 +35,7 @@ class FusedRNNCell(BaseRNNCell):
         self._bidirectional, self._dropout, self._get_next_state = bidirectional, dropout, get_next_state
         self._directions = ["l", "r"] if bidirectional else ["l"]
         self._initializer = FusedRNN(None, num_hidden, num_layers, mode, bidirectional, forget_bias)
+        self._layout = Layout(mode, num_layers, 0, num_hidden, bidirectional)
         self._parameter = self.params.get("parameters", init=self._initializer)
 
     @property
@@ -52,23 +52,14 @@ class FusedRNNCell(BaseRNNCell):
         return len(self._gate_names)
 
     def unpack_weights(self, args: Mapping[str, Any]) -> dict[str, Any]:
-        result, layout, start = dict(args), self._initializer._layout, 0
-        vector = result.pop(self._parameter.name)
-        fixed, with_one = (sum(map(math.prod, layout(width).values())) for width in (0, 1))
-        width, excess = divmod(vector.size - fixed, with_one - fixed)
-        expect(
-            width > 0 and not excess,
-            f"{self._parameter.name} has {vector.size} values, which fits no input size",
-        )
-        for name, shape in layout(width).items():
-            result[self._prefix + name] = (
-                vector[start : (start := start + math.prod(shape))].reshape(shape).copy()
-            )
-        return result
+        result, name = dict(args), self._parameter.name
+        vector = result.pop(name)
+        pieces = self._layout.of_size(vector.size, name).split(vector, by_gate=True)
+        return result | {self._prefix + key: piece.copy() for key, piece in pieces.items()}
 
     def pack_weights(self, args: Mapping[str, Any]) -> dict[str, Any]:
         result = dict(args)
-        pieces = [result.pop(self._prefix + name).reshape(-1) for name in self._initializer._layout(0)]
+        pieces = [result.pop(self._prefix + name).reshape(-1) for name in self._layout.gate_shapes()]
         return result | {self._parameter.name: nd.concat(*pieces, dim=0)}
 
     def unroll(

@@ -5,10 +5,15 @@ from typing import Any
 
 from mxnet import symbol as sym
 from mxnet._expect import expect
+from mxnet._rnn_layout import GATES
+from mxnet._rnn_steps import Activation, Gates
 from mxnet.initializer import LSTMBias
-from mxnet.rnn._cell import GATES, BaseRNNCell, RNNParams
+from mxnet.rnn._cell import BaseRNNCell, RNNParams
 
 _LEAKY = functools.partial(sym.LeakyReLU, act_type="leaky", slope=0.2)
+# The parts of a step whose nodes have names, after the step's own. The rest are numbered.
+_NODE_NAMES = {part: part for part in ("i", "f", "c", "o", "state", "out")}
+_NODE_NAMES |= {part: f"_{part}" for part in ("r_act", "z_act", "h_act")}
 
 
 class _Projecting(BaseRNNCell):
@@ -43,25 +48,29 @@ class _Projecting(BaseRNNCell):
 
     def _project(self, inputs: Any, states: Any, name: str) -> tuple[Any, Any]:
         dense = functools.partial(sym.FullyConnected, num_hidden=self._num_hidden * self._num_gates)
-        return dense(inputs, self._iW, self._iB, name=f"{name}i2h"), dense(
-            states[0], self._hW, self._hB, name=f"{name}h2h"
+        return (
+            dense(inputs, self._iW, self._iB, name=f"{name}i2h"),
+            dense(states[0], self._hW, self._hB, name=f"{name}h2h"),
         )
 
     def _gates(self, projection: Any, name: str) -> Any:
         axis = str(self._state["__layout__"]).find("C")
         return sym.SliceChannel(projection, num_outputs=self._num_gates, axis=axis, name=name)
 
-    def _sigmoid(self, x: Any, name: str) -> Any:
-        return self._get_activation(x, "sigmoid", name=name)
+    def _arithmetic(self, step: str) -> Gates:
+        def name(part: str) -> str | None:
+            return step + _NODE_NAMES[part] if part in _NODE_NAMES else None
 
-    def _activated(self, x: Any, name: str | None = None) -> Any:
-        return self._get_activation(x, self._activation, name=name)
+        def activator(activation: Any) -> Activation:
+            return lambda scores, part: self._get_activation(scores, activation, name=name(part))
+
+        return Gates(sym, name, activator("sigmoid"), activator(self._activation))
 
 
 class _Elman(_Projecting):
     def __call__(self, inputs: Any, states: Any) -> tuple[Any, Any]:
         from_input, from_state = self._project(inputs, states, name := self._next_name())
-        output = self._activated(from_input + from_state, f"{name}out")
+        output = self._get_activation(from_input + from_state, self._activation, name=f"{name}out")
         return output, [output]
 
 
@@ -70,11 +79,8 @@ class _LSTM(_Projecting):
 
     def __call__(self, inputs: Any, states: Any) -> tuple[Any, Any]:
         from_input, from_state = self._project(inputs, states, name := self._next_name())
-        admit, keep, candidate, emit = self._gates(from_input + from_state, f"{name}slice")
-        kept = self._sigmoid(keep, f"{name}f") * states[1]
-        admitted = self._sigmoid(admit, f"{name}i") * self._activated(candidate, f"{name}c")
-        memory = sym.elemwise_add(kept, admitted, name=f"{name}state")
-        output = sym.elemwise_mul(self._sigmoid(emit, f"{name}o"), self._activated(memory), name=f"{name}out")
+        scores = self._gates(from_input + from_state, f"{name}slice")
+        output, memory = self._arithmetic(name).lstm(scores, states[1])
         return output, [output, memory]
 
 
@@ -87,9 +93,7 @@ class _GRU(_Projecting):
         name = self._next_name()
         from_input, from_state = self._project(inputs, states, name + self._joint)
         x, h = self._gates(from_input, f"{name}_i2h_slice"), self._gates(from_state, f"{name}_h2h_slice")
-        reset, keep = self._sigmoid(x[0] + h[0], f"{name}_r_act"), self._sigmoid(x[1] + h[1], f"{name}_z_act")
-        candidate = self._activated(x[2] + reset * h[2], f"{name}_h_act")
-        output = sym.elemwise_add((1.0 - keep) * candidate, keep * states[0], name=f"{name}out")
+        output = self._arithmetic(name).gru(x, h, states[0])
         return output, [output]
 
 

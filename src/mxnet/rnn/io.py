@@ -71,6 +71,8 @@ class BucketSentenceIter(DataIter):
         self.invalid_label, self.layout, self.major_axis = invalid_label, layout, layout.find("N")
         if self.major_axis not in (0, 1):
             raise InvalidValueError(f"BucketSentenceIter: layout must be 'NT' or 'TN', not {layout!r}")
+        if batch_size < 1:
+            raise InvalidValueError(f"BucketSentenceIter: batch_size must be positive, not {batch_size}")
         lengths = sorted(
             buckets or [n for n, count in Counter(map(len, sentences)).items() if n and count >= batch_size]
         )

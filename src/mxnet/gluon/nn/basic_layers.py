@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from remx.core import api
 
@@ -69,9 +69,12 @@ class _Chain(Block):
         chosen = list(self._children.values())[key]
         if not isinstance(key, slice):
             return chosen
-        part = type(self)(prefix=self._prefix)
+        part = self._empty_like()
         part.add(*chosen)
         return part
+
+    def _empty_like(self) -> Self:
+        return type(self)(prefix=self._prefix)
 
     def __repr__(self) -> str:
         return describe_children(self, self._children.items())
@@ -301,30 +304,36 @@ def _call_eager_operator(name: str, *inputs: Any) -> Any:
     return _call_operator(name, ndarray, *inputs)
 
 
-class Concatenate(Sequential):
+class _Branches(_Chain):
+    """What Concatenate and HybridConcatenate share."""
+
+    def __init__(
+        self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None
+    ) -> None:
+        super().__init__(prefix, params)
+        self.axis = axis
+
+    def _empty_like(self) -> Self:
+        part = super()._empty_like()
+        part.axis = self.axis
+        return part
+
+    def _joined_branches(self, F: Namespace, x: Tensor) -> Tensor:
+        return operators(F).concat(*(child(x) for child in self._children.values()), dim=self.axis)
+
+
+class Concatenate(_Branches, Sequential):
     """Gives every child the same input, and joins their outputs along `axis`."""
 
-    def __init__(
-        self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None
-    ) -> None:
-        super().__init__(prefix, params)
-        self.axis = axis
-
     def forward(self, x: Tensor) -> Tensor:
-        return operators(ndarray).concat(*(child(x) for child in self._children.values()), dim=self.axis)
+        return self._joined_branches(ndarray, x)
 
 
-class HybridConcatenate(HybridSequential):
+class HybridConcatenate(_Branches, HybridSequential):
     """Gives every child the same input, joins their outputs along `axis`, and compiles to one graph."""
 
-    def __init__(
-        self, axis: int = -1, prefix: str | None = None, params: ParameterDict | None = None
-    ) -> None:
-        super().__init__(prefix, params)
-        self.axis = axis
-
     def hybrid_forward(self, F: Namespace, x: Tensor) -> Tensor:
-        return operators(F).concat(*(child(x) for child in self._children.values()), dim=self.axis)
+        return self._joined_branches(F, x)
 
 
 class Identity(HybridBlock):

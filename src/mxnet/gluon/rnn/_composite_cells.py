@@ -9,6 +9,7 @@ from typing import Any
 
 from ... import ndarray
 from ..._expect import expect
+from ..._rnn_steps import zoned_out
 from .._tensors import Namespace, Tensor, operators, tensor_types
 from ..parameter import ParameterDict
 from ..utils import _indent
@@ -213,9 +214,8 @@ class DropoutCell(HybridRecurrentCell):
     def hybrid_forward(self, F: Namespace, inputs: Tensor, states: States) -> Step:
         if self._rate <= 0:
             return inputs, states
-        return operators(F).Dropout(
-            inputs, p=self._rate, axes=self._axes, name=self._step_name("fwd")
-        ), states
+        dropped = operators(F).Dropout(inputs, p=self._rate, axes=self._axes, name=self._step_name("fwd"))
+        return dropped, states
 
     def unroll(
         self,
@@ -318,17 +318,10 @@ class ZoneoutCell(ModifierCell):
 
     def hybrid_forward(self, F: Namespace, inputs: Tensor, states: States) -> Step:
         F = operators(F)
-
-        def mix(new: Tensor, old: Tensor, rate: float) -> Tensor:
-            if not rate:
-                return new
-            return F.where(
-                F.Dropout(F.ones_like(new), p=rate), new, F.zeros_like(new) if old is None else old
-            )
-
         output, new_states = self.base_cell(inputs, states)
-        self._prev_output = mix(output, self._prev_output, self.zoneout_outputs)
-        return self._prev_output, [mix(new, old, self.zoneout_states) for new, old in zip(new_states, states)]
+        self._prev_output = zoned_out(F, self.zoneout_outputs, output, self._prev_output)
+        mixed = [zoned_out(F, self.zoneout_states, new, old) for new, old in zip(new_states, states)]
+        return self._prev_output, mixed
 
 
 class ResidualCell(ModifierCell):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from ..._keywords import in_api_2
+from ..._rnn_layout import GATES
+from ..._rnn_steps import Activation, Gates
 from .._tensors import Namespace, Tensor, operators
 from ..parameter import Parameter, ParameterDict
 from ._cell import HybridRecurrentCell, StateInfo, States
@@ -26,17 +27,24 @@ class WeightedCell(HybridRecurrentCell):
     h2h_weight: Parameter
     i2h_bias: Parameter
     h2h_bias: Parameter
+    _gate_names: tuple[str, ...]
+
+    @property
+    def _num_gates(self) -> int:
+        return len(self._gate_names)
 
     def _add_parameters(self, **shapes_and_initializers: tuple[tuple[int, ...], Any]) -> None:
         for name, (shape, init) in shapes_and_initializers.items():
             setattr(self, name, self.params.get(name, shape=shape, init=init, allow_deferred_init=True))
 
-    def _activator(self, F: Namespace, activation: Any) -> Callable[[Tensor, str], Tensor]:
+    def _activator(self, F: Namespace, activation: Any) -> Activation:
         return lambda scores, part: self._get_activation(F, scores, activation, name=self._step_name(part))
 
-    def _split_gates(self, F: Namespace, scores: Tensor, count: int, part: str, axis: int) -> list[Tensor]:
+    def _split_gates(self, F: Namespace, scores: Tensor, part: str, axis: int) -> list[Tensor]:
         placement = {} if axis == 1 else {"axis": axis}
-        return list(F.SliceChannel(scores, num_outputs=count, name=self._step_name(part), **placement))
+        return list(
+            F.SliceChannel(scores, num_outputs=self._num_gates, name=self._step_name(part), **placement)
+        )
 
     def _lstm_update(
         self,
@@ -48,13 +56,9 @@ class WeightedCell(HybridRecurrentCell):
         result: str = "out",
     ) -> tuple[Tensor, Tensor]:
         """The output and the new memory, from the scores of the input, forget, candidate and output gates."""
-        name = self._step_name
         squash, gate = (self._activator(F, activation) for activation in activations)
-        write, forget, candidate, read = self._split_gates(F, scores, 4, "slice", axis)
-        kept = F.elemwise_mul(gate(forget, "f"), memory, name=name("mul0"))
-        written = F.elemwise_mul(gate(write, "i"), squash(candidate, "c"), name=name("mul1"))
-        memory = F.elemwise_add(kept, written, name=name("state"))
-        return F.elemwise_mul(gate(read, "o"), squash(memory, "activation0"), name=name(result)), memory
+        parts = self._split_gates(F, scores, "slice", axis)
+        return Gates(F, self._step_name, gate, squash).lstm(parts, memory, result)
 
     def _gru_update(
         self,
@@ -67,32 +71,20 @@ class WeightedCell(HybridRecurrentCell):
         gate: Any = "sigmoid",
     ) -> Tensor:
         """The new state, from the scores of the reset, update and candidate gates."""
-        name = self._step_name
-        from_input = self._split_gates(F, i2h, 3, "i2h_slice", axis)
-        from_state = self._split_gates(F, h2h, 3, "h2h_slice", axis)
+        from_input = self._split_gates(F, i2h, "i2h_slice", axis)
+        from_state = self._split_gates(F, h2h, "h2h_slice", axis)
         # A name goes through Activation, as it does in MXNet's graphs.
         opened = self._activator(F, partial(F.Activation, act_type=gate) if isinstance(gate, str) else gate)
-        reset, keep = (
-            opened(F.elemwise_add(from_input[index], from_state[index], name=name(f"plus{index}")), part)
-            for index, part in enumerate(("r_act", "z_act"))
-        )
-        recalled = F.elemwise_mul(reset, from_state[2], name=name("mul0"))
-        candidate = self._activator(F, activation)(
-            F.elemwise_add(from_input[2], recalled, name=name("plus2")), "h_act"
-        )
-        renew = F.elemwise_sub(F.ones_like(keep, name=name("ones_like0")), keep, name=name("minus0"))
-        written = F.elemwise_mul(renew, candidate, name=name("mul1"))
-        return F.elemwise_add(written, F.elemwise_mul(keep, previous, name=name("mul20")), name=name("out"))
+        gates = Gates(F, self._step_name, opened, self._activator(F, activation))
+        return gates.gru(from_input, from_state, previous)
 
 
 class DenseCell(WeightedCell):
-    """A WeightedCell on vectors, with `_gate_count` gates of `hidden_size` units."""
-
-    _gate_count: int
+    """A WeightedCell on vectors, with `hidden_size` units in each gate."""
 
     def _set_sizes(self, hidden_size: int, input_size: int, *initializers: Any) -> None:
         self._hidden_size, self._input_size = hidden_size, input_size
-        rows = self._gate_count * hidden_size
+        rows = self._num_gates * hidden_size
         shapes = {
             "i2h_weight": (rows, input_size),
             "h2h_weight": (rows, hidden_size),
@@ -113,7 +105,7 @@ class DenseCell(WeightedCell):
 
     def _scores(self, F: Namespace, inputs: Tensor, state: Tensor, *parameters: Tensor) -> list[Tensor]:
         """`i2h` and `h2h`. The parameters are the two weights, then the two biases."""
-        rows = self._gate_count * self._hidden_size
+        rows = self._num_gates * self._hidden_size
         return [
             F.FullyConnected(source, weight, bias, num_hidden=rows, name=self._step_name(part))
             for part, source, weight, bias in zip(
@@ -135,7 +127,7 @@ class DenseCell(WeightedCell):
 class RNNCell(DenseCell):
     """The Elman step: `h = activation(W x + b + U h + c)`. The state is `h`, of shape (N, hidden_size)."""
 
-    _gate_count = 1
+    _gate_names = GATES["rnn_tanh"]
 
     def __init__(
         self,
@@ -186,7 +178,7 @@ class LSTMCell(DenseCell):
     The weights stack the gates as i, f, g, o. `g` uses `activation`, and the rest `recurrent_activation`.
     """
 
-    _gate_count = 4
+    _gate_names = GATES["lstm"]
 
     @in_api_2(_GATED_ORDER)
     def __init__(
@@ -238,7 +230,7 @@ class GRUCell(DenseCell):
     `recurrent_activation` the sigmoid of r and z.
     """
 
-    _gate_count = 3
+    _gate_names = GATES["gru"]
 
     @in_api_2(_GATED_ORDER)
     def __init__(

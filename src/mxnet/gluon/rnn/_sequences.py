@@ -19,6 +19,7 @@ def _format_sequence(
     `merge` asks for one tensor if True, a list of steps if False, and the form it came in if None.
     """
     expect(inputs is not None, "unroll needs inputs. Create variables for a symbolic sequence.")
+    expect("T" in layout and "N" in layout, f"The layout {layout!r} needs a time axis T and a batch axis N.")
     axis = layout.index("T")
     if isinstance(inputs, tensor_types):
         F, given = namespace_of(inputs), in_layout or layout

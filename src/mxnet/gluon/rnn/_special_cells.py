@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._expect import expect
+from ..._rnn_layout import GATES
 from .._tensors import Namespace, Tensor, operators
 from ..parameter import Parameter, ParameterDict
 from ._cell import RecurrentCell, StateInfo, States
@@ -76,9 +77,8 @@ class VariationalDropoutCell(ModifierCell):
         with self._base_cell_released():
             dropped = _drop_along(F, sequence, self.drop_inputs, axis)
             outputs, states = self.base_cell.unroll(length, dropped, begin_state, layout, True, valid_length)
-        return _format_sequence(
-            length, _drop_along(F, outputs, self.drop_outputs, axis), layout, merge_outputs
-        )[0], states
+        outputs = _drop_along(F, outputs, self.drop_outputs, axis)
+        return _format_sequence(length, outputs, layout, merge_outputs)[0], states
 
 
 def _drop_along(F: Namespace, sequence: Tensor, rate: float, axis: int) -> Tensor:
@@ -88,7 +88,7 @@ def _drop_along(F: Namespace, sequence: Tensor, rate: float, axis: int) -> Tenso
 class LSTMPCell(DenseCell):
     """An LSTMCell whose output `h` is mapped to `projection_size` units, which are also its first state."""
 
-    _gate_count = 4
+    _gate_names = GATES["lstm"]
     h2r_weight: Parameter
 
     def __init__(
@@ -106,7 +106,7 @@ class LSTMPCell(DenseCell):
     ) -> None:
         super().__init__(prefix, params)
         self._input_size, self._hidden_size, self._projection_size = input_size, hidden_size, projection_size
-        rows = self._gate_count * hidden_size
+        rows = self._num_gates * hidden_size
         self._add_parameters(
             i2h_weight=((rows, input_size), i2h_weight_initializer),
             h2h_weight=((rows, projection_size), h2h_weight_initializer),

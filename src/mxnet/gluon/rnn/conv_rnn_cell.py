@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._expect import expect
+from ..._rnn_layout import GATES
 from .._checks import per_axis
 from .._tensors import Namespace, Tensor, operators
 from ..nn._convolution import CHANNELS_FIRST, Lengths, check_layout, weight_shape
@@ -32,7 +33,6 @@ __all__ = [
 
 class _BaseConvRNNCell(WeightedCell):
     _spatial_rank: int
-    _gate_names: tuple[str, ...]
     _state_count = 1
 
     def __init__(
@@ -91,10 +91,6 @@ class _BaseConvRNNCell(WeightedCell):
             h2h_bias=((filters,), h2h_bias_initializer),
         )
 
-    @property
-    def _num_gates(self) -> int:
-        return len(self._gate_names)
-
     def __repr__(self) -> str:
         mapping = f"{self._in_channels or None} -> {self._num_gates * self._hidden_channels}"
         return f"{type(self).__name__}({mapping}, {self._activation}, {self._conv_layout})"
@@ -130,7 +126,7 @@ class _BaseConvRNNCell(WeightedCell):
 
 
 class _ConvRNNCell(_BaseConvRNNCell):
-    _gate_names = ("",)
+    _gate_names = GATES["rnn_tanh"]
 
     def _alias(self) -> str:
         return "conv_rnn"
@@ -140,7 +136,7 @@ class _ConvRNNCell(_BaseConvRNNCell):
 
 
 class _ConvLSTMCell(_BaseConvRNNCell):
-    _gate_names = ("_i", "_f", "_c", "_o")
+    _gate_names = GATES["lstm"]
     _state_count = 2
 
     def _alias(self) -> str:
@@ -155,7 +151,7 @@ class _ConvLSTMCell(_BaseConvRNNCell):
 
 
 class _ConvGRUCell(_BaseConvRNNCell):
-    _gate_names = ("_r", "_z", "_o")
+    _gate_names = GATES["gru"]
 
     def _alias(self) -> str:
         return "conv_gru"

@@ -65,8 +65,9 @@ class _RNNLayer(HybridBlock):
     ) -> None:
         expect_one_of("layout", layout, ("TNC", "NTC"))
         expect_one_of("The mode of a recurrent layer", mode, tuple(_CELLS))
+        expect(num_layers > 0, f"num_layers must be at least 1, got {num_layers}.")
         super().__init__(**kwargs)
-        self._mode, self._gates = mode, GATES[mode]
+        self._mode, self._gates = mode, len(GATES[mode])
         self._input_size, self._hidden_size = input_size, hidden_size
         self._projection_size = projection_size or None
         self._num_layers, self._dir = num_layers, 2 if bidirectional else 1
@@ -74,14 +75,10 @@ class _RNNLayer(HybridBlock):
         self._use_sequence_length = use_sequence_length
         self._lstm_state_clip_min, self._lstm_state_clip_max = lstm_state_clip_min, lstm_state_clip_max
         self._lstm_state_clip_nan = lstm_state_clip_nan
-        self._i2h_weight_initializer, self._i2h_bias_initializer = (
-            i2h_weight_initializer,
-            i2h_bias_initializer,
-        )
-        self._h2h_weight_initializer, self._h2h_bias_initializer = (
-            h2h_weight_initializer,
-            h2h_bias_initializer,
-        )
+        self._i2h_weight_initializer = i2h_weight_initializer
+        self._h2h_weight_initializer = h2h_weight_initializer
+        self._i2h_bias_initializer = i2h_bias_initializer
+        self._h2h_bias_initializer = h2h_bias_initializer
         self._h2r_weight_initializer = h2r_weight_initializer
         # Whether the latest call came without states. An export then has the outputs alone.
         self.skip_states: bool | None = None
@@ -147,7 +144,8 @@ class _RNNLayer(HybridBlock):
         elif not api.ONE_RNN_PARAMETER and whole in arrays:
             vector = arrays.pop(whole)
             arrays |= {
-                paths[name]: part for name, part in self._parts.of_size(vector.size).split(vector).items()
+                paths[name]: part
+                for name, part in self._parts.of_size(vector.size, whole).split(vector).items()
             }
 
     def _unfuse(self) -> rnn_cell.HybridSequentialRNNCell:

@@ -1,21 +1,20 @@
 """Image data sets. A sample is a uint8 image of (height, width, channels) and its label."""
 
-import gzip
 import os
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from remx.core.errors import InvalidValueError, blame
 from remx.formats.recordio import unpack
+from remx.formats.tables import read_idx
 
 from .... import ndarray as nd
 from ....base import MXNetError, data_dir
 from ....image._functions import imdecode, imread
-from ....image._iterator import _listed
+from ....image._lists import listed_in_file, listed_in_rows
 from ..._tensors import in_current_mode
 from ..dataset import Dataset, RecordFileDataset
 from ._files import File, fetch
@@ -64,14 +63,6 @@ class _DownloadedDataset(Dataset):
         return len(self._label)
 
 
-def _read_idx(path: Path) -> np.ndarray:
-    content = gzip.decompress(path.read_bytes())
-    rank = content[3]
-    return np.frombuffer(content, "uint8", offset=4 + 4 * rank).reshape(
-        np.frombuffer(content, ">u4", rank, 4)
-    )
-
-
 class MNIST(_DownloadedDataset):
     """Handwritten digits, 28 x 28 x 1. `transform` takes an image and its label, and gives the sample."""
 
@@ -83,8 +74,8 @@ class MNIST(_DownloadedDataset):
 
     def _read(self) -> tuple[np.ndarray, np.ndarray]:
         files = (self._train_data, self._train_label) if self._train else (self._test_data, self._test_label)
-        images, labels = map(_read_idx, fetch(self._root, self._namespace, files))
-        return images[..., None], labels
+        images, labels = fetch(self._root, self._namespace, files)
+        return read_idx(images, 3)[..., None], read_idx(labels, 1)
 
 
 class FashionMNIST(MNIST):
@@ -154,8 +145,11 @@ class ImageRecordDataset(RecordFileDataset):
             header, encoded = unpack(record)
             image = imdecode(encoded, self._flag)
         except MXNetError as error:
-            raise blame(f"{self.filename}, record {self._record.keys[idx]}", error) from error
+            raise blame(self._origin(idx), error) from error
         return _sample(self._transform, image, header.label)
+
+    def _origin(self, idx: int) -> str:
+        return f"{self.filename}, record {self._record.keys[idx]}"
 
 
 class ImageFolderDataset(Dataset):
@@ -208,12 +202,14 @@ class ImageListDataset(Dataset):
 
     def __init__(self, root: Folder = ".", imglist: Any = None, flag: int = 1) -> None:
         self._root, self._flag = os.path.expanduser(root), flag
-        in_file = isinstance(imglist, str | os.PathLike)
-        if not (in_file or isinstance(imglist, list | tuple)):
+        if isinstance(imglist, str | os.PathLike):
+            entries = listed_in_file(os.path.join(self._root, imglist), "float32")
+        elif isinstance(imglist, list | tuple):
+            entries = listed_in_rows(imglist, "float32")
+        else:
             raise InvalidValueError(
                 f"ImageListDataset: imglist must be a list or a file's name, got {imglist!r}"
             )
-        entries = _listed(in_file and os.path.join(self._root, imglist), imglist, "float32")
         self.items = [(os.path.join(self._root, path), labels) for labels, path in entries.values()]
 
     def __getitem__(self, idx: Any) -> Any:
@@ -222,3 +218,6 @@ class ImageListDataset(Dataset):
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def _origin(self, idx: int) -> str:
+        return self.items[idx][0]

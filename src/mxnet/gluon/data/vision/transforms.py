@@ -8,7 +8,7 @@ import itertools
 import numbers
 import random
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -49,6 +49,9 @@ class Compose(Sequential):
                 steps = [chain]
             self.add(*steps)
 
+    def _empty_like(self) -> Self:
+        return type(self)([])
+
 
 class RandomApply(Sequential):
     """Applies the block `transforms` with probability `p`."""
@@ -70,6 +73,9 @@ class HybridCompose(HybridSequential):
     def __init__(self, transforms: Iterable[HybridBlock]) -> None:
         super().__init__()
         self.add(*transforms)
+
+    def _empty_like(self) -> Self:
+        return type(self)([])
 
 
 class HybridRandomApply(_OfImage, HybridBlock):

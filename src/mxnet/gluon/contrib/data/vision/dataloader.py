@@ -1,7 +1,8 @@
 """DataLoaders that read a .rec file or a list of images, and augment them as the image iterators do."""
 
-import random
+import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,13 @@ from mxnet import ndarray
 from mxnet._expect import expect
 from mxnet.gluon._tensors import Tensor, in_current_mode
 from mxnet.gluon.block import Block
-from mxnet.gluon.data import DataLoader, batchify
+from mxnet.gluon.data import DataLoader, Dataset, batchify
 from mxnet.gluon.data.vision import ImageListDataset, ImageRecordDataset, transforms
 from mxnet.gluon.nn import Sequential
+from mxnet.image._colours import mean_and_deviation
+from mxnet.image._interpolation import drawn_method
+from mxnet.image._objects import header_and_objects
+from remx.core.errors import MXNetError, blame
 
 from .transforms import bbox
 
@@ -24,8 +29,6 @@ __all__ = [
     "create_image_augment",
 ]
 
-_IMAGENET_MEAN, _IMAGENET_STD = (123.68, 116.28, 103.53), (58.395, 57.12, 57.375)
-_RANDOM_INTERPOLATION = 10
 _LOADER_OPTIONS = (
     "shuffle", "sampler", "last_batch", "batch_sampler", "batchify_fn", "num_workers", "pin_memory",
     "pin_device_id", "prefetch", "thread_pool", "timeout", "try_nopython",
@@ -55,11 +58,9 @@ def _finishing(
     steps += [transforms.RandomLighting(noise)] if noise > 0 else []
     steps += [transforms.RandomGray(grey)] if grey > 0 else []
     steps.append(transforms.ToTensor())
+    mean, std = mean_and_deviation(mean, std, white=1)  # as ToTensor leaves the pixels
     if mean is not None or std is not None:
-        # ToTensor has divided the pixels by 255.
-        mean = np.divide(_IMAGENET_MEAN, 255) if mean is True else 0 if mean is None else mean
-        std = np.divide(_IMAGENET_STD, 255) if std is True else 1 if std is None else std
-        steps.append(transforms.Normalize(mean, std))
+        steps.append(transforms.Normalize(0 if mean is None else mean, 1 if std is None else std))
     return [*steps, transforms.Cast(dtype)]
 
 
@@ -85,7 +86,7 @@ def create_image_augment(
     `mean` and `std` are on the scale from 0 to 1, or True for those of ImageNet.
     """
     expect(rand_crop or not rand_resize, "create_image_augment: rand_resize needs rand_crop.")
-    interpolation = random.randrange(5) if inter_method == _RANDOM_INTERPOLATION else inter_method
+    interpolation = drawn_method(inter_method)
     crop: Any = transforms.RandomCrop if rand_crop else transforms.CenterCrop
     crop = transforms.RandomResizedCrop if rand_resize else crop
     steps: list[Any] = [transforms.Resize(resize, True, interpolation)] if resize > 0 else []
@@ -123,9 +124,7 @@ def create_bbox_augment(
         ),
         bbox.ImageBboxRandomFlipLeftRight(0.5 if rand_mirror else 0),
         bbox.ImageBboxRandomExpand(rand_pad, most, pad_val),
-        bbox.ImageBboxResize(
-            data_shape[2], data_shape[1], -1 if inter_method == _RANDOM_INTERPOLATION else inter_method
-        ),
+        bbox.ImageBboxResize(data_shape[2], data_shape[1], inter_method),
         *_finishing((brightness, contrast, saturation, hue), pca_noise, rand_gray, mean, std, dtype),
     )
 
@@ -142,22 +141,37 @@ class BboxLabelTransform(Block):
         self._coord_normalized = coord_normalized
 
     def forward(self, img: Tensor, label: Any) -> tuple[Tensor, Tensor]:
-        flat = np.array(label, np.float32).ravel()
-        header, width = map(int, flat[:2]) if flat.size >= 2 else (0, 0)
-        expect(
-            2 <= header <= flat.size and width >= 5 and (flat.size - header) % width == 0,
-            f"BboxLabelTransform: {flat.size} numbers are no header of {header} and objects of {width} each.",
-        )
-        rows = flat[header:].reshape(-1, width)[:, [1, 2, 3, 4, 0, *range(5, width)]]
+        _, objects = header_and_objects(label)
+        rows = objects[:, [1, 2, 3, 4, 0, *range(5, objects.shape[1])]]
         if self._coord_normalized:
             rows[:, :4] *= np.tile(img.shape[1::-1], 2)
         return img, in_current_mode(ndarray.array(rows))
 
 
-def _part(record_file: Any, list_file: Any, root: Any, listed: Any, index: int, parts: int) -> Any:
-    expect(record_file or list_file or listed, "Give one of path_imgrec, path_imglist and imglist.")
-    whole = ImageRecordDataset(record_file) if record_file else ImageListDataset(root, list_file or listed)
-    return whole.shard(parts, index) if parts > 1 else whole
+class _Augmented(Dataset):
+    """`augment(image, label)` of each sample of a record file or a list. An error says which it was."""
+
+    def __init__(self, augment: Any, record_file: Any, list_file: Any, root: Any, listed: Any) -> None:
+        listing = list_file or listed
+        expect(record_file or listing, "Give one of path_imgrec, path_imglist and imglist.")
+        if record_file and listing:
+            warnings.warn("The labels are those in path_imgrec: the list has no effect.", stacklevel=3)
+        self._images = ImageRecordDataset(record_file) if record_file else ImageListDataset(root, listing)
+        self._augment = augment
+
+    def __getitem__(self, idx: Any) -> Any:
+        sample = self._images[idx]
+        try:
+            return self._augment(*sample)
+        except MXNetError as error:
+            raise blame(self._images._origin(idx), error) from error
+
+    def __len__(self) -> int:
+        return len(self._images)
+
+
+def _of_image(augment: Any, image: Tensor, label: Any) -> tuple[Tensor, Any]:
+    return augment(image), label
 
 
 def _loader_options(given: dict[str, Any]) -> dict[str, Any]:
@@ -195,8 +209,8 @@ class ImageDataLoader(DataLoader):
         else:
             _require_used(kwargs)
         augment = transforms.Compose(aug_list) if isinstance(aug_list, list) else aug_list
-        samples = _part(path_imgrec, path_imglist, path_root, imglist, part_index, num_parts)
-        super().__init__(samples.transform_first(augment), batch_size, **options)
+        samples = _Augmented(partial(_of_image, augment), path_imgrec, path_imglist, path_root, imglist)
+        super().__init__(samples.shard(num_parts, part_index), batch_size, **options)
 
 
 class ImageBboxDataLoader(DataLoader):
@@ -226,7 +240,6 @@ class ImageBboxDataLoader(DataLoader):
         else:
             _require_used(kwargs)
         steps = aug_list if isinstance(aug_list, list) else [aug_list]
-        samples = _part(path_imgrec, path_imglist, path_root, imglist, part_index, num_parts)
-        super().__init__(
-            samples.transform(_Pairwise(BboxLabelTransform(coord_normalized), *steps)), batch_size, **options
-        )
+        augment = _Pairwise(BboxLabelTransform(coord_normalized), *steps)
+        samples = _Augmented(augment, path_imgrec, path_imglist, path_root, imglist)
+        super().__init__(samples.shard(num_parts, part_index), batch_size, **options)

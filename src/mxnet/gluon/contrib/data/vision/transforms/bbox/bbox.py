@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from mxnet import image, ndarray
+from mxnet import ndarray
 from mxnet._expect import expect
 from mxnet.gluon._tensors import Tensor, in_current_mode, operators
 from mxnet.gluon.block import Block
+from mxnet.image._functions import resized
+from mxnet.image._interpolation import RANDOM
 
 from . import utils
 
@@ -20,8 +22,6 @@ __all__ = [
     "ImageBboxRandomFlipLeftRight",
     "ImageBboxResize",
 ]
-
-_RANDOM_INTERPOLATION = -1
 
 
 class _WithBoxes(Block):
@@ -115,5 +115,5 @@ class ImageBboxResize(_WithBoxes):
         self._size, self._interp = (width, height), interp
 
     def _change(self, img: Tensor, boxes: np.ndarray, size: tuple[int, int]) -> tuple[Tensor, np.ndarray]:
-        interp = random.randrange(5) if self._interp == _RANDOM_INTERPOLATION else self._interp
-        return image.imresize(img, *self._size, interp), utils.bbox_resize(boxes, size, self._size)
+        interp = RANDOM if self._interp == -1 else self._interp
+        return resized(img, self._size, interp), utils.bbox_resize(boxes, size, self._size)
