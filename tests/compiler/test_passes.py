@@ -47,6 +47,44 @@ def test_common_subexpressions_are_computed_once():
     assert kernels(report).count("sort") == 1
 
 
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda: F.SoftmaxOutput(x, y),
+        lambda: F.SVMOutput(x, y),
+        lambda: F.LinearRegressionOutput(F.slice_axis(x, 1, 0, 1), y),
+        lambda: F.LogisticRegressionOutput(F.slice_axis(x, 1, 0, 1), y),
+        lambda: F.MAERegressionOutput(F.slice_axis(x, 1, 0, 1), y),
+        lambda: F.MakeLoss(F.pick(x, y)),
+        lambda: F.make_loss(F.pick(x, y)),
+    ],
+)
+def test_a_loss_that_is_stated_twice_counts_twice(loss):
+    def gradient(symbol):
+        arrays = {"x": mx.nd.array([[0.5, 0.25], [0.125, 0.75]]), "y": mx.nd.array([1, 0])}
+        executor = symbol.bind(mx.cpu(), arrays, {"x": mx.nd.zeros((2, 2))})
+        executor.forward(is_train=True)
+        executor.backward()
+        return executor.grad_dict["x"].asnumpy()
+
+    once = gradient(loss())
+    assert once.any()
+    np.testing.assert_array_equal(gradient(F.Group([loss(), loss()])), 2 * once)
+
+
+@pytest.mark.parametrize("types", [("float16", "float32"), ("float32", "float16")])
+def test_equal_sums_of_gradients_keep_their_own_precision(types):
+    data, first, second = (F.var(name).as_np_ndarray() for name in "abc")
+    biases = [mx.np.ones(2, dtype=dtype) for dtype in types]
+    for bias in biases:
+        bias.attach_grad()
+    with mx.autograd.record():
+        total = mx.nd.CachedOp(data + first + second)(mx.np.ones((2, 2)), *biases)
+    total.backward(mx.np.full((2, 2), 1 + 2**-16))
+    want = {"float16": [2, 2], "float32": [2 + 2**-15] * 2}
+    assert {dtype: bias.grad.tolist() for dtype, bias in zip(types, biases)} == want
+
+
 def test_random_operators_are_never_merged():
     twice = F.Dropout(x, mode="always") - F.Dropout(x, mode="always")
     assert twice.eval(x=mx.nd.ones(200))[0].asnumpy().any()

@@ -14,12 +14,13 @@ from remx.graph.typed import Node
 from remx.registry import Attrs
 from remx.scalar.expr import Expr, to_text
 
+BATCH_NORMS = ("BatchNorm", "_contrib_SyncBatchNorm")
 # A kernel's code grows with the taps of its filter, and that of its gradient with the product of the strides.
 _MOST_TAPS = 128
 _MOST_PHASES = 16
 
 
-def _pair(given: Sequence[int], default: int) -> Pair:
+def pair(given: Sequence[int], default: int) -> Pair:
     """An attribute's values for height and width. One value alone is the width's."""
     padded = (default, default, *given)
     return padded[-2], padded[-1]
@@ -42,12 +43,12 @@ class ConvWindow:
             return None
         if attrs.num_group > 1 and not attrs.num_group == attrs.num_filter == node.inputs[0].shape[1]:
             return None
-        kernel, stride, dilation = (_pair(given, 1) for given in (attrs.kernel, attrs.stride, attrs.dilate))
+        kernel, stride, dilation = (pair(given, 1) for given in (attrs.kernel, attrs.stride, attrs.dilate))
         # Deconvolution must be the exact transpose of the convolution with this window.
-        extra = zip(_pair(getattr(attrs, "adj", ()), 0), stride)
+        extra = zip(pair(getattr(attrs, "adj", ()), 0), stride)
         if any(getattr(attrs, "target_shape", ())) or any(not 0 <= adj < step for adj, step in extra):
             return None
-        return cls(kernel, stride, _pair(attrs.pad, 0), dilation, attrs.num_group)
+        return cls(kernel, stride, pair(attrs.pad, 0), dilation, attrs.num_group)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +96,7 @@ class PoolWindow:
             return None
         if attrs.global_pool:
             return cls(attrs.pool_type, (shape[2], shape[3]), (1, 1), (0, 0), True)
-        geometry = _pair(attrs.kernel, 1), _pair(attrs.stride[:2], 1), _pair(attrs.pad[:2], 0)
+        geometry = pair(attrs.kernel, 1), pair(attrs.stride[:2], 1), pair(attrs.pad[:2], 0)
         return cls(attrs.pool_type, *geometry, attrs.count_include_pad is not False)
 
     @property

@@ -28,7 +28,7 @@ Pair = tuple[int, int]
 class Operation:
     @property
     def key(self) -> str | None:
-        """Text that is equal when equal inputs give equal outputs. None if it must run each time."""
+        """Text that is equal only where one node can stand for another of equal inputs; None if never."""
         return str(self)
 
     @property
@@ -78,7 +78,9 @@ class Call(Operation):
 
     @cached_property
     def key(self) -> str | None:
-        return None if self.has_effects else f"{self} {self.attrs} {self.training} {self.signature.shapes}"
+        if self.has_effects or self.signature.op.is_loss:
+            return None
+        return f"{self} {self.attrs} {self.training} {self.signature.shapes}"
 
     def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
         return self.signature.run(self.attrs, inputs, context, self.training)
@@ -214,6 +216,10 @@ class SumTo(Operation):
 
     def __str__(self) -> str:
         return f"sum_to{list(self.shape)}"
+
+    @property
+    def key(self) -> str:
+        return f"{self} {self.dtype}"
 
     def run(self, inputs: Sequence[Any], context: Context) -> Sequence[Any]:
         return Signature.own([inputs[0].sum_to_size(self.shape).to(self.dtype)], inputs)

@@ -43,6 +43,11 @@ class Node:
     inputs: tuple[Value, ...]
     outputs: tuple[Value, ...]
 
+    @property
+    def is_float32(self) -> bool:
+        """Whether all its values are float32 and none is empty, as most generated kernels need."""
+        return all(x.dtype is dtypes.float32 and x.size for x in (*self.inputs, *self.outputs))
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:

@@ -52,6 +52,5 @@ def _type_error(node: Node) -> str | None:
         if smaller and shapes.broadcast(operation.shape, *smaller) != operation.shape:
             return "has an input that does not broadcast to its shape"
     elif isinstance(operation, Contraction):
-        suited = (value.dtype is dtypes.float32 and value.size for value in (*node.inputs, *node.outputs))
-        return None if all(suited) else "has an operand that is empty or not float32"
+        return None if node.is_float32 else "has an operand that is empty or not float32"
     return None

@@ -62,6 +62,7 @@ class Op:
     updates_state: bool = True  # off where `state` is only read, yet listed as auxiliary
     initial: Mapping[str, str] = field(default_factory=dict)  # input -> initializer of a variable made for it
     differentiable: bool = True
+    is_loss: bool = False  # its gradient ignores that of its output, so two equal calls count twice
     flat_on_integers: bool = False  # an integer result has a gradient of zero
     # Why no gradient can be taken through it, where that is an error and not a gradient of zero.
     no_gradient: str | None = None
@@ -216,7 +217,7 @@ class Op:
 
     def spread(self, inputs: Sequence[Any], attrs: Attrs) -> Sequence[Any]:
         """One item per declared input, with None for those left out."""
-        if not self.omit:
+        if not self.omit or len(inputs) == len(self.schema.inputs):
             return inputs
         rest = iter(inputs)
         return [None if self._omitted(name, attrs) else next(rest) for name in self.schema.inputs]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from remx.graph.derivatives.rule import Backward, Share, derivative, gradient
 from remx.graph.emit import Emitter
 from remx.graph.images import (
+    BATCH_NORMS,
     ConvDataGradient,
     ConvWeightGradient,
     ConvWindow,
@@ -15,7 +16,7 @@ from remx.graph.images import (
     Unpool,
 )
 from remx.graph.operations import Call
-from remx.graph.passes.images import BATCH_NORMS, CONVOLUTIONS, as_image, normalized
+from remx.graph.passes.images import CONVOLUTIONS, as_image, normalized
 from remx.graph.typed import Node, Value
 from remx.registry import Attrs
 from remx.scalar import expr

@@ -11,7 +11,8 @@ from torch import Tensor
 from remx.core import dtypes
 from remx.graph.constants import Constant, derived
 from remx.graph.emit import Emitter
-from remx.graph.operations import Call, Conv, Linear, Map, MatMul, Pair
+from remx.graph.images import BATCH_NORMS, pair
+from remx.graph.operations import Call, Conv, Linear, Map, MatMul
 from remx.graph.typed import Builder, Graph, Node, Value, rewrite
 from remx.registry import Attrs
 from remx.scalar import expr
@@ -29,9 +30,6 @@ def _convolution(emit: Emitter, node: Node, attrs: Attrs) -> Value | None:
         or len(attrs.kernel) != 2
     ):
         return None
-
-    def pair(given: Sequence[int], default: int) -> Pair:
-        return (given[0], given[1]) if given else (default, default)
 
     geometry = pair(attrs.kernel, 1), pair(attrs.stride, 1), pair(attrs.pad, 0), pair(attrs.dilate, 1)
     return emit(Conv(*parameters, *geometry, attrs.num_group), node.inputs[:1], node.outputs[0].shape)
@@ -94,9 +92,7 @@ _RULES: dict[str, Callable[[Emitter, Node, Attrs], Value | None]] = {
 def expose_contractions(graph: Graph) -> Graph:
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
         call = node.operation
-        if not isinstance(call, Call) or call.signature.name not in _RULES:
-            return None
-        if not all(value.dtype is dtypes.float32 and value.size for value in (*node.inputs, *node.outputs)):
+        if not isinstance(call, Call) or call.signature.name not in _RULES or not node.is_float32:
             return None
         result = _RULES[call.signature.name](Emitter(builder, node.name), node, call.attrs)
         return None if result is None else [result]
@@ -110,7 +106,7 @@ def fold_batch_norms(graph: Graph) -> Graph:
 
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
         call = node.operation
-        if not isinstance(call, Call) or call.signature.name not in ("BatchNorm", "_contrib_SyncBatchNorm"):
+        if not isinstance(call, Call) or call.signature.name not in BATCH_NORMS:
             return None
         (x, *rest), (output, *others), attrs = node.inputs, node.outputs, call.attrs
         parameters = [value.constant for value in rest if value.constant is not None]

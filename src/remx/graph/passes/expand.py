@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 
-from remx.core import dtypes
 from remx.graph.emit import Emitter
 from remx.graph.operations import Call, DropoutMask
 from remx.graph.passes.recurrent import unrolled
 from remx.graph.typed import Builder, Graph, Node, Value, rewrite
 from remx.registry import Attrs
+
+# Gives the values that stand for the call's outputs, in any shape of the right size; or None to keep it.
+_Expansion = Callable[[Emitter, Node, Attrs], Sequence[Value] | None]
 
 
 def _stack(emit: Emitter, node: Node, attrs: Attrs) -> Sequence[Value]:
@@ -36,7 +38,7 @@ def _dot(emit: Emitter, node: Node, attrs: Attrs) -> Sequence[Value] | None:
     return [emit.call("dot", emit.reshape(left, (left.size // right.shape[0], right.shape[0])), right)]
 
 
-def _reduction(name: str) -> Callable[[Emitter, Node, Attrs], Sequence[Value] | None]:
+def _reduction(name: str) -> _Expansion:
     def rule(emit: Emitter, node: Node, attrs: Attrs) -> Sequence[Value] | None:
         if attrs.axis == () or not node.inputs[0].shape or getattr(attrs, "initial", None) is not None:
             return None
@@ -59,7 +61,7 @@ def _dropout(emit: Emitter, node: Node, attrs: Attrs) -> Sequence[Value] | None:
     return [emit.call("broadcast_mul", x, emit(DropoutMask(attrs.p, shape), [], shape))]
 
 
-_RULES: dict[str, Callable[[Emitter, Node, Attrs], Sequence[Value] | None]] = {
+_RULES: dict[str, _Expansion] = {
     "stack": _stack,
     "_npi_stack": _stack,
     "_npi_concatenate": _concat,
@@ -81,14 +83,10 @@ def expand_synonyms(graph: Graph) -> Graph:
     return _expanded(graph, _RULES)
 
 
-def _expanded(
-    graph: Graph, rules: dict[str, Callable[[Emitter, Node, Attrs], Sequence[Value] | None]]
-) -> Graph:
+def _expanded(graph: Graph, rules: dict[str, _Expansion]) -> Graph:
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
         call = node.operation
-        if not isinstance(call, Call) or call.signature.name not in rules:
-            return None
-        if not all(x.dtype is dtypes.float32 and x.size for x in (*node.inputs, *node.outputs)):
+        if not isinstance(call, Call) or call.signature.name not in rules or not node.is_float32:
             return None
         emit = Emitter(builder, node.name)
         results = rules[call.signature.name](emit, node, call.attrs)

@@ -3,10 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from remx.core import dtypes
 from remx.core.shapes import Shape
 from remx.graph.emit import Emitter
-from remx.graph.images import ConvDataGradient, ConvWindow, LiveConv, MarkedMaxima, PoolWindow, Statistics
+from remx.graph.images import (
+    BATCH_NORMS,
+    ConvDataGradient,
+    ConvWindow,
+    LiveConv,
+    MarkedMaxima,
+    PoolWindow,
+    Statistics,
+)
 from remx.graph.operations import Assign, Call, Contraction, Map
 from remx.graph.passes.fusion import composed, is_per_channel
 from remx.graph.typed import Builder, Graph, Node, Value, rewrite
@@ -18,7 +25,6 @@ CONVOLUTIONS: dict[str, Callable[[ConvWindow], Contraction]] = {
     "Convolution": LiveConv,
     "Deconvolution": ConvDataGradient,
 }
-BATCH_NORMS = ("BatchNorm", "_contrib_SyncBatchNorm")
 
 
 def as_image(shape: Shape) -> Shape:
@@ -85,9 +91,7 @@ def expose_layers(graph: Graph) -> Graph:
 
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
         call, emit = node.operation, Emitter(builder, node.name)
-        if not isinstance(call, Call) or len(node.outputs) > 1:
-            return None
-        if not all(value.dtype is dtypes.float32 and value.size for value in (*node.inputs, *node.outputs)):
+        if not isinstance(call, Call) or len(node.outputs) > 1 or not node.is_float32:
             return None
         if (kind := CONVOLUTIONS.get(call.signature.name)) and node.inputs[1].constant is None:
             window = ConvWindow.of(node, call.attrs)

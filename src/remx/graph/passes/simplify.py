@@ -9,6 +9,7 @@ from remx.core.context import CPU
 from remx.graph import constants
 from remx.graph.operations import Map, View
 from remx.graph.typed import Builder, Graph, Node, Value, rewrite
+from remx.graph.verify import IllegalGraph
 
 
 def merge_duplicates(graph: Graph) -> Graph:
@@ -19,7 +20,11 @@ def merge_duplicates(graph: Graph) -> Graph:
         if (key := node.operation.key) is None:
             return None
         first = seen.setdefault((key, node.inputs), node.outputs)
-        return None if first is node.outputs else first
+        if first is node.outputs:
+            return None
+        if list(map(str, first)) != list(map(str, node.outputs)):
+            raise IllegalGraph(f"{node.name} has the key of a node whose outputs have other types")
+        return first
 
     return rewrite(graph, rule)
 

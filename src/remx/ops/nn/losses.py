@@ -21,7 +21,7 @@ def _by_class(data: Tensor, multi_output: bool, preserve_shape: bool) -> Tensor:
     return data.reshape(math.prod(data.shape[:split]), math.prod(data.shape[split:]), 1)
 
 
-@op("SoftmaxOutput", "Softmax", dtypes=same(FLOATS))
+@op("SoftmaxOutput", "Softmax", dtypes=same(FLOATS), is_loss=True)
 def softmax_output(
     data: Tensor,
     label: Tensor,
@@ -115,13 +115,13 @@ def _per_output(residual: Tensor, attrs: Attrs) -> tuple[Tensor, None]:
     return residual * (attrs.grad_scale / max(math.prod(residual.shape[1:]), 1)), None
 
 
-@op("LinearRegressionOutput", dtypes=same(FLOATS), shapes=_regression_shapes)
+@op("LinearRegressionOutput", dtypes=same(FLOATS), shapes=_regression_shapes, is_loss=True)
 def linear_regression_output(data: Tensor, label: Tensor, *, grad_scale: float = 1) -> Tensor:
     """`data`, with the gradient of a squared error: (data - label) * grad_scale / outputs per sample."""
     return data
 
 
-@op("LogisticRegressionOutput", dtypes=same(FLOATS), shapes=_regression_shapes)
+@op("LogisticRegressionOutput", dtypes=same(FLOATS), shapes=_regression_shapes, is_loss=True)
 def logistic_regression_output(data: Tensor, label: Tensor, *, grad_scale: float = 1) -> Tensor:
     """sigmoid(data), with the log loss's gradient: (output - label) * grad_scale / outputs per sample."""
     return data.sigmoid()
@@ -133,7 +133,7 @@ def _(grad: Tensor, data: Tensor, label: Tensor, out: Tensor, attrs: Attrs) -> t
     return _per_output(out - label.reshape(out.shape), attrs)
 
 
-@op("MAERegressionOutput", dtypes=same(FLOATS), shapes=_regression_shapes)
+@op("MAERegressionOutput", dtypes=same(FLOATS), shapes=_regression_shapes, is_loss=True)
 def mae_regression_output(data: Tensor, label: Tensor, *, grad_scale: float = 1) -> Tensor:
     """`data`, with the gradient of an absolute error: ±grad_scale / outputs per sample.
 
@@ -147,7 +147,7 @@ def _(grad: Tensor, data: Tensor, label: Tensor, out: Tensor, attrs: Attrs) -> t
     return _per_output((out > label.reshape(out.shape)).to(out.dtype) * 2 - 1, attrs)
 
 
-@op("SVMOutput", dtypes=same(FLOATS))
+@op("SVMOutput", dtypes=same(FLOATS), is_loss=True)
 def svm_output(
     data: Tensor,
     label: Tensor,
@@ -181,7 +181,7 @@ def _(grad: Tensor, data: Tensor, label: Tensor, out: Tensor, attrs: Attrs) -> t
     return slope * sign * -attrs.regularization_coefficient, None
 
 
-@op("MakeLoss", dtypes=same(FLOATS), shapes=same_shape)
+@op("MakeLoss", dtypes=same(FLOATS), shapes=same_shape, is_loss=True)
 def scaled_loss(
     data: Tensor, *, grad_scale: float = 1, valid_thresh: float = 0, normalization: Normalization = "null"
 ) -> Tensor:
@@ -202,7 +202,7 @@ def _(grad: Tensor, data: Tensor, out: Tensor, attrs: Attrs) -> Tensor:
     return torch.full_like(data, attrs.grad_scale / max(samples, 1))
 
 
-@op("make_loss", dtypes=same(ALL), shapes=same_shape, outputs=("loss",), widen=False)
+@op("make_loss", dtypes=same(ALL), shapes=same_shape, outputs=("loss",), widen=False, is_loss=True)
 def make_loss(data: Tensor) -> tuple[Tensor]:
     """`data` as a loss to minimize: its gradient is 1 everywhere."""
     return (data,)
