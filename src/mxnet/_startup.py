@@ -3,9 +3,9 @@
 import atexit
 import gc
 import importlib
-import os
 
 from remx.compat import gluoncv, restore_numpy_aliases
+from remx.core import settings
 
 
 def _load_engine() -> None:
@@ -28,5 +28,5 @@ def _load_engine() -> None:
 
 _load_engine()
 gluoncv.allow_import()
-if os.environ.get("REMX_NUMPY_ALIASES", "").strip().lower() in ("1", "true", "on", "yes"):
+if settings.switch("REMX_NUMPY_ALIASES", False):
     restore_numpy_aliases()

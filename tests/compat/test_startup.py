@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import mxnet as mx
+from remx.core import settings
 
 EAGER_SCRIPT = """
 import gc, sys
@@ -70,3 +71,18 @@ def test_dir_and_star_imports_have_the_deferred_submodules(package, names):
     imported = {}
     exec(f"from {package.__name__} import *", imported)
     assert names <= imported.keys() & set(dir(package))
+
+
+@pytest.mark.parametrize("default", [False, True])
+@pytest.mark.parametrize(
+    ("text", "wanted"), [("0", False), (" Off", False), ("2", True), ("True", True), ("", None)]
+)
+def test_switches_from_the_environment(text, wanted, default, monkeypatch):
+    monkeypatch.setenv("REMX_TF32", text)
+    assert settings.switch("REMX_TF32", default) is (default if wanted is None else wanted)
+
+
+def test_a_misspelt_switch_is_refused(monkeypatch):
+    monkeypatch.setenv("REMX_TF32", "flase")
+    with pytest.raises(ImportError, match=r"REMX_TF32 must be .* not 'flase'"):
+        settings.switch("REMX_TF32", False)

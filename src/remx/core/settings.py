@@ -2,23 +2,31 @@
 
 import os
 
+_WORDS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 
-def _enabled(variable: str, default: str = "1") -> bool:
-    return os.environ.get(variable, default).strip().lower() not in ("0", "false", "off", "no")
+
+def switch(variable: str, default: bool) -> bool:
+    """An environment variable that holds a word such as "on" or "false", or a number. Empty is unset."""
+    text = os.environ.get(variable, "").strip().lower()
+    if text.isdecimal():
+        return int(text) != 0
+    if text and text not in _WORDS:
+        raise ImportError(f"{variable} must be 1 (on) or 0 (off), not {os.environ[variable]!r}")
+    return _WORDS.get(text, default)
 
 
 # Off, graphs run one eager operator at a time: slower, but nothing is compiled for each new input shape.
-compile = _enabled("REMX_COMPILE")
+compile = switch("REMX_COMPILE", True)
 # Off, convolutions sum directly: slower, and a few times more exact.
-winograd = _enabled("REMX_WINOGRAD")
+winograd = switch("REMX_WINOGRAD", True)
 
 # The rest concern GPUs. Off, graphs there run one eager operator at a time.
-gpu_fusion = _enabled("MXNET_USE_FUSION")
+gpu_fusion = switch("MXNET_USE_FUSION", True)
 # On, inference is recorded as a CUDA graph where it can be.
-cuda_graphs = _enabled("MXNET_ENABLE_CUDA_GRAPHS", "0")
+cuda_graphs = switch("MXNET_ENABLE_CUDA_GRAPHS", False)
 # Off, every operator behaves as with `cudnn_off=True`.
-cudnn = _enabled("REMX_CUDNN")
+cudnn = switch("REMX_CUDNN", True)
 # On, cuDNN times its algorithms to choose one, so that two runs may differ in their last bits.
-cudnn_autotune = _enabled("MXNET_CUDNN_AUTOTUNE_DEFAULT", "0")
+cudnn_autotune = switch("MXNET_CUDNN_AUTOTUNE_DEFAULT", False)
 # On, float32 products and convolutions round their factors to 11 bits: quicker, and less exact.
-tf32 = _enabled("REMX_TF32", "0")
+tf32 = switch("REMX_TF32", False)
