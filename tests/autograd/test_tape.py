@@ -168,3 +168,10 @@ def test_using_up_one_gradient_leaves_the_graph_to_the_next():
         (for_x,) = autograd.grad(y, x, create_graph=True)
         assert listed(autograd.grad(for_x, weight)[0]) == [[1], [1]]
         assert listed(autograd.grad(y, weight)[0]) == [[1], [2]]
+
+
+def test_a_head_gradient_must_be_an_array():
+    with autograd.record():
+        y = variable([1, 2]) * 2
+    with pytest.raises(mx.MXNetError, match="head gradient must be an array, not ndarray"):
+        y.backward(np.ones(2))

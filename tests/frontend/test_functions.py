@@ -128,3 +128,9 @@ def test_a_bad_call_names_the_operator_and_the_cause(call, error, cause):
 def test_error_classes():
     assert issubclass(mx.error.InternalError, mx.MXNetError) and issubclass(mx.MXNetError, RuntimeError)
     assert mx.base.error_types["InternalError"] is mx.error.InternalError
+
+
+@pytest.mark.parametrize("given", [{"out": []}, {"out": 0}, {"out": "x"}, {"axis": {0: 1}}])
+def test_an_argument_of_the_wrong_kind_is_not_passed_over(given):
+    with pytest.raises(mx.MXNetError, match=f"sum: {next(iter(given))} must be"):
+        mx.nd.sum(mx.nd.ones(2), **given)

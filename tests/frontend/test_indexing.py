@@ -155,3 +155,10 @@ def test_symbols_take_basic_keys():
         assert_array_equal(got.asnumpy(), VALUES[key], strict=True, err_msg=str(key))
     with pytest.raises(IndexError, match="bounds of a slice"):
         x[:x]
+
+
+def test_a_bound_of_a_slice_is_one_number():
+    x = mx.nd.arange(4)
+    assert x[mx.nd.array([2]) :].asnumpy().tolist() == [2, 3]
+    with pytest.raises(ValueError, match="one number"):
+        x[mx.nd.array([1, 2]) :]

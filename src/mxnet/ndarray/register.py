@@ -5,6 +5,7 @@ from typing import Any
 
 from mxnet import _functions
 from mxnet.base import MXNetError
+from remx.core.errors import InvalidTypeError
 from remx.registry import Attrs, Op
 from remx.runtime.array import Array
 from remx.runtime.invoke import invoke, invoke_into
@@ -18,6 +19,8 @@ def run_as(kind: type[Array], op: Op, args: tuple[Any, ...], kwargs: dict[str, A
     out = given.pop("out", None)
     given.pop("name", None)
     targets = [out] if isinstance(out, Array) else out
+    if targets is not None and not (isinstance(targets, list | tuple) and targets):
+        raise InvalidTypeError(f"{op.name}: out must be an array or a list of arrays, but is {out!r}")
     if targets and not op.schema.inputs:
         _describe_target(op, targets[0], given)
     attrs = op.parse(given)

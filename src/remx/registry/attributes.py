@@ -66,6 +66,8 @@ def _sequence(item: Parser) -> Parser:
     def parse(value: Any) -> tuple[Any, ...]:
         if isinstance(value, str):
             value = [part.strip() for part in re.sub(r"[()\[\]]", "", value).split(",") if part.strip()]
+        elif isinstance(value, dict):
+            raise TypeError("not a sequence")
         elif not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
             value = [value]
         return tuple(map(item, value))

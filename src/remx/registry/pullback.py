@@ -1,7 +1,7 @@
 """Pullbacks: what a recorded call keeps, to turn its outputs' gradients into its inputs' gradients."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -11,7 +11,7 @@ from remx.core import dtypes
 from remx.core.context import GPU, Context
 from remx.core.cuda import library_choices
 from remx.core.errors import MXNetError, blame
-from remx.core.sparse import SparseTensor, Storage, dense
+from remx.core.sparse import Storage, dense
 from remx.registry.attributes import Attrs
 from remx.registry.declaration import Op
 from remx.registry.signature import FAILURES, PointwiseSignature, Signature, signature_of
@@ -21,12 +21,13 @@ Gradients = Sequence[Storage | None]
 
 
 class Pullback(ABC):
-    # Whether a call also takes, for each input, a tensor that its gradient may be computed into, or None.
-    writes_in_place = False
-
     @abstractmethod
     def __call__(self, gradients: Gradients) -> Gradients:
         """The inputs' gradients. They may be strided or share memory, so the caller copies what it keeps."""
+
+    def into(self, gradients: Gradients, buffers: Iterable[Tensor | None]) -> Gradients:
+        """The same, but each input's gradient may be computed into its buffer, if it has one."""
+        return self(gradients)
 
     def reaches(self, outputs: Sequence[bool]) -> Container[int] | None:
         """The inputs that the flagged outputs were computed from; None for all."""
@@ -37,6 +38,18 @@ class Pullback(ABC):
         raise MXNetError(
             "this operation has no second derivative, so create_graph=True cannot pass through it"
         )
+
+
+class Around(Pullback):
+    """A base for those that add something to the call of an `inner` pullback."""
+
+    inner: Pullback
+
+    def reaches(self, outputs: Sequence[bool]) -> Container[int] | None:
+        return self.inner.reaches(outputs)
+
+    def recorded(self, gradients: Gradients) -> tuple[Gradients, Pullback]:
+        return self.inner.recorded(gradients)
 
 
 class Zero(Pullback):
@@ -81,7 +94,10 @@ class Traced(Pullback):
         self.leaves = leaves
         self.results = results
 
-    def __call__(self, gradients: Gradients, create_graph: bool = False) -> Gradients:
+    def __call__(self, gradients: Gradients) -> Gradients:
+        return self._run(gradients, create_graph=False)
+
+    def _run(self, gradients: Gradients, create_graph: bool) -> Gradients:
         live = [
             (result, dense(gradient).to(result.dtype))
             for result, gradient in zip(self.results, gradients)
@@ -108,7 +124,7 @@ class Traced(Pullback):
     def recorded(self, gradients: Gradients) -> tuple[Gradients, Pullback]:
         heads = [_leaf(gradient) for gradient in gradients]
         with torch.enable_grad():
-            found = self(heads, create_graph=True)
+            found = self._run(heads, create_graph=True)
         return _plain(found), Traced([*self.leaves, *[None] * len(heads), *heads], found)
 
 
@@ -136,6 +152,15 @@ def trace(
     with torch.enable_grad():
         results = function(*[tensor.data if leaf is None else leaf for tensor, leaf in zip(inputs, leaves)])
     return _plain(results), Traced(leaves, results)
+
+
+def wanted_gradients(signature: Signature, items: Any, wanted: Sequence[bool]) -> Gradients:
+    """One gradient per input of the call, from the `items` that a rule returned; see `Op.gradient`."""
+    found: list[Storage | None] = [None] * len(wanted)
+    for item, position in zip(items if isinstance(items, (tuple, list)) else [items], signature.places):
+        if position is not None and wanted[position]:
+            found[position] = item() if callable(item) else item
+    return found
 
 
 class Written(Pullback):
@@ -172,20 +197,16 @@ class Written(Pullback):
         ]
 
     def _gradients(self, inputs: Sequence[Any], outputs: Sequence[Any], gradients: Gradients) -> Gradients:
-        op, widen = self.signature.op, self.signature.widen
+        signature = self.signature
+        op, widen = signature.op, signature.widen
         assert op.gradient_rule is not None
         heads = widen([torch.zeros_like(y) if g is None else dense(g) for y, g in zip(outputs, gradients)])
         arguments = op.arguments(widen(inputs), widen(outputs), self.attrs)
         items = op.gradient_rule(heads[0] if op.outputs is None else heads, *arguments, self.attrs)
-        items = items if isinstance(items, tuple | list) else [items]
-        present = [item for item, x in zip(items, op.spread(inputs, self.attrs)) if x is not None]
-        found: list[Storage | None] = [None] * len(inputs)
-        for position, item in enumerate(present):
-            if self.wanted[position]:
-                item = item() if callable(item) else item
-                keep = item is None or isinstance(item, SparseTensor)
-                found[position] = item if keep else item.reshape(self.signature.input_shapes[position])
-        return found
+        return [
+            item.reshape(shape) if isinstance(item, Tensor) and item.shape != shape else item
+            for item, shape in zip(wanted_gradients(signature, items, self.wanted), signature.input_shapes)
+        ]
 
 
 class Derived(Written):
@@ -199,7 +220,7 @@ class Derived(Written):
         head = dense(gradients[0])
         dtype = signature.working if signature.working.is_floating_point else dtypes.float64
         operands = signature.operands(self.attrs, inputs, dtype, head.device)
-        operands += None if outputs[0] is None else outputs[0].to(dtype), head.to(dtype)
+        operands += [x if x is None or x.dtype is dtype else x.to(dtype) for x in (outputs[0], head)]
         found: list[Tensor | None] = [None] * len(inputs)
         for position, evaluate in enumerate(signature.formula.evaluate_gradients):
             if evaluate is not None and self.wanted[position]:
@@ -233,7 +254,7 @@ class ThroughFloats(Pullback):
         return [None if item is None else dense(item).to(x.dtype) for item, x in zip(found, self.inputs)]
 
 
-class OnGpu(Pullback):
+class OnGpu(Around):
     """Gives cuBLAS and cuDNN the choices that they had in the forward pass."""
 
     def __init__(self, inner: Pullback, name: str, attrs: Attrs) -> None:

@@ -53,6 +53,8 @@ class Signature:
         self.input_dtypes = list(types)
         self.lifted = lifts(op, np_shape)
         self.state = op.state_positions(attrs)
+        # For each declared input, its position among those of the call, or None if it is left out.
+        self.places: Sequence[int | None] = self.op.spread(range(len(names)), attrs)
         shape_slots = [ShapeSlot(name, None, self.lifted) for name in op.output_names(attrs)]
         type_slots = [TypeSlot(name) for name in op.output_names(attrs)]
         try:
@@ -128,7 +130,7 @@ class Signature:
                 result = op.compute(*arguments, **keywords)
         else:
             result = op.compute(*arguments, **keywords)
-        return result if isinstance(result, tuple | list) else (result,)
+        return result if isinstance(result, (tuple, list)) else (result,)
 
     def _conform(self, result: Tensor, shape: Shape | None) -> Tensor:
         if self.lifted and result.ndim == 0:

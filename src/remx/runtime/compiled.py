@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import compress
 from typing import Any
 
@@ -131,8 +131,6 @@ class Compiled:
 class CompiledPullback(Pullback):
     """Runs the backward plan. For a second derivative, or if that plan fails to build, it asks `replay`."""
 
-    writes_in_place = True
-
     def __init__(
         self,
         compiled: Compiled | CompiledForGpu,
@@ -144,9 +142,12 @@ class CompiledPullback(Pullback):
         self.compiled, self.saved, self.context = compiled, saved, context
         self.replay, self.on_failure = replay, on_failure
 
-    def __call__(self, gradients: Gradients, into: Sequence[Tensor | None] = ()) -> Gradients:
+    def __call__(self, gradients: Gradients) -> Gradients:
+        return self.into(gradients, ())
+
+    def into(self, gradients: Gradients, buffers: Iterable[Tensor | None]) -> Gradients:
         try:
-            return self.compiled.backward(self.saved, gradients, self.context, into)
+            return self.compiled.backward(self.saved, gradients, self.context, list(buffers))
         except KernelError as error:
             self.on_failure(error)
             return self.replay()(gradients)

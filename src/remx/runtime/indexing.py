@@ -53,7 +53,9 @@ def _item(item: Any, numpy: bool, device: torch.device) -> Any:
 
 def _bound(value: Any) -> int | None:
     if isinstance(value, Array):
-        return int(value._tensor.item())
+        if (tensor := dense(value._tensor)).numel() != 1:
+            raise BadKeyError(f"a bound of a slice must be one number, but has shape {tuple(tensor.shape)}")
+        return int(tensor.item())
     return None if value is None else operator.index(value)
 
 

@@ -1,9 +1,8 @@
 """Keeping the gradients of arrays in the middle of the tape, which backward would only pass on."""
 
 import weakref
-from collections.abc import Container, Sequence
 
-from remx.registry.pullback import Gradients, Pullback
+from remx.registry.pullback import Around, Gradients, Pullback
 from remx.runtime import tape
 from remx.runtime.array import Array, store
 
@@ -11,9 +10,9 @@ from remx.runtime.array import Array, store
 _KEPT: weakref.WeakKeyDictionary[tape.Entry, dict[int, tape.Variable]] = weakref.WeakKeyDictionary()
 
 
-class _Keeping(Pullback):
+class _Keeping(Around):
     def __init__(self, inner: Pullback, kept: dict[int, tape.Variable]) -> None:
-        self._inner, self._kept = inner, kept
+        self.inner, self._kept = inner, kept
 
     def __call__(self, gradients: Gradients) -> Gradients:
         for position, variable in self._kept.items():
@@ -21,13 +20,7 @@ class _Keeping(Pullback):
             if value is not None and variable.gradient is not None and variable.request != "null":
                 store(variable.gradient, value, add=variable.request == "add")
                 variable.fresh = True
-        return self._inner(gradients)
-
-    def reaches(self, outputs: Sequence[bool]) -> Container[int] | None:
-        return self._inner.reaches(outputs)
-
-    def recorded(self, gradients: Gradients) -> tuple[Gradients, Pullback]:
-        return self._inner.recorded(gradients)
+        return self.inner(gradients)
 
 
 def keep(array: Array, variable: tape.Variable) -> None:

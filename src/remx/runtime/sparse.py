@@ -11,7 +11,7 @@ from remx.core.errors import blame
 from remx.core.sparse import SparseTensor, Storage, dense
 from remx.core.state import state
 from remx.registry import Attrs
-from remx.registry.pullback import Gradients, Pullback, Zero, record
+from remx.registry.pullback import Gradients, Pullback, Zero, record, wanted_gradients
 from remx.registry.signature import FAILURES, Signature
 from remx.registry.storage import DENSE, Call, choose, declared
 from remx.runtime import tape
@@ -121,15 +121,10 @@ class _FormPullback(Pullback):
         try:
             arguments = op.arguments(self.inputs, self.outputs, attrs)
             items = self.rule(heads[0] if op.outputs is None else heads, *arguments, self.call)
-            items = items if isinstance(items, tuple | list) else [items]
-            present = [item for item, x in zip(items, op.spread(self.inputs, attrs)) if x is not None]
-            found: list[Storage | None] = [None] * len(self.inputs)
-            for position, item in enumerate(present):
-                if self.wanted[position] and (item := item() if callable(item) else item) is not None:
-                    found[position] = item.to(item.device, self.inputs[position].dtype)
+            found = wanted_gradients(self.signature, items, self.wanted)
+            return [None if g is None else g.to(g.device, x.dtype) for g, x in zip(found, self.inputs)]
         except FAILURES as error:
             raise blame(f"gradient of {op.name}", error) from error
-        return found
 
     def recorded(self, gradients: Gradients) -> tuple[Gradients, Pullback]:
         return self._dense().recorded(gradients)

@@ -3,13 +3,13 @@
 import heapq
 import itertools
 import weakref
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import torch
 
 from remx.core import dtypes, sparse
-from remx.core.errors import InvalidValueError, MXNetError
+from remx.core.errors import InvalidTypeError, InvalidValueError, MXNetError
 from remx.core.sparse import Storage
 from remx.registry.pullback import Linear, Pullback
 from remx.runtime.array import Array, dense_class, store, wrap
@@ -156,7 +156,7 @@ class _Total:
 def sweep(
     heads: Sequence[Array],
     head_gradients: Sequence[Array | None],
-    watched: Sequence[Source | None],
+    watched: Iterable[Source | None],
     retain_graph: bool,
     create_graph: bool,
     in_place: bool = False,
@@ -167,13 +167,14 @@ def sweep(
     """
     totals: dict[Any, _Total] = {}
     queue: list[tuple[int, Entry]] = []
-    visited: dict[Entry, None] = {}
+    visited: set[Entry] = set()
+    kept = set(watched)
 
     def send(target: Source, value: Storage | None, source: Source | None) -> None:
         if type(target) is tuple and target[0] not in visited:
             if target[0].pullback is None:
                 return
-            visited[target[0]] = None
+            visited.add(target[0])
             heapq.heappush(queue, (-target[0].time, target[0]))
         if target not in totals:
             totals[target] = _Total()
@@ -196,7 +197,7 @@ def sweep(
         entry = heapq.heappop(queue)[1]
         assert entry.pullback is not None
         outputs = [(entry, position) for position in range(entry.outputs)]
-        arrived = [(totals.get(key) if key in watched else totals.pop(key, None)) for key in outputs]
+        arrived = [(totals.get(key) if key in kept else totals.pop(key, None)) for key in outputs]
         values = [None if total is None else total.value for total in arrived]
         again = None
         if all(value is None for value in values):
@@ -210,10 +211,8 @@ def sweep(
             ]
             again = Entry(pullback, parents, len(found))
             again.optional = range(len(entry.parents), len(entry.parents) + entry.outputs)
-        elif in_place and entry.pullback.writes_in_place:
-            found = entry.pullback(values, _free_buffers(entry.parents, totals))  # type: ignore[call-arg]
         else:
-            found = entry.pullback(values)
+            found = entry.pullback.into(values, _free_buffers(entry.parents, totals) if in_place else ())
         reached = (
             entry.pullback.reaches([total is not None for total in arrived]) if None in arrived else None
         )
@@ -227,9 +226,10 @@ def sweep(
     return totals
 
 
-def _free_buffers(parents: Sequence[Source | None], totals: Container[Source]) -> list[torch.Tensor | None]:
+def _free_buffers(
+    parents: Sequence[Source | None], totals: Container[Source]
+) -> Iterator[torch.Tensor | None]:
     """For each parent, its gradient's buffer if that is to be overwritten and nothing can still read it."""
-    buffers: list[torch.Tensor | None] = []
     taken: set[int] = set()
     for parent in parents:
         buffer = None
@@ -239,14 +239,15 @@ def _free_buffers(parents: Sequence[Source | None], totals: Container[Source]) -
             if array is not None and unread and not array._sparse and id(array._tensor) not in taken:
                 buffer = array._tensor
                 taken.add(id(buffer))
-        buffers.append(buffer)
-    return buffers
+        yield buffer
 
 
 def _head_gradient(head: Array, given: Array | None) -> Storage:
     tensor = head._tensor
     if given is None:
         return torch.ones(tensor.shape, dtype=tensor.dtype, device=tensor.device)
+    if not isinstance(given, Array):
+        raise InvalidTypeError(f"backward: a head gradient must be an array, not {type(given).__name__}")
     if given._tensor.shape != tensor.shape:
         raise MXNetError(
             f"backward: the head gradient has shape {tuple(given._tensor.shape)}, "

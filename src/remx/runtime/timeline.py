@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from remx.core import context as contexts
+from remx.registry.pullback import Around, Gradients, Pullback
 from remx.runtime import profile
 from remx.runtime.interception import INTERCEPTORS, Call
 from remx.runtime.profile import Plan
@@ -108,12 +109,9 @@ class Timeline(profile.Profile):
         self.note("C", STORAGE, name, now(), self._bytes[name])
 
 
-class _TimedPullback:
-    def __init__(self, timeline: Timeline, name: str, custom: bool, context: Any, pullback: Any) -> None:
-        self._timeline, self._label, self._pullback = timeline, (name, custom, context), pullback
+class _TimedPullback(Around):
+    def __init__(self, timeline: Timeline, name: str, custom: bool, context: Any, inner: Pullback) -> None:
+        self._timeline, self._label, self.inner = timeline, (name, custom, context), inner
 
-    def __call__(self, gradients: Any) -> Any:
-        return self._timeline.timed(*self._label, self._pullback, gradients)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._pullback, name)
+    def __call__(self, gradients: Gradients) -> Gradients:
+        return self._timeline.timed(*self._label, self.inner, gradients)

@@ -140,7 +140,7 @@ class Evaluator:
                 and (result := self.in_bulk(self._bulk_root, read, largest)) is not None
             ):
                 return [result]
-        registers: list = [None] * self._size
+        registers: list[Any] = [None] * self._size
         for target, position in self._inputs:
             registers[target] = inputs[position]
         for target, value in self._constants:

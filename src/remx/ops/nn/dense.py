@@ -7,6 +7,11 @@ from remx.core.shapes import product
 from remx.registry import FLOATS, Attrs, Positive, ShapeSlot, op, require, same
 
 
+def _matrix(x: Tensor, rows: int, columns: int) -> Tensor:
+    """`x` in this shape. On a small layer, reshaping what has it already costs a fifth of the product."""
+    return x if x.ndim == 2 else x.reshape(rows, columns)
+
+
 @op(
     "FullyConnected",
     "_npx_fully_connected",
@@ -28,8 +33,8 @@ def fully_connected(
     `weight` is (num_hidden, features). With `flatten` the features are all axes of `data` but the first;
     without, they are the last axis alone.
     """
-    rows = data.reshape(len(data), weight.shape[1]) if flatten else data
-    return torch.nn.functional.linear(rows, weight, None if bias is None else bias.reshape(-1))
+    rows = _matrix(data, data.shape[0], weight.shape[1]) if flatten else data
+    return torch.nn.functional.linear(rows, weight, None if bias is None else bias.flatten())
 
 
 @fully_connected.shapes
@@ -50,9 +55,9 @@ def _(data: ShapeSlot, weight: ShapeSlot, bias: ShapeSlot | None, out: ShapeSlot
 def _(
     grad: Tensor, data: Tensor, weight: Tensor, bias: Tensor | None, out: Tensor, attrs: Attrs
 ) -> tuple[object, ...]:
-    rows = grad.reshape(-1, attrs.num_hidden)
+    rows = _matrix(grad, -1, attrs.num_hidden)
     return (
-        lambda: (rows @ weight).reshape(data.shape),
-        lambda: rows.T @ data.reshape(len(rows), weight.shape[1]),
-        None if bias is None else lambda: rows.sum(0).reshape(bias.shape),
+        lambda: rows.mm(weight),
+        lambda: rows.T.mm(_matrix(data, rows.shape[0], weight.shape[1])),
+        lambda: rows.sum(0),
     )

@@ -13,6 +13,7 @@ from remx.core.errors import MXNetError, blame, require
 from remx.core.shapes import ShapeSlot, TypeSlot
 from remx.core.state import state, switched
 from remx.graph.symbolic import Graph, Subgraphs, nodes_of, variables_of
+from remx.ops.axes import numbered_outputs
 from remx.registry import Attrs, Ints, NonNegative, Op, Positive, op, register
 from remx.runtime import conversion
 from remx.runtime.array import Array
@@ -66,7 +67,7 @@ def _checked(attrs: Attrs, *wirings: Wiring) -> Sequence[Wiring]:
 
 
 def _outputs(attrs: Attrs) -> list[str]:
-    return ["output"] if attrs.num_outputs == 1 else [f"output{i}" for i in range(attrs.num_outputs)]
+    return numbered_outputs(attrs.num_outputs)
 
 
 def _step(name: str, body: _Body, values: list[Array]) -> list[Array]:
