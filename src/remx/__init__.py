@@ -19,5 +19,5 @@ def __getattr__(name: str) -> Any:
     if name == "settings":
         return importlib.import_module("remx.core.settings")
     if name == "to_torch":
-        return importlib.import_module("mxnet._models").to_torch
+        return importlib.import_module("mxnet._interop").to_torch
     raise AttributeError(f"module 'remx' has no attribute {name!r}")

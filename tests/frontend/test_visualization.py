@@ -21,7 +21,7 @@ def test_the_summary_counts_every_trained_value(capsys):
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["conv(Convolution)", "4x4x4", "112", "data"] in rows
     assert ["Total", "params:", str(112 + 8 + 3 * 65)] in rows
-    with pytest.raises(ValueError, match="do not settle"):
+    with pytest.raises(ValueError, match="do not settle"), pytest.warns(UserWarning, match="Cannot decide"):
         mx.viz.print_summary(graph(), {})
 
 

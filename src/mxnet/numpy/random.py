@@ -28,7 +28,7 @@ def _log_ratio(a: Any, b: Any, size: Any, ctx: Context | None) -> Tensor:
     one larger, times uniform ** (1 / shape), which has the same distribution.
     """
     nothing = sum(np.zeros_like(item, "float64") for item in (a, b) if isinstance(item, Operand))
-    if not all(item > 0 for item in (a, b) if isinstance(item, numeric_types)):
+    if not all(float(item) > 0 for item in (a, b) if isinstance(item, numeric_types)):
         raise InvalidValueError(f"the parameters of beta and f must be positive, but are {a} and {b}")
     logs = []
     for shape in (a + nothing, b + nothing):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mxnet._models import tensors_of
+from mxnet._interop import tensors_of
 from mxnet.symbol import Symbol
 from remx.core import dtypes
 from remx.core.errors import InvalidValueError

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 import mxnet as mx
-from mxnet._models import arrays_of
+from mxnet._interop import arrays_of
 from remx.cli._options import Size
 from remx.core import dtypes
 from remx.core.errors import MXNetError, require

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from mxnet import symbol
-from mxnet._models import arrays_of
+from mxnet._interop import arrays_of
 from mxnet.gluon import SymbolBlock
 from mxnet.ndarray import NDArray
 from remx.interop.model import Model
