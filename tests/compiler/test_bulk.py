@@ -53,7 +53,7 @@ def test_large_arrays_agree_with_small_ones(name, dtype):
 def test_one_kernel_serves_every_length_and_scalar(monkeypatch):
     built = []
     monkeypatch.setattr(bulk, "Launch", lambda calls, threads: built.append(calls[0][0]) or Launch(calls))
-    bulk._launch.cache_clear()
+    bulk._formula_launch.cache_clear()
     for extra in range(40):
         x = np.arange(BULK + extra, dtype="float32")
         np.testing.assert_array_equal(mx.nd.clip(mx.nd.array(x), extra, 9e9).asnumpy(), x.clip(extra))
@@ -148,10 +148,11 @@ def test_softmax_of_many_rows(width):
 def test_one_draw_from_each_of_many_rows_is_that_of_the_plain_way(width, monkeypatch):
     random = np.random.RandomState(width)
     weights = mx.nd.array(random.rand(40_000 // width, width) * (random.rand(width) < 0.6))
-    drawn = []
+    drawn, ran, run = [], [], bulk._run
+    monkeypatch.setattr(bulk, "_run", lambda launch, *rest: ran.append(launch) or run(launch, *rest))
     for compiled in (True, False):
         monkeypatch.setattr(remx.settings, "compile", compiled)
         mx.random.seed(1)
         drawn.append(mx.nd.sample_multinomial(weights).asnumpy())
     np.testing.assert_array_equal(*drawn)
-    assert bulk._categorical_launch.cache_info().currsize == 1
+    assert [launch.calls[0][0].name for launch in ran] == ["categorical"]

@@ -112,10 +112,11 @@ def test_the_cache_of_plans_is_bounded(monkeypatch):
     assert len(graph.program._plans) == 3
 
 
-def test_a_kernel_that_fails_to_compile_falls_back_with_one_warning(monkeypatch):
-    def refuse(kernels):
-        raise KernelError("no code today")
+def refuse(kernels):
+    raise KernelError("no code today")
 
+
+def test_a_kernel_that_fails_to_compile_falls_back_with_one_warning(monkeypatch):
     monkeypatch.setattr(jit, "compile_all", refuse)
     net = small_net()
     with warnings.catch_warnings(record=True) as seen:
@@ -133,9 +134,7 @@ def test_a_backward_kernel_that_fails_to_compile_falls_back_too(monkeypatch):
     x.attach_grad()
     with mx.autograd.record():
         y = graph(x)
-    monkeypatch.setattr(
-        jit, "compile_all", lambda kernels: (_ for _ in ()).throw(KernelError("no code today"))
-    )
+    monkeypatch.setattr(jit, "compile_all", refuse)
     with pytest.warns(RuntimeWarning, match="no code today"):
         y.backward()
     assert x.grad.asscalar() == 12

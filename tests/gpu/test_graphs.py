@@ -230,3 +230,22 @@ def test_the_benchmark_times_each_mode(gpu, recordings, training, modes):
     workload = benchmark.WORKLOADS["mish, 16M elements"]._replace(shape=(10,), training=training)
     assert list(benchmark.measure(workload, calls=1)) == modes.split()
     assert len(recordings) == (not training)
+
+
+def test_a_fused_kernel_refuses_a_gradient_of_another_shape(gpu):
+    x = nd.ones((20, 30), gpu)
+    x.attach_grad()
+    with autograd.record():
+        y = hybridized(gluon.nn.HybridLambda(lambda F, x: F.exp(x) * x))(x)
+    y.__setstate__(nd.ones(1, gpu).__getstate__())
+    with pytest.raises(mx.MXNetError, match=r"compiled for float32 \(20, 30\) on cuda:0, but got .* \(1,\)"):
+        y.backward()
+
+
+def test_no_name_reaches_the_cuda_source(gpu, monkeypatch):
+    sources, load = [], driver.Module
+    monkeypatch.setattr(driver, "Module", lambda text, *rest: sources.append(text) or load(text, *rest))
+    x = mx.sym.var('from_the_file"')
+    graph = mx.sym.tanh(x * 3 + x, name="from_the_file\n}")
+    np.testing.assert_allclose(graph.bind(gpu, [nd.ones(4, gpu)]).forward()[0].asnumpy(), np.tanh(4), 1e-6)
+    assert sources and not any("from_the_file" in text for text in sources)

@@ -70,17 +70,8 @@ def test_a_launch_reaches_the_driver(mock_driver):
     x, y = nd.array([1, 2, 3], mx.gpu(1)), nd.zeros(3, mx.gpu(1))
     kernel.launch([x, y, 2], mx.gpu(1), (7, 6, 5), (3, 2, 1), 64)
     assert y.asnumpy().tolist() == [2, 4, 6]
-    assert list((ctypes.c_long * 9).in_dll(mock_driver, "seen")) == [
-        7,
-        6,
-        5,
-        3,
-        2,
-        1,
-        64,
-        101,
-        (1 << 40) + 11,
-    ]
+    seen = list((ctypes.c_long * 9).in_dll(mock_driver, "seen"))
+    assert seen == [7, 6, 5, 3, 2, 1, 64, 101, (1 << 40) + 11]
     assert ctypes.c_long.in_dll(mock_driver, "context").value == 0
 
 

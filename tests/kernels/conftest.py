@@ -22,13 +22,6 @@ RUNNABLE = {
 }
 
 
-@pytest.fixture(scope="package", autouse=True)
-def private_kernel_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("REMX_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
-        yield
-
-
 @pytest.fixture(params=RUNNABLE)
 def target(request):
     """Each target that this machine can run, with the blocking of AVX2, AVX-512 and NEON among them."""

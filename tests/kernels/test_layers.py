@@ -152,13 +152,10 @@ def test_layer_norm(run_guarded, target, rng):
     x = draw(rng, pick(rng, 1, 5), pick(rng, *WIDTHS, 768))
     gamma, beta = rng.normal(size=(2, x.shape[1])).astype("float32")
     source, out = buffers(rng, x, x.shape)
-    other = draw(rng, *x.shape)
-    residual = [Rows(other, 3)] * pick(rng, 0, 1)
-    out = pick(rng, out, source, *residual)
-    strides = (source.stride, out.stride, x.shape[1] + 3)
-    kernel = LayerNorm(*x.shape, 1e-5, bool(residual), *strides, target=target)
-    run_guarded(kernel, source.memory, *(rows.memory for rows in residual), gamma, beta, out.memory)
-    out.check(normalized(x + other if residual else x, gamma, beta), atol=1e-6)
+    out = pick(rng, out, source)
+    kernel = LayerNorm(*x.shape, 1e-5, source.stride, out.stride, target=target)
+    run_guarded(kernel, source.memory, gamma, beta, out.memory)
+    out.check(normalized(x, gamma, beta), atol=1e-6)
 
 
 @pytest.mark.parametrize(("mean", "spread"), [(0, 1e20), (1e20, 1e15), (1e20, 0), (1e4, 0.01), (0, 1e-30)])
@@ -220,6 +217,7 @@ def test_empty_arrays(run_guarded):
     [
         (lambda: Pool("lp", 1, (4, 4), 8, (2, 2), (2, 2)), "Pool kernel has no kind 'lp'"),
         (lambda: Pool("max", 1, (4, 4), 8, (2, 2), (2, 2), (0, 1)), "positive window and stride"),
+        (lambda: Pool("max", 1, (4, 4), 8, (1, 3), (2, 2), (1 << 40, 1)), "takes a stride"),
         (lambda: Transpose(1, 4, 5, x_stride=4), "the stride 4 for 5 elements"),
         (lambda: Reduce("max", 1, 0, 1), "the max of nothing"),
         (lambda: Softmax(-1, 3), "negative extent"),
@@ -239,7 +237,7 @@ def test_other_processors_compile(foreign_target):
         (Transpose, 2, 21, 50),
         (Softmax, 21, 2),
         (Softmax, 3, 77, 0.5, True),
-        (LayerNorm, 3, 77, 1e-5, True),
+        (LayerNorm, 3, 77),
         (Reduce, "sum", 1, 100_000, 1),
         (Reduce, "min", 2, 9, 21),
         (LRN, 3, 21, 5),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from remx.core.errors import require
+from remx.kernels.blocks import Body, each_block
 from remx.kernels.builder import Builder
 from remx.kernels.formula import render
 from remx.kernels.values import Index, Pointer, Value
@@ -135,11 +136,6 @@ def offset(indices: Sequence[Index], strides: Sequence[int]) -> Index:
     return total
 
 
-def each_vector(b: Builder, length: int, body: Callable[[Index, int], None]) -> None:
+def each_vector(b: Builder, length: int, body: Body) -> None:
     """Cover `length` elements with `body(start, count)`: a loop of whole vectors, and then the rest."""
-    whole = length - length % b.lanes
-    if whole:
-        with b.loop(0, whole, b.lanes) as start:
-            body(start, b.lanes)
-    if whole < length:
-        body(whole, length - whole)
+    each_block(b, length, b.lanes, body)

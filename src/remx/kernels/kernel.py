@@ -14,6 +14,8 @@ from remx.kernels.target import Target, current
 from remx.kernels.values import Pointer
 from remx.scalar.expr import Expr, to_text
 
+_LARGEST_STEP = 1 << 20
+
 
 class KernelError(MXNetError):
     """A kernel could not be described, compiled or loaded. The work can still be done another way."""
@@ -87,6 +89,12 @@ def require(kernel: Kernel, condition: object, complaint: str) -> None:
     """Refuse a description for which `condition` fails. `complaint` continues a sentence about the kernel."""
     if not condition:
         raise KernelError(f"the {type(kernel).__name__} kernel {complaint}")
+
+
+def require_small_steps(*steps: int) -> None:
+    """Refuse strides, paddings or dilations so large that arithmetic on positions could overflow."""
+    if max(steps) > _LARGEST_STEP:
+        raise KernelError(f"no kernel takes a stride, padding or dilation of {max(steps)}")
 
 
 def require_strides(kernel: Kernel, width: int, *strides: int | None) -> None:

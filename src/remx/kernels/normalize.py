@@ -51,16 +51,16 @@ class _RowKernel(Kernel):
         each_block(b, self.width, 4 * b.lanes, block)
 
     def _normalizer(
-        self, b: Builder, row: Pointer, first_pass: Callable[[Index, int], Value], eps: float
+        self, b: Builder, row: Pointer, eps: float
     ) -> tuple[Callable[[Index, int], Value], Value]:
-        """Pieces of `(row - mean) * factor`, and that factor. `first_pass` reads the row, or computes it."""
+        """Pieces of `(row - mean) * factor`, and that factor."""
 
         def square(i: Index, count: int) -> Value:
             deviation = b.load(row + i, count).to("float64") - mean
             return deviation * deviation
 
         total = Reduction(b, "sum", "float64")
-        mean = total.along(self.width, first_pass) / self.width
+        mean = total.along(self.width, lambda i, count: b.load(row + i, count)) / self.width
         variance = total.along(self.width, square) / self.width
         # Halves cannot overflow when they are subtracted, and two words keep the digits of a large mean.
         high = (mean * 0.5).to("float32")
@@ -137,38 +137,25 @@ class Softmax(_RowKernel):
 class LayerNorm(_RowKernel):
     """`(x - mean) / sqrt(variance + eps) * gamma + beta` along each row.
 
-    The arguments are `x`, `gamma`, `beta` and `out`. With `residual`, another follows `x` and is added to it
-    first. `out` may be the memory of either. The strides are the elements from one row to the next, if that
-    is not `width`. The statistics take two passes in float64, so no finite row overflows.
+    The arguments are `x`, `gamma`, `beta` and `out`, which may be the memory of `x`. The strides are the
+    elements from one row to the next, if that is not `width`. The statistics take two passes in float64, so
+    no finite row overflows.
     """
 
     eps: float = 1e-5
-    residual: bool = False
     x_stride: int | None = None
     out_stride: int | None = None
-    residual_stride: int | None = None
+
+    arguments = ("float32",) * 4
 
     def __post_init__(self) -> None:
-        self._require_layout(self.x_stride, self.out_stride, self.residual_stride)
-
-    @property
-    def arguments(self) -> tuple[str, ...]:
-        return ("float32",) * (4 + self.residual)
+        self._require_layout(self.x_stride, self.out_stride)
 
     def emit(self, b: Builder, *pointers: Pointer) -> None:
-        x, *residual, gamma, beta, out = pointers
+        x, gamma, beta, out = pointers
         with b.loop(*b.share(self.rows)) as row:
             source, result = self._row(x, row, self.x_stride), self._row(out, row, self.out_stride)
-            values = result if residual else source
-
-            def element(i: Index, count: int) -> Value:
-                value = b.load(source + i, count)
-                if residual:
-                    value += b.load(self._row(residual[0], row, self.residual_stride) + i, count)
-                    b.store(result + i, value, count)
-                return value
-
-            normalized, _ = self._normalizer(b, values, element, self.eps)
+            normalized, _ = self._normalizer(b, source, self.eps)
             self._fill(
                 b, result, lambda i, n: b.fma(normalized(i, n), b.load(gamma + i, n), b.load(beta + i, n))
             )
@@ -190,7 +177,7 @@ class LayerNormBackward(_RowKernel):
         gamma = pointers[1]
         with b.loop(*b.share(self.rows)) as row:
             x, _, grad, out, terms = (self._row(pointer, row, None) for pointer in pointers)
-            normalized, factor = self._normalizer(b, x, lambda i, count: b.load(x + i, count), self.eps)
+            normalized, factor = self._normalizer(b, x, self.eps)
 
             def scaled(i: Index, count: int) -> Value:
                 return b.load(grad + i, count) * b.load(gamma + i, count)

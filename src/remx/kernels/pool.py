@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from remx.kernels.blocks import block_count, one_block, pieces
 from remx.kernels.builder import Builder
-from remx.kernels.kernel import Kernel, require, require_strides
+from remx.kernels.kernel import Kernel, require, require_small_steps, require_strides
 from remx.kernels.reduce import Reduction
 from remx.kernels.values import Index, Pointer, Value
 
@@ -44,6 +44,7 @@ class Pool(Kernel):
         require(self, min(*self.window, *self.stride) > 0, "needs a positive window and stride")
         extents = (self.batch, *self.size, self.channels, *self.out_size, *self.pad)
         require(self, min(extents) >= 0, "has a negative extent")
+        require_small_steps(*self.stride, *self.pad)
         require_strides(self, self.channels, self.x_stride, self.out_stride)
 
     @property

@@ -54,11 +54,8 @@ class MarkedMaxPool(Kernel):
         (height, width), (out_height, out_width) = pool.size, pool.out_size
         x_stride, out_stride = pool.x_stride or pool.channels, pool.out_stride or pool.channels
         with b.loop(*b.share(pool.batch * out_height)) as row, b.loop(out_width) as column:
-            image, y, result = (
-                x + row // out_height * (height * width * x_stride),
-                row % out_height,
-                row * out_width + column,
-            )
+            image = x + row // out_height * (height * width * x_stride)
+            y, result = row % out_height, row * out_width + column
             (top, bottom, _), (left, right, _) = pool.span(b, 0, y), pool.span(b, 1, column)
 
             def block(channel: Index, length: int) -> None:
@@ -73,10 +70,8 @@ class MarkedMaxPool(Kernel):
                             values if self.prologue is None else formula.render(b, [self.prologue], values)
                         )
                         wins = (value > peak.value) | value.is_nan()
-                        peak.value, where.value = (
-                            b.select(wins, value, peak.value),
-                            b.select(wins, mark, where.value),
-                        )
+                        peak.value = b.select(wins, value, peak.value)
+                        where.value = b.select(wins, mark, where.value)
                 for (peak, where), (start, count) in zip(peaks, parts):
                     b.store(out + result * out_stride + channel + start, peak.value, count)
                     b.store(marks + result * pool.channels + channel + start, where.value, count)

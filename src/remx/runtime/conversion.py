@@ -12,6 +12,7 @@ from remx.core import dtypes, sparse
 from remx.core.context import Context
 from remx.core.errors import InvalidTypeError, InvalidValueError, blame
 from remx.core.shapes import Shape
+from remx.runtime import dlpack
 from remx.runtime.array import A, Array, dense_class, wrap
 
 
@@ -95,14 +96,20 @@ def to_dlpack(array: Array, for_writing: bool = False) -> Any:
 
 
 def from_dlpack(kind: type[A], source: Any) -> A:
-    """An array on the memory behind a DLPack capsule, or an object with `__dlpack__`."""
+    """An array on the memory behind a DLPack capsule, or an object with `__dlpack__`.
+
+    Memory that is read-only, or not aligned to its elements, is copied.
+    """
     try:
-        tensor = torch.from_dlpack(source)
+        memory = dlpack.memory_of(source)
+        tensor = None if memory.runs_backwards else torch.from_dlpack(source)
     except (RuntimeError, TypeError, BufferError, AttributeError) as error:
         raise InvalidTypeError(f"from_dlpack: {error}") from error
-    dtypes.parse(tensor.dtype)
-    if not tensor.is_contiguous():
+    if tensor is None or not tensor.is_contiguous():
         raise InvalidValueError("from_dlpack: only a C-contiguous tensor can be shared")
+    dtypes.parse(tensor.dtype)
+    if memory.is_read_only or tensor.data_ptr() % tensor.itemsize:
+        tensor = tensor.clone()
     return wrap(kind, tensor.detach(), contexts.of_tensor(tensor))
 
 

@@ -63,9 +63,8 @@ class Program:
             op.random and ("training" not in op.schema.supplied or getattr(attrs, "mode", "") == "always")
             for op, attrs in calls
         )
-        self._plans: OrderedDict[Any, Compiled | CompiledForGpu | str] = (
-            OrderedDict()
-        )  # text says why there is none
+        # In place of a plan, a text says why there is none.
+        self._plans: OrderedDict[Any, Compiled | CompiledForGpu | str] = OrderedDict()
         self._shared: OrderedDict[Any, Compiled] | None = None
         if share and heads:
             self._shared = _plans_at(heads[0].node)

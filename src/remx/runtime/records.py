@@ -1,17 +1,17 @@
 """Runs an eager formula on many records as a generated kernel, instead of strided ATen passes."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 from torch import Tensor
 
-from remx.core import dtypes, settings
-from remx.kernels.kernel import KernelError
+from remx.core import dtypes
+from remx.core.dtypes import DType
 from remx.kernels.launch import Launch
 from remx.kernels.pointwise import Pointwise
+from remx.runtime.boundary import suits_a_kernel
+from remx.runtime.bulk import launch_of
 from remx.scalar.expr import Expr
 
 # The kernel takes this many records at a time, so that one compilation serves every shape.
@@ -22,9 +22,7 @@ def evaluate(roots: tuple[Expr, ...], tensors: Sequence[Tensor]) -> Tensor | Non
     """The result of a `RecordFormula`, or None where ATen must do it."""
     first = tensors[0]
     count = math.prod(shape := first.shape[:-1])
-    if count < BLOCK or not settings.compile or first.dtype not in (dtypes.float32, dtypes.float64):
-        return None
-    if not all(x.is_cpu and x.dtype is first.dtype and not x.requires_grad for x in tensors):
+    if not suits_a_kernel(count, BLOCK, *tensors):
         return None
     layout = tuple([(x.shape[-1], x.shape[-1] * (x.ndim > 1)) for x in tensors])
     if (launch := _launch(roots, first.dtype, layout)) is None:
@@ -38,13 +36,9 @@ def evaluate(roots: tuple[Expr, ...], tensors: Sequence[Tensor]) -> Tensor | Non
 
 
 @lru_cache(maxsize=256)
-def _launch(roots: tuple[Expr, ...], dtype: Any, layout: tuple[tuple[int, int], ...]) -> Launch | None:
+def _launch(roots: tuple[Expr, ...], dtype: DType, layout: tuple[tuple[int, int], ...]) -> Launch | None:
     """`layout` has each input's number of fields, and the distance from one of its records to the next."""
     arrays = [*layout, (len(roots), len(roots))]
     fields = tuple((dtypes.name(dtype), (stride,)) for width, stride in arrays for _ in range(width))
     operands = [(slot, k * dtype.itemsize) for slot, (width, _) in enumerate(arrays) for k in range(width)]
-    try:
-        return Launch([(Pointwise(roots, (BLOCK,), fields[: -len(roots)], fields[-len(roots) :]), operands)])
-    except KernelError as error:
-        warnings.warn(f"Operators run uncompiled, which is slower: {error}", RuntimeWarning, stacklevel=1)
-        return None
+    return launch_of(Pointwise(roots, (BLOCK,), fields[: -len(roots)], fields[-len(roots) :]), operands)

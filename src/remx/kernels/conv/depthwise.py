@@ -23,6 +23,8 @@ _STRIP_PIXELS = 8
 _MOST_UNROLLED_TAPS = 9
 # An input this many times the size of a core's cache is taken to come from main memory.
 _STREAMED_CACHES = 8
+# Prefetches are unrolled over all that a stride passes, most of which a longer one skips.
+_LONGEST_PREFETCHED_STRIDE = 4
 
 # Where some consecutive pixels start, and how many they are.
 Run: TypeAlias = tuple[Pointer, int]
@@ -36,6 +38,8 @@ def upcoming_input(
     A strip takes a vector from each of its pixels in turn, and the processor does not foresee that order.
     """
     if 4 * spec.batch * spec.height * spec.width * spec.channels < _STREAMED_CACHES * target.l2_bytes:
+        return []
+    if max(spec.stride) > _LONGEST_PREFETCHED_STRIDE:
         return []
     (image, top, left), count = corner, pixels * spec.stride[1]
     first = source + ((image * spec.height + top) * spec.width + left + 2 * count) * spec.input_stride

@@ -210,7 +210,7 @@ class Planar(_Windowed):
         rows, columns = spec.output_size
         later_rows, later_images = ((block_rows - 2) // size + 1 for size in (columns, rows * columns))
         count = later_rows * spec.stride[0] + (min(later_images, spec.batch - 1) + 1) * spec.extent[0]
-        return count * self._channels * self._line
+        return min(count, spec.batch * self._image_rows) * self._channels * self._line
 
     @property
     def buffer_floats(self) -> tuple[int, ...]:

@@ -10,11 +10,12 @@ from typing import ClassVar
 
 import torch
 
-from remx.core.errors import require
+from remx.core.errors import MXNetError
 from remx.kernels.builder import Builder
 from remx.kernels.epilogue import Epilogue, Extra, Output
 from remx.kernels.gemm.packing import checked_weight
 from remx.kernels.gemm.scratch import BufferedKernel
+from remx.kernels.kernel import require_small_steps
 from remx.kernels.values import Pointer, Value
 from remx.scalar.expr import Expr, inputs_used
 
@@ -53,6 +54,7 @@ class ConvSpec:
         sizes = (self.batch, self.height, self.width, self.channels, self.filters, self.groups)
         self._require(min(*sizes, *self.kernel, *self.stride, *self.dilation) > 0, "sizes must be positive")
         self._require(min(self.pad) >= 0, "padding cannot be negative")
+        require_small_steps(*self.stride, *self.pad, *self.dilation)
         self._require(
             self.channels % self.groups == self.filters % self.groups == 0,
             "groups must divide channels and filters",
@@ -67,7 +69,7 @@ class ConvSpec:
 
     def _require(self, condition: bool, cause: str) -> None:
         if not condition:
-            require(False, f"Convolution: {cause}, in {self}")
+            raise MXNetError(f"Convolution: {cause}, in {self}")
 
     @property
     def extent(self) -> tuple[int, int]:

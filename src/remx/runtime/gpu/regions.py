@@ -18,6 +18,7 @@ from remx.graph.operations import Map
 from remx.kernels.cuda import driver, source
 from remx.kernels.cuda.source import NUMBER, Region
 from remx.kernels.kernel import KernelError
+from remx.runtime.boundary import require_fit
 
 _THREADS = 256
 _MOST_BLOCKS = 1 << 16  # past that, a thread takes several elements
@@ -38,6 +39,7 @@ class Fused:
 
     def __init__(self, label: str, operation: Map, inputs: Sequence[tuple[Shape, str]]) -> None:
         self._map, self._label = operation, label
+        self._inputs = [(shape, None if dtype == NUMBER else dtypes.parse(dtype)) for shape, dtype in inputs]
         self._sizes, pattern = source.collapse(operation.shape, [shape for shape, _ in inputs])
         self.region = Region(
             self._map.exprs,
@@ -51,6 +53,10 @@ class Fused:
     def run(self, inputs: Sequence[Tensor], context: Context) -> Sequence[Tensor]:
         if (module := self.module(context)) is None:
             return [result.contiguous() for result in self._map.run(inputs, context)]
+        inputs, device = [x.contiguous() for x in inputs], torch_device(context)
+        for x, (shape, dtype) in zip(inputs, self._inputs, strict=True):
+            if dtype is not None:
+                require_fit(x, shape, dtype, device)
         return self._launch(module, inputs, self._map.shape, self._sizes, context)
 
     def module(self, context: Context) -> driver.Module | None:
@@ -98,7 +104,6 @@ class Fused:
         self, module: driver.Module, inputs: Sequence[Tensor], shape: Shape, sizes: Shape, context: Context
     ) -> list[Tensor]:
         device = torch_device(context)
-        inputs = [x.contiguous() for x in inputs]
         outputs = [torch.empty(shape, dtype=dtype, device=device) for dtype in self._map.dtypes]
         arguments = [
             ctypes.c_double(x.item()) if dtype == NUMBER else ctypes.c_void_p(x.data_ptr())

@@ -16,6 +16,7 @@ from remx.core.errors import MXNetError, blame
 from remx.graph.typed import Graph
 from remx.kernels import jit
 from remx.kernels.launch import Launch
+from remx.runtime.boundary import are_apart, require_fit, span_of
 from remx.runtime.plan import memory
 from remx.runtime.plan.lowering import lower
 from remx.runtime.plan.places import Buffer, Home, Place
@@ -23,6 +24,8 @@ from remx.runtime.plan.steps import Step, handed_on
 from remx.runtime.plan.weights import Weights
 
 _ARENA, _KEPT = 0, 1  # their slots
+_HOST = torch.device("cpu")
+_MOST_BYTES = 1 << 62  # so that every offset fits a signed word
 Table = list[Any]  # the tensor in each slot, during one call
 
 
@@ -48,6 +51,17 @@ def _empty(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
         return torch.empty(shape, dtype=dtype, device="cpu")
     except RuntimeError as error:
         raise blame("cannot allocate the graph's memory", error) from None
+
+
+def _admit(value: object, buffer: Buffer) -> None:
+    """Check a tensor that the plan did not allocate. A pullback, which has no address, passes as it is."""
+    if isinstance(value, Tensor):
+        require_fit(value, buffer.shape, buffer.dtype, _HOST)
+
+
+def _can_hold(tensor: Tensor, place: Place) -> bool:
+    is_alike = tensor.shape == place.shape and tensor.dtype is place.buffer.dtype
+    return is_alike and tensor.is_cpu and tensor.is_contiguous()
 
 
 @dataclass(frozen=True)
@@ -81,6 +95,8 @@ class Plan:
 
         # Slots: the arena, the kept block, the inputs, the constants, and then whatever a call allocates.
         used = dict.fromkeys([*self._spans, *(place.buffer for place in returned)])
+        if (size := sum(buffer.bytes for buffer in used)) > _MOST_BYTES:
+            raise MXNetError(f"cannot allocate the graph's memory: its values take {size} bytes")
         constants = [buffer for buffer in used if buffer.constant is not None]
         temporary = [buffer for buffer in used if buffer.home in (Home.HEAP, Home.RESULT)]
         self._slots = {
@@ -88,6 +104,7 @@ class Plan:
         }
         self._slots |= dict.fromkeys(working, _ARENA) | dict.fromkeys(kept, _KEPT)
         self._constants = tuple(buffer.constant for buffer in constants if buffer.constant is not None)
+        self._read = [(self._slots[buffer], buffer) for buffer in lowered.inputs if buffer in used]
         self._blank = [None] * len(temporary)
         self._flag = self._slots.get(lowered.flag)
         self._untouched = [(self._slots[buffer], buffer) for buffer in temporary if buffer not in self._spans]
@@ -120,6 +137,8 @@ class Plan:
         stages = self._stages if seconds is None else self._single_steps
         arena = arenas.take(self.arena_bytes + self._scratch_bytes)
         table: Table = [arena, kept, *inputs, *weights.evaluated(self, self._constants), *self._blank]
+        for slot, buffer in self._read:
+            _admit(table[slot], buffer)
         written = self._adopt(table, into) if into else {}
         for slot, buffer in self._untouched:
             table[slot] = _empty(buffer.shape, buffer.dtype)
@@ -142,14 +161,20 @@ class Plan:
         return [written[i] if i in written else read(table) for i, read in enumerate(self._outputs)]
 
     def _adopt(self, table: Table, into: Sequence[Tensor | None]) -> dict[int, Tensor]:
+        """Put those of `into` that fit in `table`; or none, if a kernel could overwrite what it reads."""
+        fitting = [
+            (position, *target, tensor)
+            for position, (target, tensor) in enumerate(zip(self._targets, into))
+            if target is not None and tensor is not None and _can_hold(tensor, target[1])
+        ]
+        read = [span_of(table[slot]) for slot, _ in self._read if isinstance(table[slot], Tensor)]
+        if not are_apart([span_of(tensor) for *_, tensor in fitting], read):
+            return {}
         written = {}
-        for position, (target, tensor) in enumerate(zip(self._targets, into)):
-            if target is not None and tensor is not None:
-                slot, place = target
-                if tensor.shape == place.shape and tensor.dtype is place.buffer.dtype and tensor.is_cpu:
-                    whole = place.buffer.shape
-                    table[slot] = tensor if place.shape == whole else tensor.view(whole)
-                    written[position] = tensor
+        for position, slot, place, tensor in fitting:
+            whole = place.buffer.shape
+            table[slot] = tensor if place.shape == whole else tensor.view(whole)
+            written[position] = tensor
         increment_version(written.values())
         return written
 
@@ -222,8 +247,13 @@ class Plan:
         return read
 
     def _writer(self, place: Place) -> Callable[[Table, Any], Any]:
-        if place.buffer.home is Home.RESULT:
-            slot = self._slots[place.buffer]
-            return lambda table, result: table.__setitem__(slot, result)
-        read = self._reader(place)
-        return lambda table, result: read(table).copy_(result)
+        if place.buffer.home is not Home.RESULT:
+            read = self._reader(place)
+            return lambda table, result: read(table).copy_(result)
+        slot = self._slots[place.buffer]
+
+        def write(table: Table, result: object) -> None:
+            _admit(result, place.buffer)
+            table[slot] = result
+
+        return write

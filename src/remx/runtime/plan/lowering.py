@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from remx.core.context import Context
+from remx.core.errors import blame
 from remx.core.memory import shares_memory
 from remx.graph.operations import Assign, Conv, Linear, Map, MatMul, Record, View
 from remx.graph.typed import Graph, Node, Value
@@ -94,7 +95,10 @@ def _view(schedule: Schedule, node: Node, view: View) -> None:
 
 def _viewed(source: Place, node: Node, view: View) -> list[Place] | None:
     """The places of a view's outputs, found by applying it to a tensor with the strides of `source`."""
-    probe = torch.empty_strided(source.shape, source.strides, dtype=torch.uint8, device="cpu")
+    try:
+        probe = torch.empty_strided(source.shape, source.strides, dtype=torch.uint8, device="cpu")
+    except RuntimeError as error:
+        raise blame(f"cannot allocate the input of {node.name!r}", error) from None
     results = view.function(probe, *(probe.new_empty(()).expand(value.shape) for value in node.inputs[1:]))
     if not all(result.numel() and shares_memory(result, probe) for result in results):
         return None

@@ -43,7 +43,7 @@ class Weights:
 
     def _tensor(self, constant: Constant) -> Tensor:
         if (tensor := self._shared.get(constant.key)) is None:
-            tensor = self._shared[constant.key] = constant.evaluate(self._inputs)
+            tensor = self._shared[constant.key] = constant.evaluate(self._inputs).contiguous()
             if tensor.nbytes >= _LARGE:
                 return_freed_memory()  # its temporaries, and whatever loading and compiling left
         return tensor

@@ -30,15 +30,13 @@ _MOST_POINTS = 36
 def select_forward(spec: ConvSpec, epilogue: Epilogue | None = None, target: Target | None = None) -> Kernel:
     """Arguments: input, weight, output, the epilogue's. The output must overlap none of the others."""
     epilogue, target = epilogue or Epilogue(), target or current()
-    plain = (
-        Planar
-        if spec.planar
-        else Depthwise
-        if spec.is_depthwise
-        else Pointwise
-        if spec.is_pointwise
-        else Direct
-    )
+    plain: type[Depthwise | Direct | Planar | Pointwise]
+    if spec.planar:
+        plain = Planar
+    elif spec.is_depthwise:
+        plain = Depthwise
+    else:
+        plain = Pointwise if spec.is_pointwise else Direct
     options = (PackingWinograd(spec, epilogue, grid, target=target) for grid in _grids(spec))
     return _fastest(Packing(plain(spec, epilogue, target=target), target=target), options)
 

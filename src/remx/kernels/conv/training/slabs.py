@@ -243,10 +243,8 @@ class SlabProduct(BufferedKernel):
         """The start and stop of a block's strips, and of its panels."""
         (tiles, panels), tiling = self._block_size, self._tiling
         tile, panel = block % self._blocks[0] * tiles, block // self._blocks[0] * panels
-        return (tile, b.minimum(tile + tiles, tiling.tiles)), (
-            panel,
-            b.minimum(panel + panels, tiling.panels),
-        )
+        strips = tile, b.minimum(tile + tiles, tiling.tiles)
+        return strips, (panel, b.minimum(panel + panels, tiling.panels))
 
     def _multiply(
         self,
