@@ -1,42 +1,15 @@
-"""How the `RNN` operator's one vector holds the weights and biases of all its cells."""
+"""The `RNN` operator's vector of parameters, as cells, layers and initializers take it apart."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from mxnet._expect import expect
+from remx.core import recurrent
+from remx.core.recurrent import GATES
 
-# By mode, what ends the name of each gate's piece of a weight, in the order in which they are stacked.
-GATES = {"rnn_relu": ("",), "rnn_tanh": ("",), "lstm": ("_i", "_f", "_c", "_o"), "gru": ("_r", "_z", "_o")}
 
-
-@dataclass(frozen=True)
-class Layout:
-    mode: str
-    num_layers: int
-    input_size: int
-    hidden_size: int
-    bidirectional: bool = False
-    projection_size: int | None = None
-
-    def cell_shapes(self, layer: int) -> dict[str, tuple[int, ...]]:
-        """The parameters of one direction of one layer."""
-        rows, width = len(GATES[self.mode]) * self.hidden_size, self.projection_size or self.hidden_size
-        columns = (1 + self.bidirectional) * width if layer else self.input_size
-        shapes = {"i2h_weight": (rows, columns), "h2h_weight": (rows, width)}
-        projection = {"h2r_weight": (width, self.hidden_size)} if self.projection_size else {}
-        return {**shapes, "i2h_bias": (rows,), "h2h_bias": (rows,), **projection}
-
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """Every part, such as `l0_i2h_weight`, in the vector's order: all weights, and then all biases."""
-        parts = [
-            (f"{side}{layer}_{part}", shape)
-            for layer in range(self.num_layers)
-            for side in "lr"[: 1 + self.bidirectional]
-            for part, shape in self.cell_shapes(layer).items()
-        ]
-        return dict(sorted(parts, key=lambda part: part[0].endswith("bias")))
-
+class Layout(recurrent.Layout):
     def gate_shapes(self) -> dict[str, tuple[int, ...]]:
         """As `shapes`, with a piece for each gate, such as `l0_i2h_f_weight`. It knows no projection."""
         pieces: dict[str, tuple[int, ...]] = {}
@@ -44,10 +17,6 @@ class Layout:
             stem, _, kind = name.rpartition("_")
             pieces |= {f"{stem}{gate}_{kind}": (self.hidden_size, *shape[1:]) for gate in GATES[self.mode]}
         return pieces
-
-    @property
-    def size(self) -> int:
-        return sum(map(math.prod, self.shapes().values()))
 
     def of_size(self, size: int, name: str = "the vector") -> "Layout":
         """This layout, with the input size that gives the vector `size` elements."""

@@ -8,9 +8,10 @@ from mxnet import ndarray as nd
 from mxnet._expect import expect, require_choice
 from mxnet._initializers.base import InitDesc, Initializer, create, fill, register
 from mxnet._initializers.patterns import Uniform
-from mxnet._rnn_layout import GATES, Layout
+from mxnet._rnn_layout import Layout
 from mxnet.base import integer_types
 from mxnet.ndarray import NDArray
+from remx.core.recurrent import GATES
 
 
 def _fitted(owner: Initializer, layout: Layout, name: str, arr: NDArray) -> Layout:

@@ -5,11 +5,12 @@ from typing import Any
 
 from mxnet import ndarray as nd
 from mxnet import symbol as sym
-from mxnet._rnn_layout import GATES, Layout
+from mxnet._rnn_layout import Layout
 from mxnet.initializer import FusedRNN
 from mxnet.rnn._cell import BaseRNNCell, RNNParams, _normalize_sequence
 from mxnet.rnn._composite_cells import BidirectionalCell, DropoutCell, SequentialRNNCell
 from mxnet.rnn._gated_cells import GRUCell, LSTMCell, RNNCell
+from remx.core.recurrent import GATES
 
 
 class FusedRNNCell(BaseRNNCell):

@@ -5,10 +5,10 @@ from typing import Any
 
 from mxnet import symbol as sym
 from mxnet._expect import expect
-from mxnet._rnn_layout import GATES
 from mxnet._rnn_steps import Activation, Gates
 from mxnet.initializer import LSTMBias
 from mxnet.rnn._cell import BaseRNNCell, RNNParams
+from remx.core.recurrent import GATES
 
 _LEAKY = functools.partial(sym.LeakyReLU, act_type="leaky", slope=0.2)
 # The parts of a step whose nodes have names, after the step's own. The rest are numbered.

@@ -1,10 +1,11 @@
 """Partly known shapes and dtypes, and the slots through which inference rules refine them."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 from remx.core import dtypes
-from remx.core.errors import InvalidIndexError, MXNetError
+from remx.core.errors import InvalidIndexError, InvalidValueError, MXNetError
 
 Shape: TypeAlias = tuple[int, ...]
 # None is an unknown size, or in place of the tuple an unknown rank. MXNet's 0 and -1 exist only at the edges.
@@ -105,6 +106,21 @@ def normalize_axis(axis: int, ndim: int) -> int:
     if not -ndim <= axis < ndim:
         raise InvalidIndexError(f"axis {axis} is out of range for an array with {ndim} axes")
     return axis % ndim
+
+
+def distinct_axes(axes: Sequence[int], ndim: int) -> tuple[int, ...]:
+    """`axes` counted from the front, in their order. None may come twice."""
+    result = tuple(normalize_axis(axis, ndim) for axis in axes)
+    if len(set(result)) != len(result):
+        raise InvalidValueError(f"the axes {tuple(axes)} name an axis twice")
+    return result
+
+
+@lru_cache(maxsize=1024)
+def reduced_axes(ndim: int, axis: tuple[int, ...] | None, exclude: bool = False) -> tuple[int, ...]:
+    """The axes that a reduction removes. Naming none means all of them."""
+    named = distinct_axes(axis or (), ndim)
+    return tuple(item for item in range(ndim) if not named or (item in named) != exclude)
 
 
 def product(sizes: Iterable[int | None] | None) -> int | None:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from remx.core import dtypes
+from remx.core import dtypes, shapes
 from remx.core.context import Context, torch_device
 from remx.core.dtypes import DType
 from remx.core.shapes import Shape
@@ -65,11 +65,9 @@ class Call(Operation):
         return () if only_reads else self.signature.state
 
     @property
-    def reduced_axes(self) -> list[int]:
+    def reduced_axes(self) -> tuple[int, ...]:
         """The axes that it removes, if it is `sum` or one of its kin."""
-        axes = range(len(self.signature.input_shapes[0]))
-        named = {axis % len(axes) for axis in self.attrs.axis or ()}
-        return [axis for axis in axes if not named or (axis in named) != self.attrs.exclude]
+        return shapes.reduced_axes(len(self.signature.input_shapes[0]), self.attrs.axis, self.attrs.exclude)
 
     @cached_property
     def has_effects(self) -> bool:

@@ -1,6 +1,6 @@
 """What the operators that select, move or reduce axes share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -10,14 +10,6 @@ from remx.core.shapes import describe
 from remx.registry import Shape, ShapeSlot, normalize_axis
 
 T = TypeVar("T")
-
-
-def distinct_axes(axes: Sequence[int], ndim: int) -> tuple[int, ...]:
-    """`axes` counted from the front, in their order. None may come twice."""
-    result = tuple(normalize_axis(axis, ndim) for axis in axes)
-    if len(set(result)) != len(result):
-        raise InvalidValueError(f"the axes {tuple(axes)} name an axis twice")
-    return result
 
 
 def replaced(dims: Iterable[T], changes: Mapping[int, T]) -> tuple[T, ...]:

@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from remx.core import dtypes
-from remx.core.shapes import product
+from remx.core.shapes import product, reduced_axes
 from remx.ops.axes import numbered_outputs, set_size, tie_others
 from remx.ops.index.positions import stored_as
-from remx.ops.reduce import reduced_axes, reduced_shape, require_elements
+from remx.ops.reduce import reduced_shape, require_elements
 from remx.registry import ALL, NUMBERS, Attrs, DType, ShapeSlot, TypeSlot, op, require, same
 
 _BLOCK = 128

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 
 import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.ops.axes import distinct_axes, numbered_outputs, replaced, tie
+from remx.core.shapes import reduced_axes
+from remx.ops.axes import numbered_outputs, replaced, tie
 from remx.registry import ALL, NUMBERS, Attrs, DType, Ints, Op, ShapeSlot, op, require, same
 
 _AXES = """
@@ -16,13 +16,6 @@ _AXES = """
     `axis` lists the axes to reduce, by default all; with `exclude` it lists those to leave. With `keepdims`
     the reduced axes stay, with size 1.
     """
-
-
-@lru_cache(maxsize=1024)
-def reduced_axes(ndim: int, axis: Ints | None, exclude: bool = False) -> Ints:
-    """The axes that a reduction removes. Naming none means all of them."""
-    named = distinct_axes(axis or (), ndim)
-    return tuple(item for item in range(ndim) if not named or (item in named) != exclude)
 
 
 def reduced_shape(data: ShapeSlot, out: ShapeSlot, axes: Ints, keepdims: bool) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from remx.core.recurrent import GATES
+
 from ..._keywords import in_api_2
-from ..._rnn_layout import GATES
 from ..._rnn_steps import Activation, Gates
 from .._tensors import Namespace, Tensor, operators
 from ..parameter import Parameter, ParameterDict

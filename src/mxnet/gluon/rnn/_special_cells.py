@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from remx.core.recurrent import GATES
+
 from ..._expect import expect
-from ..._rnn_layout import GATES
 from .._tensors import Namespace, Tensor, operators
 from ..parameter import Parameter, ParameterDict
 from ._cell import RecurrentCell, StateInfo, States

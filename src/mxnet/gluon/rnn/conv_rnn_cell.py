@@ -9,8 +9,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from remx.core.recurrent import GATES
+
 from ..._expect import expect
-from ..._rnn_layout import GATES
 from .._checks import per_axis
 from .._tensors import Namespace, Tensor, operators
 from ..nn._convolution import CHANNELS_FIRST, Lengths, check_layout, weight_shape

@@ -13,11 +13,12 @@ from functools import partial
 from typing import Any
 
 from remx.core import api
+from remx.core.recurrent import GATES
 from remx.core.state import state
 
 from ... import initializer, ndarray
 from ..._expect import expect
-from ..._rnn_layout import GATES, Layout
+from ..._rnn_layout import Layout
 from ...ndarray import NDArray
 from ...symbol import Symbol
 from .._checks import expect_one_of

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from remx.core.shapes import Shape
+from remx.core.recurrent import GATES, Layout
 from remx.graph.emit import Emitter
 from remx.graph.operations import Call
 from remx.graph.typed import Node, Value
@@ -12,7 +12,6 @@ from remx.registry import Attrs
 
 # Planning takes a few milliseconds for each cell, and again for each new length. Longer runs stay on ATen.
 MOST_CELLS = 512
-_GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
 
 
 class _Weights(NamedTuple):
@@ -60,12 +59,8 @@ def _dense(emit: Emitter, x: Value, weight: Value, *bias: Value) -> Value:
 
 
 def _unpacked(emit: Emitter, parameters: Value, features: int, attrs: Attrs) -> list[_Weights]:
-    directions, size, projection = 1 + attrs.bidirectional, attrs.state_size, attrs.projection_size
-    rows, width = _GATES[attrs.mode] * size, projection or size
-    inputs = [features] * directions + [width * directions] * (attrs.num_layers - 1) * directions
-    projected: list[Shape] = [(width, size)] if projection else []
-    shapes = [shape for columns in inputs for shape in ((rows, columns), (rows, width), *projected)]
-    shapes += [(rows,)] * 2 * len(inputs)
+    layout = Layout.of(attrs, features)
+    shapes = layout.shapes().values()
     sizes = list(map(math.prod, shapes))
     # Gluon has just joined the vector from these very pieces.
     joined = emit.builder.producers.get(parameters)
@@ -74,9 +69,7 @@ def _unpacked(emit: Emitter, parameters: Value, features: int, attrs: Attrs) -> 
         flat: Sequence[Value] = joined.inputs
     else:
         flat = emit.split(parameters, sizes, 0)
-    pieces = map(emit.reshape, flat, shapes)
-    matrices = [[next(pieces) for _ in range(2 + len(projected))] for _ in inputs]
-    return [_Weights(cell[0], cell[1], next(pieces), next(pieces), *cell[2:]) for cell in matrices]
+    return [_Weights(*cell) for cell in layout.by_cell(map(emit.reshape, flat, shapes))]
 
 
 def _step(
@@ -91,7 +84,7 @@ def _step(
         return emit.call("elemwise_mul", x, y)
 
     def gates(x: Value) -> Sequence[Value]:
-        return emit.calls("SliceChannel", x, num_outputs=_GATES[mode])
+        return emit.calls("SliceChannel", x, num_outputs=len(GATES[mode]))
 
     recurrent = _dense(emit, hidden, cell.hidden, cell.hidden_bias)
     if mode == "gru":

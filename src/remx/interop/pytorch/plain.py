@@ -15,12 +15,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from remx.core.shapes import reduced_axes
 from remx.interop.pytorch import detection
 from remx.interop.sizes import reshaped, working_dtype
 from remx.ops.index.positions import positions, whole
 from remx.ops.index.take import select
 from remx.ops.nn.window import from_layout, make_window, to_layout
-from remx.ops.reduce import reduced_axes
 from remx.registry import Attrs, PointwiseOp
 from remx.scalar import expr
 from remx.scalar.evaluate import _FUNCTIONS, number

@@ -8,7 +8,8 @@ import math
 import torch
 from torch import Tensor
 
-from remx.ops.axes import at_least, distinct_axes
+from remx.core.shapes import distinct_axes
+from remx.ops.axes import at_least
 from remx.ops.linalg.matrices import linalg, one_per_matrix, square
 from remx.registry import ALL, Attrs, ShapeSlot, op, require, same
 

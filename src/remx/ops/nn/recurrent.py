@@ -10,11 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 
+from remx.core.recurrent import Layout
 from remx.ops.nn.dropout import drop
 from remx.ops.nn.lengths import checked_lengths
-from remx.registry import FLOATS, Attrs, Positive, Shape, ShapeSlot, TypeSlot, equal, op, require, same
-
-_GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
+from remx.registry import FLOATS, Attrs, Positive, ShapeSlot, TypeSlot, equal, op, require, same
 
 # One direction of one layer, in ATen's order: input and hidden weights, their biases, any projection.
 Cell = Sequence[Tensor]
@@ -29,25 +28,9 @@ class _Clip:
     nan: bool  # NaN becomes `low`
 
 
-def _weight_shapes(
-    mode: str, features: int, size: int, projection: int | None, layers: int, directions: int
-) -> list[list[Shape]]:
-    """The shapes of each cell's matrices, in the order in which they are packed."""
-    rows, width = _GATES[mode] * size, projection or size
-    projected: list[Shape] = [(width, size)] if projection else []
-    inputs = [features] * directions + [width * directions] * (layers - 1) * directions
-    return [[(rows, columns), (rows, width), *projected] for columns in inputs]
-
-
-def _piece_shapes(weights: list[list[Shape]]) -> list[Shape]:
-    return [shape for cell in weights for shape in cell] + [weights[0][0][:1]] * 2 * len(weights)
-
-
-def _unpack(parameters: Tensor, weights: list[list[Shape]]) -> list[Cell]:
-    shapes = _piece_shapes(weights)
-    pieces = map(Tensor.reshape, parameters.split(list(map(math.prod, shapes))), shapes)
-    matrices = [[next(pieces) for _ in cell] for cell in weights]
-    return [[*cell[:2], next(pieces), next(pieces), *cell[2:]] for cell in matrices]
+def _unpack(parameters: Tensor, layout: Layout) -> Sequence[Cell]:
+    shapes = layout.shapes().values()
+    return layout.by_cell(map(Tensor.reshape, parameters.split(list(map(math.prod, shapes))), shapes))
 
 
 def _outputs(attrs: Attrs) -> Sequence[str]:
@@ -101,8 +84,9 @@ def rnn(
     alone.
     """
     directions = 1 + bidirectional
-    shapes = _weight_shapes(mode, data.shape[2], state_size, projection_size, num_layers, directions)
-    cells = _unpack(parameters, shapes)
+    cells = _unpack(
+        parameters, Layout(mode, num_layers, data.shape[2], state_size, bidirectional, projection_size)
+    )
     states = [state] if state_cell is None else [state, state_cell]
     if not data.numel():
         output = data.new_zeros(*data.shape[:2], directions * state.shape[2])
@@ -263,5 +247,4 @@ def _(
     if sequence_length is not None:
         sequence_length.unify((data[1],))
     if features := data[2]:
-        weights = _weight_shapes(attrs.mode, features, size, projection, attrs.num_layers, directions)
-        parameters.unify((sum(map(math.prod, _piece_shapes(weights))),))
+        parameters.unify((Layout.of(attrs, features).size,))

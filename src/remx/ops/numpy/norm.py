@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from remx.ops.axes import distinct_axes
+from remx.core.shapes import distinct_axes
 from remx.ops.linalg.matrices import require_finite
 from remx.ops.numpy.promotion import floating, promoting
 from remx.registry import NUMBERS, Attrs, Ints, Shape, op, require

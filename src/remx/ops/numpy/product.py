@@ -7,8 +7,8 @@ from itertools import zip_longest
 import torch
 from torch import Tensor
 
-from remx.core.shapes import broadcast
-from remx.ops.axes import at_least, distinct_axes
+from remx.core.shapes import broadcast, distinct_axes
+from remx.ops.axes import at_least
 from remx.ops.numpy.promotion import alike, promoting
 from remx.ops.product import contract
 from remx.registry import (

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from remx.ops.axes import distinct_axes, replaced, stand_in
+from remx.core.shapes import distinct_axes
+from remx.ops.axes import replaced, stand_in
 from remx.ops.shape.repeat import repeat
 from remx.registry import (
     ALL,

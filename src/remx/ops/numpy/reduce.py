@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.core.shapes import product
+from remx.core.shapes import distinct_axes, product
 from remx.ops import reduce as classic
-from remx.ops.axes import distinct_axes, replaced
+from remx.ops.axes import replaced
 from remx.ops.numpy.promotion import floating
 from remx.registry import ALL, Attrs, DType, Ints, ShapeSlot, TypeRule, TypeSlot, op, require, same
 

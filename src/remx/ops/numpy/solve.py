@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.core.shapes import Partial, broadcast
-from remx.ops.axes import at_least, distinct_axes, numbered_outputs
+from remx.core.shapes import Partial, broadcast, distinct_axes
+from remx.ops.axes import at_least, numbered_outputs
 from remx.ops.linalg.matrices import require_finite, square
 from remx.ops.numpy.promotion import alike, promoting
 from remx.registry import FLOATS, Attrs, Ints, Positive, Shape, ShapeSlot, TypeSlot, op, require, same

@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
-from remx.core.shapes import describe, product
-from remx.ops.axes import distinct_axes, replaced, set_size, tie_others
+from remx.core.shapes import describe, distinct_axes, product
+from remx.ops.axes import replaced, set_size, tie_others
 from remx.registry import (
     ALL,
     Attrs,

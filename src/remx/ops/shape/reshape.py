@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import Tensor
 
-from remx.core.shapes import describe, product
-from remx.ops.axes import at_least, distinct_axes, replaced, tie
+from remx.core.shapes import describe, distinct_axes, product
+from remx.ops.axes import at_least, replaced, tie
 from remx.registry import ALL, Attrs, Ints, ShapeSlot, normalize_axis, op, require, same
 
 Sizes = tuple[int | None, ...]

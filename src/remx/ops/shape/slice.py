@@ -6,7 +6,8 @@ from typing import TypeAlias
 
 from torch import Tensor
 
-from remx.ops.axes import distinct_axes, set_size, tie_others
+from remx.core.shapes import distinct_axes
+from remx.ops.axes import set_size, tie_others
 from remx.ops.creation import element
 from remx.registry import ALL, NUMBERS, Attrs, Ints, Positive, Scalar, ShapeSlot, op, require, same
 

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from remx.core.shapes import product
-from remx.ops.axes import distinct_axes, replaced, require_filled, set_size, tie
+from remx.core.shapes import distinct_axes, product
+from remx.ops.axes import replaced, require_filled, set_size, tie
 from remx.registry import ALL, Attrs, Ints, Positive, ShapeSlot, normalize_axis, op, require, same
 
 

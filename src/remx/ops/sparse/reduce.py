@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from remx.core import dtypes
-from remx.core.shapes import Shape
+from remx.core.shapes import Shape, reduced_axes
 from remx.core.sparse import SparseTensor, Storage, dense
 from remx.ops.axes import replaced
-from remx.ops.reduce import reduced_axes, reduction
+from remx.ops.reduce import reduction
 from remx.ops.sparse.access import at, reshaped, take_rows
 from remx.registry import Attrs, Ints
 from remx.registry.storage import DENSE, ROW_SPARSE, Call, gradient_storage, sparse_form

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from remx.core import dtypes
+from remx.core.recurrent import Layout
 from remx.interop.onnx.builder import Builder
 from remx.interop.onnx.translation import converts
 from remx.interop.onnx.value import Size, Value, product
@@ -24,27 +25,19 @@ Cell = list[Value]
 
 
 def _unpack(g: Builder, parameters: Value, attrs: Attrs) -> list[Cell]:
-    gates, size, directions = _MODES[attrs.mode][2], attrs.state_size, 1 + attrs.bidirectional
-    rows, width, count = len(gates) * size, attrs.projection_size or size, attrs.num_layers * directions
-    later = [directions * width] * (count - directions)
+    gates, size = _MODES[attrs.mode][2], attrs.state_size
     # Everything but the first layer's input weights has a size that the attributes settle.
-    settled = rows * sum(later) + count * (rows * (width + 2) + (attrs.projection_size or 0) * size)
-    features = (parameters.size(0) - settled) // (directions * rows)
+    settled, with_one = (Layout.of(attrs, count).size for count in (0, 1))
+    features: Any = (parameters.size(0) - settled) // (with_one - settled)  # perhaps known only at run time
+    layout, pieces = Layout.of(attrs, features), []
     start: Size = 0
-
-    def piece(*sizes: Size) -> Value:
-        nonlocal start
-        first, start = start, start + product(sizes)
-        return parameters.slice(0, first, start).reshape(sizes)
-
-    def gated(*columns: Size) -> Value:
-        return piece(len(gates), size, *columns).take(0, gates).reshape([rows, *columns])
-
-    cells = [
-        [gated(columns), gated(width), *([piece(width, size)] if attrs.projection_size else [])]
-        for columns in [features] * directions + later
-    ]
-    return [[*cell, g.concat([gated(), gated()], 0)] for cell in cells]
+    for name, shape in layout.shapes().items():
+        first, start = start, start + product(shape)
+        piece = parameters.slice(0, first, start)
+        if not name.endswith("h2r_weight"):
+            piece = piece.reshape([len(gates), size, *shape[1:]]).take(0, gates)
+        pieces.append(piece.reshape(shape))
+    return [[*cell[:2], *cell[4:], g.concat(cell[2:4], 0)] for cell in layout.by_cell(pieces)]
 
 
 def _fused_layer(

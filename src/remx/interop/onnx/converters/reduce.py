@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from remx.core import dtypes
+from remx.core.shapes import distinct_axes, reduced_axes
 from remx.interop.onnx.builder import Builder, Unsupported
 from remx.interop.onnx.translation import converts
 from remx.interop.onnx.value import Value, product
-from remx.ops.axes import distinct_axes
-from remx.ops.reduce import reduced_axes
 from remx.registry import Attrs
 
 

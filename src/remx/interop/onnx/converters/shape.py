@@ -7,11 +7,12 @@ from functools import reduce
 from itertools import pairwise, zip_longest
 from typing import Any
 
+from remx.core.shapes import distinct_axes
 from remx.interop.onnx.builder import Builder, Unsupported
 from remx.interop.onnx.translation import converts
 from remx.interop.onnx.value import END, Size, Value, product
 from remx.interop.sizes import reshaped
-from remx.ops.axes import distinct_axes, replaced
+from remx.ops.axes import replaced
 from remx.registry import Attrs
 
 

@@ -8,10 +8,10 @@ from itertools import accumulate
 import numpy as np
 from onnx import helper, numpy_helper
 
+from remx.core.shapes import distinct_axes
 from remx.graph.symbolic import Output
 from remx.interop.onnx.builder import Unsupported
 from remx.interop.onnx.reading import Item, Step, reads
-from remx.ops.axes import distinct_axes
 
 _FAR = 2**31 - 1  # exporters write this or more for "to the end"
 
