@@ -222,3 +222,11 @@ def test_a_handle_gives_a_view_while_its_array_lives():
     del x
     with pytest.raises(mx.MXNetError, match="living"):
         nd.NDArray(handle)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_coordinates_take_values_of_16_bits(dtype):
+    values = nd.array([1.5, 2], dtype=dtype)
+    matrix = nd.sparse.csr_matrix((values, ([0, 0], [1, 1])), shape=(1, 2))
+    assert matrix.dtype == values.dtype
+    same(matrix.astype("float32"), [[0, 3.5]])

@@ -40,24 +40,29 @@ def trained(optimizer, dtype="float32"):
     weight, updater = mx.nd.array(START, dtype=dtype), opt.get_updater(optimizer)
     for gradient in GRADIENTS:
         updater(0, mx.nd.array(gradient, dtype=dtype), weight)
-    return weight.asnumpy()[0]
+    return weight.astype("float64").asnumpy()[0]
 
 
 @pytest.mark.parametrize(("name", "options", "expected"), REACHED, ids=[row[0] for row in REACHED])
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 2e-5), ("float64", 2e-5), ("float16", 1e-3)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [("float32", 2e-5), ("float64", 2e-5), ("float16", 1e-3), ("bfloat16", 2**-8)]
+)
 def test_three_steps_agree_with_mxnet(name, options, expected, dtype, tolerance):
     optimizer = opt.create(name, multi_precision=True, **SHARED | options)
     np.testing.assert_allclose(trained(optimizer, dtype), expected, rtol=tolerance)
 
 
 @pytest.mark.parametrize("name", ["sgd", "nag", "lars", "lamb", "adam", "adadelta"])
-def test_a_master_weight_keeps_steps_that_float16_would_lose(name):
-    weight = mx.nd.full(2, 4096, dtype="float16")
-    options = {"lars": {"eta": 2e-4}, "lamb": {"upper_bound": 1}, "adadelta": {"epsilon": 1}}.get(name, {})
+@pytest.mark.parametrize(("dtype", "start"), [("float16", 4096), ("bfloat16", 512)])
+def test_a_master_weight_keeps_steps_that_16_bits_would_lose(name, dtype, start):
+    weight = mx.nd.full(2, start, dtype=dtype)
+    options = {"lars": {"eta": 0.8 / start}, "lamb": {"upper_bound": 1}, "adadelta": {"epsilon": 1}}.get(
+        name, {}
+    )
     updater = opt.get_updater(opt.create(name, learning_rate=0.5, multi_precision=True, **options))
     for _ in range(10):
-        updater(0, mx.nd.ones(2, dtype="float16"), weight)
-    assert (weight.asnumpy() < 4096).all()
+        updater(0, mx.nd.ones(2, dtype=dtype), weight)
+    assert (weight.astype("float32").asnumpy() < start).all()
 
 
 def test_weights_updated_together_move_as_they_do_alone():
@@ -143,5 +148,6 @@ def test_bad_input():
         opt.get_updater(opt.SGD()).set_states(pickle.dumps([1]))
     with pytest.raises(mx.MXNetError, match=r"sgd_update: .*shape"):
         opt.get_updater(opt.SGD())(0, mx.nd.ones(3), mx.nd.ones(2))
-    with pytest.warns(UserWarning, match="multi_precision"):
-        trained(opt.SGD(), "float16")
+    for dtype in ("float16", "bfloat16"):
+        with pytest.warns(UserWarning, match=f"to {dtype} weights .*multi_precision"):
+            trained(opt.SGD(), dtype)

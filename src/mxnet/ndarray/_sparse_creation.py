@@ -123,8 +123,9 @@ def csr_matrix(arg1: Any, shape: Any = None, ctx: Context | None = None, dtype: 
         _require_shape(arg1, shape)
         return zeros("csr", arg1, ctx, dtype)
     if len(arg1) == 2 and isinstance(arg1[1], tuple) and len(arg1[1]) == 2:
-        values, rows, columns = map(np.asarray, (arg1[0], *arg1[1]))
-        return _from_coordinates(values, rows, columns, shape, ctx, dtype)
+        return _from_coordinates(
+            _values(arg1[0]), np.asarray(arg1[1][0]), np.asarray(arg1[1][1]), shape, ctx, dtype
+        )
     if len(arg1) != 3:
         raise InvalidValueError("csr_matrix: a tuple must be a shape, (data, indices, indptr) or coordinates")
     data, indices, indptr = map(_values, arg1)
@@ -135,11 +136,12 @@ def csr_matrix(arg1: Any, shape: Any = None, ctx: Context | None = None, dtype: 
 
 
 def _from_coordinates(
-    data: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: Any, ctx: Context | None, dtype: Any
+    data: Any, rows: np.ndarray, columns: np.ndarray, shape: Any, ctx: Context | None, dtype: Any
 ) -> CSRNDArray:
     import scipy.sparse  # slow to import, and seldom needed
 
-    staged = data.astype("float32") if data.dtype == np.float16 else data  # SciPy has no float16
+    wide = dtypes.widened(dtypes.parse(data))  # SciPy has no floats of 16 bits
+    staged = np.asarray(data.astype(dtypes.name(wide)))
     try:
         matrix = scipy.sparse.coo_matrix((staged, (rows.astype("int64"), columns.astype("int64"))), shape)
     except (TypeError, ValueError) as error:

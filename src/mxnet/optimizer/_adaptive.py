@@ -4,12 +4,10 @@ import math
 import os
 from typing import Any
 
-import numpy as np
-
 from mxnet import ndarray as nd
 from mxnet._keywords import Alias, also_named, in_api_2
 from mxnet.ndarray import NDArray
-from mxnet.optimizer._base import EPSILON_PLACE, Optimizer, as_lists, register, zeros_like
+from mxnet.optimizer._base import EPSILON_PLACE, Optimizer, as_lists, is_narrow, register, zeros_like
 from mxnet.optimizer._fused import Step
 from remx.core import api
 
@@ -21,8 +19,8 @@ def _buffers(count: int, weight: NDArray, sparse: bool = False) -> Arrays:
 
 
 def _widened(array: NDArray) -> NDArray:
-    """In float16, epsilon and the square of a small gradient are both zero."""
-    return array.astype("float32") if array.dtype == np.float16 else array
+    """In float16 epsilon and the square of a small gradient are zero, and bfloat16 rounds the decay away."""
+    return array.astype("float32") if is_narrow(array) else array
 
 
 def _blend(average: NDArray, keep: float, sample: NDArray) -> None:

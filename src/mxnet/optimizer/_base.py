@@ -13,7 +13,7 @@ from mxnet._keywords import Alias
 from mxnet.ndarray import NDArray
 from mxnet.optimizer._fused import Step, run_steps
 from mxnet.util import is_np_array
-from remx.core import api
+from remx.core import api, dtypes
 from remx.core.errors import InvalidValueError
 
 # The attribute that takes the epsilon of AdaGrad and RMSProp: MXNet 2.0 adds it after the root.
@@ -24,6 +24,11 @@ def zeros_like(weight: NDArray, sparse: bool = False, shape: tuple[int, ...] | N
     """A zero state for `weight`: dense, or with `sparse` of the weight's own storage type."""
     stype = weight.stype if sparse else "default"
     return nd.zeros(shape or weight.shape, weight.context, dtype=weight.dtype, stype=stype)
+
+
+def is_narrow(array: NDArray) -> bool:
+    """Whether `array` is float16 or bfloat16."""
+    return dtypes.widened(array._tensor.dtype) is not array._tensor.dtype
 
 
 def as_lists(index: Any, weight: Any, grad: Any, state: Any) -> tuple[list[Any], ...]:
@@ -40,7 +45,7 @@ class Optimizer:
     own default), or `lr_scheduler(num_update)`, whose `base_lr` a `learning_rate` replaces. Rate and decay
     are scaled per weight by the `lr_mult` and `wd_mult` of `param_dict[index]`, a Gluon parameter, or else
     by what `set_lr_mult` and `set_wd_mult` hold for the index or its name in `param_idx2name`.
-    With `multi_precision`, float16 weights are updated through float32 copies.
+    With `multi_precision`, float16 and bfloat16 weights are updated through float32 copies.
     """
 
     opt_registry: dict[str, type] = {}
@@ -136,15 +141,16 @@ class Optimizer:
         return is_built_in and not (self.multi_precision or "update" in own or "step" in own)
 
     def _has_master(self, weight: NDArray) -> bool:
-        return self.multi_precision and weight.dtype == np.float16
+        return self.multi_precision and is_narrow(weight)
 
     def create_state_multi_precision(self, index: Any, weight: NDArray) -> Any:
-        """`create_state`; under `multi_precision`, a float16 weight's float32 copy and the copy's state."""
+        """`create_state`; under `multi_precision`, a 16-bit weight's float32 copy and the copy's state."""
         if self._has_master(weight):
             master = weight.astype(np.float32)
             return master, self.create_state(index, master)
-        if weight.dtype == np.float16:
-            warnings.warn("small updates to float16 weights are lost; try multi_precision=True", stacklevel=2)
+        if is_narrow(weight):
+            name = dtypes.name(weight._tensor.dtype)
+            warnings.warn(f"small updates to {name} weights are lost; try multi_precision=True", stacklevel=2)
         return self.create_state(index, weight)
 
     def update_multi_precision(self, index: Any, weight: Any, grad: Any, state: Any) -> None:
