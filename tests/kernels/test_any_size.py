@@ -8,6 +8,7 @@ from remx.kernels.categorical import Categorical
 from remx.kernels.flat import Flat
 from remx.kernels.launch import Launch
 from remx.kernels.softmax import AnySoftmax
+from remx.kernels.transpose import AnyTranspose
 from remx.kernels.triangular import Triangular
 from remx.kernels.update import Update
 from remx.scalar.expr import variable
@@ -42,6 +43,14 @@ def test_softmax(run_guarded, target, log):
         out, wanted = np.zeros_like(x), np.exp(x, dtype="float64")
         run_guarded(kernel, sizes(*x.shape), x, out)
         np.testing.assert_allclose(np.exp(out) if log else out, wanted / wanted.sum(1, keepdims=True), 3e-6)
+
+
+def test_transpose(run_guarded, target):
+    for shape in ((1, target.lanes, target.lanes), (3, 17, 47), (2, 64, 19)):
+        x = np.arange(np.prod(shape), dtype="float32").reshape(shape)
+        out = np.zeros(x.swapaxes(1, 2).shape, "float32")
+        run_guarded(AnyTranspose(target=target), sizes(*shape), x, out)
+        np.testing.assert_array_equal(out, x.swapaxes(1, 2))
 
 
 def test_categorical(run_guarded, target):

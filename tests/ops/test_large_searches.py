@@ -1,4 +1,6 @@
-"""Operators that search, count or invert another way once their input is larger than any case's."""
+"""Operators that search, count, move or invert another way once their input is larger than any case's."""
+
+import itertools
 
 import numpy as np
 import pytest
@@ -42,3 +44,13 @@ def test_unravel_index_is_exact_up_to_the_last_whole_float(start):
     places, shape = start + np.arange(1000), (2**20, 7, 3)
     result = mx.nd.unravel_index(mx.nd.array(places), shape=shape).asnumpy()
     np.testing.assert_array_equal(result, np.unravel_index(places, shape))
+
+
+@pytest.mark.parametrize("shape", [(3, 17, 33, 21), (1, 190, 1, 201)])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_every_order_of_axes(shape, dtype):
+    x = np.arange(np.prod(shape), dtype=dtype).reshape(shape)
+    for axes in itertools.permutations(range(4)):
+        np.testing.assert_array_equal(
+            mx.nd.array(x, dtype=dtype).transpose(axes).asnumpy(), x.transpose(axes)
+        )

@@ -72,6 +72,37 @@ class Transpose(Kernel):
             one_block(b, task % blocks, long, _BLOCK, panel)
 
 
+@dataclass(frozen=True, eq=False)
+class AnyTranspose(Kernel):
+    """As `Transpose` without gaps, for eager calls: it learns its sizes when it runs, and so compiles once.
+
+    The arguments are three int64 (batch, rows, columns), `x` and `out`. No side is shorter than a vector.
+    """
+
+    arguments = ("int64", "float32", "float32")
+
+    @property
+    def work(self) -> int:
+        return 1 << 20
+
+    def emit(self, b: Builder, *pointers: Pointer) -> None:
+        sizes, x, out = pointers
+        batch, rows, columns = (b.load(sizes + position, lanes=1) for position in range(3))
+        lanes = b.lanes
+        panels = (columns + (lanes - 1)) // lanes
+        # The last tile along each side overlaps the one before it.
+        with b.loop(*b.share(batch * panels)) as task:
+            matrix, column = (
+                task // panels * rows * columns,
+                b.minimum(task % panels * lanes, columns - lanes),
+            )
+            with b.loop(0, rows, lanes) as start:
+                row = b.minimum(start, rows - lanes)
+                tile = [b.load(x + matrix + (row + i) * columns + column) for i in range(lanes)]
+                for j, vector in enumerate(transposed(b, tile)):
+                    b.store(out + matrix + (column + j) * rows + row, vector)
+
+
 def _move_tile(
     b: Builder, x: Pointer, x_stride: int, out: Pointer, out_stride: int, rows: int, columns: int
 ) -> None:

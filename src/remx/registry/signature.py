@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -39,6 +39,9 @@ def _suits_bfloat16_kernels(tensors: Sequence[Tensor]) -> bool:
 
 class Signature:
     """The checked types of one call. Making it runs the operator's rules, so bad input stops here."""
+
+    # The runtime's quicker way to make a large view contiguous, giving None where it does not apply.
+    copy_in_bulk: ClassVar[Any] = None
 
     def __init__(
         self, op: Op, attrs: Attrs, shapes: Sequence[Shape], types: Sequence[DType], np_shape: bool
@@ -103,7 +106,9 @@ class Signature:
     def own(outputs: list[Tensor], inputs: Sequence[Tensor]) -> list[Tensor]:
         for position, output in enumerate(outputs):
             if not output.is_contiguous():
-                outputs[position] = output.contiguous()
+                large = Signature.copy_in_bulk is not None and output.is_cpu and output.numel() >= BULK
+                copy = Signature.copy_in_bulk(output) if large else None
+                outputs[position] = output.contiguous() if copy is None else copy
                 continue
             for other in (*inputs, *outputs[:position]):
                 if shares_memory(output, other):

@@ -12,6 +12,7 @@ from typing import Any
 import remx.ops  # noqa: F401  (fills the registry)
 from remx.ops.shortcuts import Shortcuts
 from remx.registry.records import RecordFormula
+from remx.registry.signature import Signature
 from remx.runtime import fused  # noqa: F401  (operators that need the graph)
 from remx.runtime.control import custom, subgraphs  # noqa: F401  (operators that need the runtime)
 from remx.scalar.evaluate import Evaluator
@@ -34,4 +35,5 @@ Shortcuts.softmax = _deferred("bulk", "softmax")
 Shortcuts.categorical = _deferred("bulk", "categorical")
 Shortcuts.update = _deferred("updates", "run")
 Shortcuts.update_on_gpu = _deferred("gpu.updates", "run")
+Signature.copy_in_bulk = _deferred("bulk", "contiguous")
 RecordFormula.in_bulk = _deferred("records", "evaluate")

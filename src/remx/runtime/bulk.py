@@ -1,6 +1,7 @@
 """Eager calls on large CPU tensors as one generated kernel, which is compiled once and serves every shape."""
 
 import array
+import itertools
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ from remx.kernels.kernel import Kernel, KernelError
 from remx.kernels.launch import Launch
 from remx.kernels.softmax import AnySoftmax
 from remx.kernels.target import host
+from remx.kernels.transpose import AnyTranspose
 from remx.kernels.triangular import Triangular
 from remx.runtime.boundary import suits_a_kernel
 from remx.scalar import expr
@@ -102,6 +104,26 @@ def categorical(weights: Tensor, points: Tensor) -> Tensor | None:
     out = points.new_empty(points.shape, dtype=dtypes.int64)
     _run(launch, weights.shape, [weights.contiguous(), points.contiguous()], out)
     return out if out.amin() >= 0 else None
+
+
+def contiguous(view: Tensor) -> Tensor | None:
+    """A contiguous copy of a view that transposes matrices, as a change of layout does; or None, as above."""
+    if not suits_a_kernel(view.numel(), BULK, view) or view.dtype is not dtypes.float32:
+        return None
+    sizes = _stored_matrices(view.shape, view.stride())
+    if sizes is None or min(sizes[1:]) < host().lanes or (launch := _launch(AnyTranspose)) is None:
+        return None
+    return _run(launch, sizes, [view], view.new_empty(view.shape))
+
+
+@lru_cache(maxsize=256)
+def _stored_matrices(shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, int, int] | None:
+    """The (batch, rows, columns) in memory of a view whose axes merge to (batch, columns, rows), if any."""
+    view, axes = torch.empty_strided(shape, strides, device="meta"), range(len(shape))
+    for first, second in itertools.combinations(axes, 2):
+        if view.permute(*axes[:first], *axes[second:], *axes[first:second]).is_contiguous():
+            return math.prod(shape[:first]), math.prod(shape[second:]), math.prod(shape[first:second])
+    return None
 
 
 def _run(launch: Launch, sizes: Sequence[int], inputs: Sequence[Tensor], out: Tensor) -> Tensor:
