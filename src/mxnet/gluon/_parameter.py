@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from remx.core import api
+from remx.core import api, dtypes
 from remx.core.state import switched
 
 from .. import autograd, initializer, ndarray, symbol
@@ -229,10 +229,11 @@ class Parameter:
         self._merged_shape(data.shape)
         if cast_dtype:
             expect_one_of("dtype_source", dtype_source, ("current", "saved"))
-        elif np.dtype(self.dtype) != np.dtype(data.dtype):
+        elif dtypes.parse(self.dtype) != dtypes.parse(data.dtype):
+            own, saved = (dtypes.name(dtypes.parse(item.dtype)) for item in (self, data))
             raise ExpectationError(
-                f"Parameter '{self.name}' is {np.dtype(self.dtype)} but the saved array is "
-                f"{np.dtype(data.dtype)}. Pass cast_dtype=True to convert."
+                f"Parameter '{self.name}' is {own} but the saved array is {saved}. "
+                "Pass cast_dtype=True to convert."
             )
         if ctx is not None and (self._data is not None or self._deferred_init):
             expect(
@@ -246,7 +247,7 @@ class Parameter:
         """Take the saved array `data` as the value, whether or not the parameter is initialized."""
         self._check_loadable(data, ctx, cast_dtype, dtype_source)
         self.shape = data.shape
-        if np.dtype(self.dtype) != np.dtype(data.dtype):
+        if dtypes.parse(self.dtype) != dtypes.parse(data.dtype):
             if dtype_source == "saved":
                 self.cast(data.dtype)
             else:
@@ -322,7 +323,7 @@ class Parameter:
                 every_row = ndarray.arange(self.shape[0], dtype="int64", ctx=cpu())
                 trainer._row_sparse_pull(self, whole, every_row, full_idx=True)
                 return whole
-            if len(arrays) == 1 or self._stype != "default" or np.dtype(self.dtype).kind != "f":
+            if len(arrays) == 1 or self._stype != "default" or not dtypes.parse(self.dtype).is_floating_point:
                 return arrays[0].copyto(cpu())
             # Averaging the differences leaves identical copies exact, and cannot overflow float16.
             first, *others = (array.copyto(cpu()) for array in arrays)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from remx.core import api
+from remx.core import api, dtypes
 
 from .. import initializer
 from .._expect import ExpectationError, expect
@@ -80,7 +80,7 @@ class ParameterDict:
             stored = getattr(parameter, attribute, None)
             if attribute == "shape" or stored is None:
                 setattr(parameter, attribute, wanted)
-            elif not (np.dtype(stored) == np.dtype(wanted) if attribute == "dtype" else stored == wanted):
+            elif dtypes.parse(stored) != dtypes.parse(wanted) if attribute == "dtype" else stored != wanted:
                 raise ExpectationError(
                     f"Cannot reuse Parameter '{name}': its {attribute} is {stored!r}, not {wanted!r}."
                 )

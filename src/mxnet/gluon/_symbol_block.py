@@ -22,7 +22,7 @@ from ._nesting import _flatten, regroup_present, same_arguments
 from ._parameter import Contexts, Parameter
 from ._parameter_dict import ParameterDict, ParametersByPath
 from ._parameter_files import Path
-from ._tensors import Tensor, group, in_current_mode, numpy_tensor_types, substitute
+from ._tensors import Tensor, group, in_current_mode, is_half_precision, numpy_tensor_types, substitute
 
 _DENSE_STORAGE = (None, "0", "-1")
 
@@ -142,9 +142,9 @@ class SymbolBlock(HybridBlock):
         return regroup_present(outputs, self._out_format)
 
     def cast(self, dtype: Any) -> None:
-        """Convert the parameters to `dtype`. For float16, those of BatchNorm become float32."""
+        """Convert the parameters to `dtype`. For float16 and bfloat16, those of BatchNorm become float32."""
         self._clear_cached_op()
-        wide = _batch_norm_parameters(self._cached_graph[1]) if np.dtype(dtype) == np.float16 else set()
+        wide = _batch_norm_parameters(self._cached_graph[1]) if is_half_precision(dtype) else set()
         for name, parameter in self.params.items():
             parameter.cast(np.float32 if name in wide else dtype)
         for child in self._children.values():

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any, TypeAlias
 
-from remx.core import api
+from remx.core import api, dtypes
 from remx.core.state import switched
 
 from .. import ndarray, symbol
@@ -33,6 +33,11 @@ def in_current_mode(tensor: Tensor) -> Tensor:
     """`tensor` as a NumPy-style tensor in NumPy mode, and unchanged otherwise."""
     is_sparse = isinstance(tensor, NDArray) and tensor._sparse  # `mx.np` has no such arrays
     return tensor.as_np_ndarray() if is_np_array() and not is_sparse else tensor
+
+
+def is_half_precision(dtype: Any) -> bool:
+    """Whether `dtype` is float16 or bfloat16, beside which sums and statistics are kept in float32."""
+    return dtypes.parse(dtype) in (dtypes.float16, dtypes.bfloat16)
 
 
 def block_mode() -> AbstractContextManager[None]:

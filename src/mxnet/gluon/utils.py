@@ -10,8 +10,6 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
 from .. import autograd, ndarray
 from .. import numpy as mx_np
 from .._expect import expect
@@ -22,7 +20,7 @@ from ..util import is_np_array, is_np_shape, np_shape
 from ._download import _get_repo_file_url as _get_repo_file_url
 from ._download import _get_repo_url as _get_repo_url
 from ._download import check_sha1, download
-from ._tensors import in_current_mode
+from ._tensors import in_current_mode, is_half_precision
 
 __all__ = [
     "check_sha1",
@@ -84,9 +82,10 @@ def clip_global_norm(arrays: Sequence[NDArray], max_norm: float, check_isfinite:
     expect(len(arrays) > 0, "clip_global_norm needs at least one array.")
     classic = [array.as_nd_ndarray() for array in arrays]
     with autograd.pause():
-        # The norm of a float16 array can pass float16's largest number.
+        # The norm of a float16 array can pass float16's largest number, and bfloat16 would round it.
         norms = [
-            ndarray.norm(item.astype("float32") if item.dtype == np.float16 else item) for item in classic
+            ndarray.norm(item.astype("float32") if is_half_precision(item.dtype) else item)
+            for item in classic
         ]
         total = math.hypot(*(norm.asscalar() for norm in norms))
         if check_isfinite and not math.isfinite(total):

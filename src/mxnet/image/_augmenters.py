@@ -16,6 +16,7 @@ from mxnet.image import _functions as functions
 from mxnet.image._colours import EIGENVALUES, EIGENVECTORS, LUMA, RGB_TO_YIQ, YIQ_TO_RGB, mean_and_deviation
 from mxnet.image._geometry import Size
 from mxnet.ndarray import NDArray
+from remx.core import dtypes
 
 __all__ = [
     "Augmenter", "BrightnessJitterAug", "CastAug", "CenterCropAug", "ColorJitterAug", "ColorNormalizeAug",
@@ -254,7 +255,7 @@ class CastAug(Augmenter):
     """Converts to the dtype `typ`."""
 
     def __init__(self, typ: Any = "float32") -> None:
-        super().__init__(type=np.dtype(typ).name)
+        super().__init__(type=dtypes.name(dtypes.parse(typ)))
         self.typ = typ
 
     def __call__(self, src: NDArray) -> NDArray:

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from mxnet.context import cpu
 from mxnet.image._detection_pipeline import DetectionPipeline
 from mxnet.io._options import literal, options_of
 from mxnet.io._records import RecordIter, Records, with_mean_image
+from remx.core import dtypes
 from remx.core.errors import MXNetError, blame, require
 
 
@@ -56,7 +55,7 @@ class ImageDetRecordIter(RecordIter):
     ) -> None:
         records = Records(path_imgrec, path_imgidx, path_imglist)
         counts = {labels.size for _, labels, _ in records}
-        most, dtype = max(counts, default=0), np.dtype(dtype or "float32")
+        most, dtype = max(counts, default=0), dtypes.to_numpy(dtypes.parse(dtype or "float32"))
         try:
             label_width, label_pad_width = literal(label_width), literal(label_pad_width)
             require(aug_seq == "det_aug_default", f"aug_seq must be 'det_aug_default', but is {aug_seq!r}")

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from mxnet.context import cpu, cpu_pinned
 from mxnet.image._record_pipeline import Pipeline
 from mxnet.io._options import literal, options_of
 from mxnet.io._records import RecordIter, Records, with_mean_image
+from remx.core import dtypes
 from remx.core.errors import MXNetError, blame, require
 
 __all__ = [
@@ -60,7 +59,7 @@ class ImageRecordIter(RecordIter):
         label_name: str = "softmax_label",
         **options: Any,
     ) -> None:
-        dtype = np.dtype(dtype or "float32")
+        dtype = dtypes.to_numpy(dtypes.parse(dtype or "float32"))
         try:
             require(aug_seq == "aug_default", f"aug_seq must be 'aug_default', but is {aug_seq!r}")
             require(dtype.kind == "f" or dtype.itemsize == 1, "dtype must be uint8, int8 or floating-point")

@@ -9,9 +9,7 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-import numpy as np
-
-from remx.core import api
+from remx.core import api, dtypes
 
 from ..._expect import expect
 from ..._keywords import in_api_2
@@ -73,8 +71,8 @@ class _BatchNorm(_Normalization):
             setattr(self, name, self._vector(name, in_channels, init, learned, differentiable=learned))
 
     def cast(self, dtype: Any) -> None:
-        """Convert the parameters to `dtype`. For float16 inputs they are float32."""
-        super().cast("float32" if np.dtype(dtype) == np.float16 else dtype)
+        """Convert the parameters to `dtype`. For 16-bit inputs they are float32."""
+        super().cast(dtypes.scalar_type(dtypes.widened(dtypes.parse(dtype))))
 
     def hybrid_forward(
         self, F: Namespace, x: Tensor, gamma: Tensor, beta: Tensor, running_mean: Tensor, running_var: Tensor
