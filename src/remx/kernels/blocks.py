@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import overload
 
 from remx.kernels.builder import Builder
 from remx.kernels.values import Index, Value
@@ -11,8 +12,13 @@ from remx.kernels.values import Index, Value
 Body = Callable[[Index, int], None]
 
 
-def block_count(count: int, size: int) -> int:
-    return -(-count // size)
+@overload
+def block_count(count: int, size: int) -> int: ...
+@overload
+def block_count(count: Value, size: Index) -> Value: ...
+def block_count(count: Index, size: Index) -> Index:
+    """`count / size`, rounded up."""
+    return (count + (size - 1)) // size
 
 
 def pieces(count: int, size: int) -> list[tuple[int, int]]:

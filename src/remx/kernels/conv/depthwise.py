@@ -9,10 +9,11 @@ from typing import TypeAlias
 import torch
 
 from remx.core.errors import require
+from remx.kernels.blocks import block_count
 from remx.kernels.builder import Builder
 from remx.kernels.conv.spec import Convolution, ConvSpec
 from remx.kernels.epilogue import Output, each_vector
-from remx.kernels.gemm.blocking import LINE_FLOATS, ceil_div
+from remx.kernels.gemm.blocking import LINE_FLOATS
 from remx.kernels.gemm.packing import pack_panels
 from remx.kernels.gemm.scratch import ADDRESS_FLOATS, clear, load_address, store_address
 from remx.kernels.target import Target
@@ -72,7 +73,7 @@ class Depthwise(Convolution):
     @property
     def work(self) -> int:
         spec = self.spec
-        return int(spec.pixels * ceil_div(spec.channels, self.target.lanes) * (spec.taps + 2))
+        return int(spec.pixels * block_count(spec.channels, self.target.lanes) * (spec.taps + 2))
 
     @property
     def weight_layout(self) -> tuple[object, ...]:
@@ -94,7 +95,7 @@ class Depthwise(Convolution):
     def strip(self) -> int:
         """The output pixels in a strip."""
         width = self.spec.output_size[1]
-        return int(ceil_div(width, ceil_div(width, _STRIP_PIXELS)))
+        return block_count(width, block_count(width, _STRIP_PIXELS))
 
     @property
     def columns(self) -> dict[int, list[tuple[int, int]]]:

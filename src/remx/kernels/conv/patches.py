@@ -7,11 +7,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from remx.kernels.blocks import block_count
 from remx.kernels.builder import Builder
 from remx.kernels.conv.spec import ConvSpec, unravel
 from remx.kernels.conv.toom_cook import Transform, transform
 from remx.kernels.epilogue import each_vector
-from remx.kernels.gemm.blocking import ceil_div
 from remx.kernels.values import Index, Pointer, Value
 
 # One of the methods of `Transform`.
@@ -42,7 +42,7 @@ class Patches:
 
     @property
     def _per_image(self) -> list[int]:
-        return [ceil_div(size, axis.outputs) for size, axis in zip(self.spec.output_size, self.axes)]
+        return [block_count(size, axis.outputs) for size, axis in zip(self.spec.output_size, self.axes)]
 
     def corner(self, patch: Value) -> tuple[Value, Value, Value]:
         """The image, row and column of a patch's first output."""

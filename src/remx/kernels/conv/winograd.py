@@ -13,12 +13,13 @@ from typing import ClassVar
 import torch
 
 from remx.core.errors import require
+from remx.kernels.blocks import block_count
 from remx.kernels.builder import Builder
 from remx.kernels.conv.patches import Patches, Witness
 from remx.kernels.conv.spec import Convolution, ConvSpec
 from remx.kernels.conv.toom_cook import LENGTHS
 from remx.kernels.epilogue import Output
-from remx.kernels.gemm.blocking import Tiling, ceil_div, choose_tiling, odd_lines, overlapped, round_up
+from remx.kernels.gemm.blocking import Tiling, choose_tiling, odd_lines, overlapped, round_up
 from remx.kernels.gemm.microkernel import Lookahead, Tile
 from remx.kernels.gemm.packing import allocate, pack_panels
 from remx.kernels.gemm.scratch import clear
@@ -64,7 +65,7 @@ class Winograd(Convolution):
         products = self.points * (tiling.cycles * (spec.channels + 3))
         if tiling.columns % tiling.width:
             products *= tiling.panels * tiling.width / round_up(tiling.columns, tiling.lanes)
-        inputs, outputs = (ceil_div(count, tiling.lanes) for count in (spec.channels, spec.filters))
+        inputs, outputs = (block_count(count, tiling.lanes) for count in (spec.channels, spec.filters))
         transforms = tiling.rows * self.points * (5.5 * (inputs + outputs) + 8)
         return int(overlapped(products, 4 * self.points * spec.channels * spec.filters) + transforms)
 
@@ -99,15 +100,15 @@ class Winograd(Convolution):
         panels_divide = tiling.panels % 2 == 0 or tiling.panels > 6
         if tiling.tiles <= most and tiling.rows < self.spec.filters and panels_divide:
             return 1
-        return min(round_up(ceil_div(tiling.tiles, most), 2), tiling.tiles)
+        return min(round_up(block_count(tiling.tiles, most), 2), tiling.tiles)
 
     @property
     def _block_tiles(self) -> int:
-        return int(ceil_div(self._tiling.tiles, self._blocks))
+        return block_count(self._tiling.tiles, self._blocks)
 
     @property
     def _group_panels(self) -> int:
-        return int(min(ceil_div(_GROUP_FILTERS, self._tiling.width), self._tiling.panels))
+        return int(min(block_count(_GROUP_FILTERS, self._tiling.width), self._tiling.panels))
 
     @property
     def _window_row(self) -> int:
@@ -132,7 +133,7 @@ class Winograd(Convolution):
             *(weight.new_tensor(axis.weight, dtype=torch.float64) for axis in self._patches.axes)
         )
         packed = allocate((self._tiling.panels, self.points, spec.channels * width))
-        count = ceil_div(_PACK_FLOATS, packed[0].numel())
+        count = block_count(_PACK_FLOATS, packed[0].numel())
         for part, filters in zip(packed.split(count), weight.split(count * width)):
             panels = pack_panels(filters.flatten(2).transpose(1, 2)[None], width)[0]
             part.copy_(matrix @ panels.flatten(2).double())
@@ -155,7 +156,7 @@ class Winograd(Convolution):
             b.barrier()
         witness = Witness(b)
         first, last = b.share(blocks * tiling.panels)
-        with b.when(first < last), b.loop(first // tiling.panels, ceil_div(last, tiling.panels)) as block:
+        with b.when(first < last), b.loop(first // tiling.panels, block_count(last, tiling.panels)) as block:
             tiles = block * tiling.tiles // blocks, (block + 1) * tiling.tiles // blocks
             top, bottom = (tiling.first_row(b, tile) for tile in tiles)
             if blocks > 1:

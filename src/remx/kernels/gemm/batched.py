@@ -11,7 +11,7 @@ from remx.core.errors import require
 from remx.kernels.blocks import block_count, each_block, one_block
 from remx.kernels.builder import Builder
 from remx.kernels.epilogue import Epilogue, Extra, Output, offset
-from remx.kernels.gemm.blocking import LINE_FLOATS, ceil_div, choose_tiling, odd_lines, round_up
+from remx.kernels.gemm.blocking import LINE_FLOATS, choose_tiling, odd_lines, round_up
 from remx.kernels.gemm.product import Product, Rows, Segments, strided_rows
 from remx.kernels.gemm.scratch import BufferedKernel
 from remx.kernels.kernel import Kernel
@@ -92,7 +92,7 @@ class BatchedGemm(BufferedKernel):
     @functools.cached_property
     def _product(self) -> Product:
         tiling = choose_tiling(self.rows, self.columns, self.target)
-        block = ceil_div(tiling.tiles, ceil_div(tiling.tiles, _BLOCK_TILES))
+        block = block_count(tiling.tiles, block_count(tiling.tiles, _BLOCK_TILES))
         step = tiling.height if self._copies_left else self.left.column
         return Product(tiling, math.prod(self.batch), 1, self.depth, block, self.target, step, streams=False)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
+from remx.kernels.blocks import block_count
 from remx.kernels.builder import Builder
 from remx.kernels.target import Target
 from remx.kernels.values import Index, Value
@@ -16,12 +16,8 @@ LINE_FLOATS = 16
 MEMORY_RATE = 7
 
 
-def ceil_div(count: Any, size: Any) -> Any:
-    return (count + (size - 1)) // size
-
-
 def round_up(count: int, size: int) -> int:
-    return int(ceil_div(count, size)) * size
+    return block_count(count, size) * size
 
 
 def odd_lines(floats: int) -> int:
@@ -57,12 +53,12 @@ class Tiling:
 
     @property
     def panels(self) -> int:
-        return int(ceil_div(self.columns, self.width))
+        return block_count(self.columns, self.width)
 
     @property
     def height(self) -> int:
         """The rows in the tallest strip."""
-        return int(ceil_div(self.rows, self.tiles))
+        return block_count(self.rows, self.tiles)
 
     @property
     def heights(self) -> list[tuple[int, int, int]]:
@@ -80,7 +76,7 @@ class Tiling:
     def cycles(self) -> float:
         """The time for one step along the summed axis, over the whole result."""
         return sum(
-            _step_cycles(height, ceil_div(width, self.lanes)) * (stop - start) * (right - left)
+            _step_cycles(height, block_count(width, self.lanes)) * (stop - start) * (right - left)
             for height, start, stop in self.heights
             for width, left, right in self.widths
         )
@@ -115,11 +111,11 @@ def choose_tiling(rows: int, columns: int, target: Target, only: int | None = No
     `only` fixes how many vectors wide a panel is.
     """
     options = []
-    for vectors in [only] if only else range(1, min(ceil_div(columns, target.lanes), 6) + 1):
+    for vectors in [only] if only else range(1, min(block_count(columns, target.lanes), 6) + 1):
         # LLVM spills when it is left no slack in a large register file.
         tallest = min((min(target.vector_registers, 30) - vectors - 1) // vectors, 12)
         for height in {tallest, min(tallest, 8)}:
-            options.append(Tiling(rows, columns, target.lanes, ceil_div(rows, height), vectors))
+            options.append(Tiling(rows, columns, target.lanes, block_count(rows, height), vectors))
 
     def cost(tiling: Tiling) -> tuple[float, int, int]:
         # A narrow last panel doubles the code and unbalances the threads.
@@ -138,7 +134,7 @@ def block_tiles(tiling: Tiling, row_floats: int, depth: int, target: Target) -> 
         return tiling.tiles
     else:
         most = min(max(target.l2_bytes // 2 // (4 * row_floats * tiling.height), 8), 40)
-    return int(ceil_div(tiling.tiles, round_up(ceil_div(tiling.tiles, most), 2)))
+    return block_count(tiling.tiles, round_up(block_count(tiling.tiles, most), 2))
 
 
 def overlapped(compute: float, weight_bytes: int) -> float:

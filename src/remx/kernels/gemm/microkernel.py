@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from remx.kernels.blocks import block_count
 from remx.kernels.builder import Builder
-from remx.kernels.gemm.blocking import LINE_FLOATS, ceil_div
+from remx.kernels.gemm.blocking import LINE_FLOATS
 from remx.kernels.values import Index, Pointer, Value
 
 _STREAMS = 4
@@ -32,7 +33,7 @@ class Lookahead:
 
     def advance(self, consumed: int) -> None:
         """Keep pace with a loop that has just used `consumed` weights."""
-        step, address = ceil_div(4 * consumed, self._parts), self._next.value.view("int8")
+        step, address = block_count(4 * consumed, self._parts), self._next.value.view("int8")
         for line in range(0, step, 4 * LINE_FLOATS):
             self._b.prefetch(address + line, level=2)
         self._next.value = address + step

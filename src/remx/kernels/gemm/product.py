@@ -15,9 +15,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from remx.kernels.blocks import block_count
 from remx.kernels.builder import Builder
 from remx.kernels.epilogue import Output, each_vector
-from remx.kernels.gemm.blocking import LINE_FLOATS, Tiling, ceil_div, overlapped, round_up
+from remx.kernels.gemm.blocking import LINE_FLOATS, Tiling, overlapped, round_up
 from remx.kernels.gemm.microkernel import Lookahead, Tile, unrolling
 from remx.kernels.target import Target
 from remx.kernels.values import Index, Pointer, Value
@@ -62,13 +63,13 @@ class Product:
         if self._is_memory_bound:
             return self.depth
         unit = self.run if self.segments > 1 else unrolling(self.run)
-        chunks = ceil_div(4 * self.depth * self.tiling.width, self.target.l2_bytes // 4)
-        return min(round_up(ceil_div(self.depth, chunks), unit), self.depth)
+        chunks = block_count(4 * self.depth * self.tiling.width, self.target.l2_bytes // 4)
+        return min(round_up(block_count(self.depth, chunks), unit), self.depth)
 
     @property
     def cycles(self) -> int:
         tiling = self.tiling
-        stores = tiling.rows * ceil_div(tiling.columns, tiling.lanes)
+        stores = tiling.rows * block_count(tiling.columns, tiling.lanes)
         compute = tiling.cycles * (self.depth + self.segments) + 2 * stores
         return int(self.groups * overlapped(compute, 4 * self.depth * tiling.columns))
 
@@ -96,7 +97,7 @@ class Product:
     ) -> None:
         """Write the loops. `output` gives the result of a group. A thread that is `alone` does every tile."""
         tiling = self.tiling
-        blocks, per_group = ceil_div(tiling.tiles, self.block), tiling.tiles * tiling.panels
+        blocks, per_group = block_count(tiling.tiles, self.block), tiling.tiles * tiling.panels
 
         def block_of(unit: Value) -> Value:
             return unit // per_group * blocks + unit % per_group // (self.block * tiling.panels)
@@ -109,7 +110,7 @@ class Product:
             before = group * per_group + top * tiling.panels
             low, high = b.maximum(first - before, 0), b.minimum(last - before, count * tiling.panels)
             rows = left(group, tiling.first_row(b, top), tiling.first_row(b, top + count))
-            result, panels = output(group), (low // count, ceil_div(high, count))
+            result, panels = output(group), (low // count, block_count(high, count))
             for columns, start, stop in tiling.widths:
                 with b.loop(b.maximum(panels[0], start), b.minimum(panels[1], stop)) as panel:
                     tiles = (

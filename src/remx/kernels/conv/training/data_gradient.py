@@ -11,11 +11,12 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from remx.kernels.blocks import block_count
 from remx.kernels.builder import Builder
 from remx.kernels.conv.spec import ConvSpec, unravel
 from remx.kernels.conv.training.filters import Filters
 from remx.kernels.epilogue import Epilogue, Extra, Output, each_vector
-from remx.kernels.gemm.blocking import LINE_FLOATS, block_tiles, ceil_div, choose_tiling, round_up
+from remx.kernels.gemm.blocking import LINE_FLOATS, block_tiles, choose_tiling, round_up
 from remx.kernels.gemm.product import Product, Rows, Segments
 from remx.kernels.gemm.scratch import (
     ADDRESS_FLOATS,
@@ -50,7 +51,7 @@ def phases(spec: ConvSpec) -> list[Phase]:
         for start in range(min(stride, size)):
             reaches = (start + spec.pad[axis] - tap * spec.dilation[axis] for tap in range(spec.kernel[axis]))
             taps = [(tap, reach // stride) for tap, reach in enumerate(reaches) if reach % stride == 0]
-            found.append((start, ceil_div(size - start, stride), taps))
+            found.append((start, block_count(size - start, stride), taps))
         return found
 
     return [
@@ -126,7 +127,7 @@ class DenseDataGradient(_DataGradient):
     @property
     def work(self) -> int:
         spec, lanes = self.spec, self.target.lanes
-        stores = spec.batch * spec.height * spec.width * int(ceil_div(spec.channels, lanes))
+        stores = spec.batch * spec.height * spec.width * block_count(spec.channels, lanes)
         products = sum(product.cycles for product in self._products.values())
         return products + stores + Filters.of(spec).swapped.cycles(lanes)
 
@@ -238,7 +239,7 @@ class DepthwiseDataGradient(_DataGradient):
     def work(self) -> int:
         spec = self.spec
         steps = spec.pixels * spec.taps + 2 * spec.batch * spec.height * spec.width
-        return steps * int(ceil_div(spec.channels, self.target.lanes))
+        return steps * block_count(spec.channels, self.target.lanes)
 
     @property
     def buffer_floats(self) -> tuple[int, ...]:
@@ -248,7 +249,7 @@ class DepthwiseDataGradient(_DataGradient):
         spec, (gradient, weight), output = self.spec, pointers[:2], self._output(b, pointers)
         packed, zeros = self.buffers(b)
         clear(b, zeros, spec.channels)
-        with b.loop(ceil_div(spec.channels, b.lanes)) as panel:
+        with b.loop(block_count(spec.channels, b.lanes)) as panel:
 
             def put(_: Value, column: Value, taps: list[Value]) -> None:
                 for tap, vector in enumerate(taps):

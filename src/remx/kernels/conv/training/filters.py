@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from remx.kernels.blocks import pieces
+from remx.kernels.blocks import block_count, pieces
 from remx.kernels.builder import Builder
 from remx.kernels.conv.spec import ConvSpec
-from remx.kernels.gemm.blocking import LINE_FLOATS, ceil_div
+from remx.kernels.gemm.blocking import LINE_FLOATS
 from remx.kernels.transpose import transposed
 from remx.kernels.values import Index, Pointer, Value
 
@@ -41,7 +41,7 @@ class Filters:
 
     def cycles(self, lanes: int) -> int:
         """About how long it takes to read all of it."""
-        return int(ceil_div(self.columns, lanes)) * self.depth * (lanes + 4 * self.taps)
+        return block_count(self.columns, lanes) * self.depth * (lanes + 4 * self.taps)
 
     def read_panel(
         self,

@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
+from remx.kernels.blocks import block_count
 from remx.kernels.builder import Builder
 from remx.kernels.conv.depthwise import Depthwise
 from remx.kernels.conv.direct import Direct, Planar, Pointwise
 from remx.kernels.conv.toom_cook import Transform
 from remx.kernels.conv.training.filters import Filters
 from remx.kernels.conv.winograd import Winograd
-from remx.kernels.gemm.blocking import LINE_FLOATS, ceil_div, odd_lines, round_up
+from remx.kernels.gemm.blocking import LINE_FLOATS, odd_lines, round_up
 from remx.kernels.gemm.scratch import reserved
 from remx.kernels.kernel import Kernel, require
 from remx.kernels.values import Index, Pointer, Value
@@ -62,7 +63,7 @@ class Packing(Kernel):
         # Channels come between the rows and the columns of a planar window, and otherwise after both.
         run = spec.kernel[1] if spec.planar else 1
         with reserved(b, self._packed_floats) as packed:
-            with b.loop(*b.share(ceil_div(filters.columns, width))) as panel:
+            with b.loop(*b.share(block_count(filters.columns, width))) as panel:
 
                 def put(channel: Value, column: Value, taps: list[Value]) -> None:
                     start = packed + (panel * (filters.depth * spec.taps) + channel * run) * width + column

@@ -15,12 +15,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from remx.kernels.blocks import one_block
+from remx.kernels.blocks import block_count, one_block
 from remx.kernels.builder import Builder
 from remx.kernels.conv.patches import Witness
 from remx.kernels.conv.spec import ConvSpec
 from remx.kernels.conv.training.filters import Filters
-from remx.kernels.gemm.blocking import LINE_FLOATS, Tiling, ceil_div, choose_tiling, odd_lines, round_up
+from remx.kernels.gemm.blocking import LINE_FLOATS, Tiling, choose_tiling, odd_lines, round_up
 from remx.kernels.gemm.microkernel import Tile
 from remx.kernels.gemm.scratch import BufferedKernel, clear, reserved
 from remx.kernels.kernel import require
@@ -97,8 +97,8 @@ class SlabProduct(BufferedKernel):
     def _cycles(self, per_vector: float) -> int:
         """The work, if laying out one vector takes that many cycles."""
         tiling, filters, points = self._tiling, self._filters, self._points
-        vectors = points * ceil_div(filters.depth, tiling.lanes)
-        vectors += self._gradient_points * ceil_div(filters.columns, tiling.lanes)
+        vectors = points * block_count(filters.depth, tiling.lanes)
+        vectors += self._gradient_points * block_count(filters.columns, tiling.lanes)
         per_position = points * (tiling.cycles + 4) + per_vector * vectors
         finishing = 4 * points * filters.depth * filters.columns // tiling.lanes
         return int(self._positions * per_position + finishing) + filters.cycles(tiling.lanes)
@@ -111,13 +111,13 @@ class SlabProduct(BufferedKernel):
     def _block_size(self) -> tuple[int, int]:
         """The strips and the panels in a block."""
         tiling = self._tiling
-        down = ceil_div(tiling.rows, _BLOCK)
-        return ceil_div(tiling.tiles, down), min(ceil_div(_BLOCK, tiling.width), tiling.panels)
+        down = block_count(tiling.rows, _BLOCK)
+        return block_count(tiling.tiles, down), min(block_count(_BLOCK, tiling.width), tiling.panels)
 
     @functools.cached_property
     def _blocks(self) -> tuple[int, int]:
         (tiles, panels), tiling = self._block_size, self._tiling
-        return ceil_div(tiling.tiles, tiles), ceil_div(tiling.panels, panels)
+        return block_count(tiling.tiles, tiles), block_count(tiling.panels, panels)
 
     @property
     def _panel_floats(self) -> int:
@@ -139,11 +139,11 @@ class SlabProduct(BufferedKernel):
     @functools.cached_property
     def _slab(self) -> int:
         """The positions in a slab."""
-        return round_up(ceil_div(self._positions, ceil_div(self._positions, _SLAB_POSITIONS)), _GRAIN)
+        return round_up(block_count(self._positions, block_count(self._positions, _SLAB_POSITIONS)), _GRAIN)
 
     @property
     def _slabs(self) -> int:
-        return int(ceil_div(self._positions, self._slab))
+        return block_count(self._positions, self._slab)
 
     @property
     def _rows(self) -> tuple[int, int]:
@@ -206,7 +206,7 @@ class SlabProduct(BufferedKernel):
         self, b: Builder, sources: Sequence[Pointer], result: Pointer, witness: Witness
     ) -> None:
         sums, zeros, slab = self.buffers(b)
-        blocks, grains = self._blocks[0] * self._blocks[1], ceil_div(self._positions, _GRAIN)
+        blocks, grains = self._blocks[0] * self._blocks[1], block_count(self._positions, _GRAIN)
         parts = b.minimum(b.threads, self._slabs)
         with b.when(b.thread < parts):
             clear(b, zeros, self.buffer_floats[1])
@@ -266,10 +266,10 @@ class SlabProduct(BufferedKernel):
         gradient_plane = self._planes[1] * (self._gradient_points > 1)
         with b.loop(self._points) as point:
             inputs, gradients = all_inputs + point * self._planes[0], all_gradients + point * gradient_plane
-            share, fetched = ceil_div(self._slab, per_block), b.variable(0)
+            share, fetched = block_count(self._slab, per_block), b.variable(0)
             upcoming = self._next_point(inputs + top, gradients + panels[0] * tiling.width)
             if not upcoming:
-                share, upcoming = ceil_div(share, self._blocks[0] * self._blocks[1]), list(next_slab)
+                share, upcoming = block_count(share, self._blocks[0] * self._blocks[1]), list(next_slab)
                 fetched.value = block * (per_block * share)
             with b.loop(*panels) as panel:
                 results = sums + point * self._sum_plane + (panel - panels[0]) * self._panel_floats
@@ -328,5 +328,5 @@ class SlabProduct(BufferedKernel):
                 self._filters.write(b, result, row, column, count, self._to_taps(points, witness))
 
         number = panels[0] * tiling.vectors + vector
-        with b.when(number < ceil_div(tiling.columns, b.lanes)):
+        with b.when(number < block_count(tiling.columns, b.lanes)):
             one_block(b, number, tiling.columns, b.lanes, write)

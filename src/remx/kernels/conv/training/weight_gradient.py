@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from remx.kernels.blocks import each_block, one_block, pieces
+from remx.kernels.blocks import block_count, each_block, one_block, pieces
 from remx.kernels.builder import Builder
 from remx.kernels.conv.depthwise import prefetch_share, upcoming_input
 from remx.kernels.conv.patches import Patches, Witness
@@ -15,7 +15,7 @@ from remx.kernels.conv.training.filters import Filters
 from remx.kernels.conv.training.slabs import SlabProduct, Stream
 from remx.kernels.conv.winograd import grids
 from remx.kernels.epilogue import each_vector
-from remx.kernels.gemm.blocking import ceil_div, odd_lines, round_up
+from remx.kernels.gemm.blocking import odd_lines, round_up
 from remx.kernels.gemm.scratch import ADDRESS_FLOATS, BufferedKernel, clear, load_address, store_address
 from remx.kernels.kernel import require
 from remx.kernels.values import Index, Pointer, Value
@@ -186,7 +186,7 @@ class DepthwiseWeightGradient(BufferedKernel):
 
     @property
     def work(self) -> int:
-        return self.spec.pixels * int(ceil_div(self.spec.channels, self.target.lanes)) * (self.spec.taps + 2)
+        return self.spec.pixels * block_count(self.spec.channels, self.target.lanes) * (self.spec.taps + 2)
 
     @property
     def buffer_floats(self) -> tuple[int, ...]:
@@ -213,7 +213,7 @@ class DepthwiseWeightGradient(BufferedKernel):
                     total.value += b.load(own + tap * b.lanes)
             Filters.of(spec).write(b, result, 0, channel, count, [total.value for total in totals])
 
-        with b.loop(*b.share(ceil_div(spec.channels, b.lanes))) as vector:
+        with b.loop(*b.share(block_count(spec.channels, b.lanes))) as vector:
             one_block(b, vector, spec.channels, b.lanes, finish)
 
     def _strip(
