@@ -172,7 +172,7 @@ class FakeCuda(TorchFunctionMode):
         self.uploads += source == HOST and target != HOST
 
 
-def _pulled(self, gradients, create_graph=False, plain=Traced.__call__):
+def _pulled(self, gradients, create_graph, plain=Traced._run):
     """torch's autograd works below where devices are faked, so they are checked before it and set after."""
     for result, gradient in zip(self.results, gradients):
         if isinstance(result, Tensor) and gradient is not None and result.device != gradient.device:
@@ -197,7 +197,7 @@ def fake_gpus():
             (generators, "torch", SimpleNamespace(Generator=_Generator)),
             (generators, "_generators", {}),
             (context, "_used_gpus", set()),
-            (Traced, "__call__", _pulled),
+            (Traced, "_run", _pulled),
         ]:
             stack.enter_context(mock.patch.object(owner, name, value))
         stack.callback(evaluate._constant.cache_clear)
