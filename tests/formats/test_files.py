@@ -20,6 +20,14 @@ def test_a_failed_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path):
     assert os.listdir(tmp_path) == ["model"]
 
 
+def test_a_failed_extension_is_undone(tmp_path, full_disk):
+    (path := tmp_path / "trace").write_bytes(b"[1]")
+    files.replace_ending(str(path), b"]", b", 2]")
+    with full_disk(), pytest.raises(MXNetError, match="trace: File too large"):
+        files.replace_ending(str(path), b"]", b", 3" * 1000 + b"]")
+    assert path.read_bytes() == b"[1, 2]"
+
+
 def test_permissions_and_links_survive(tmp_path):
     target, link = tmp_path / "target", tmp_path / "link"
     target.write_bytes(b"old")

@@ -1,7 +1,7 @@
 """A record file that is written again stays whole until its successor is wanted."""
 
+import gc
 import os
-import resource
 import subprocess
 import sys
 
@@ -58,8 +58,12 @@ def test_old_files_stay_until_the_writer_is_closed(tmp_path, old, rewrite):
     assert records(tmp_path) == {1: b"new"}
 
 
-def test_a_dropped_writer_is_closed(tmp_path, rewrite):
-    rewrite()
+@pytest.mark.parametrize("in_a_cycle", [False, True])
+def test_a_dropped_writer_is_closed(tmp_path, rewrite, in_a_cycle):
+    holder = [rewrite()]
+    holder.append(holder if in_a_cycle else None)
+    del holder
+    gc.collect()
     assert on_disk(tmp_path)["a.idx"] == b"1\t0\n"
 
 
@@ -100,14 +104,10 @@ def test_an_index_that_cannot_be_made_costs_no_records(tmp_path, old):
     assert (on_disk(tmp_path), len(os.listdir(tmp_path))) == (old, 2)
 
 
-def test_a_failed_write_keeps_the_old_files_though_the_writer_is_closed(tmp_path, old, rewrite):
-    writer, limits = rewrite(), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
-    try:
-        with pytest.raises(MXNetError, match=r"cannot write .*a\.rec: File too large"):
-            writer.write_idx(2, bytes(2000))
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+def test_a_failed_write_keeps_the_old_files_though_the_writer_is_closed(tmp_path, old, rewrite, full_disk):
+    writer = rewrite()
+    with full_disk(), pytest.raises(MXNetError, match=r"cannot write .*a\.rec: File too large"):
+        writer.write_idx(2, bytes(2000))
     with pytest.raises(MXNetError, match="an earlier write failed"):
         writer.write_idx(3, b"x")
     writer.close()
@@ -139,4 +139,5 @@ def test_a_program_that_never_closes_its_writer(tmp_path, old, ending, expected)
     assert records(tmp_path) == expected
     kept = list(tmp_path.glob(".remx-*.tmp"))
     assert len(kept) == 2 * done.returncode
+    assert bool(done.stderr) == bool(done.returncode)
     assert all(path.name in done.stderr for path in kept)

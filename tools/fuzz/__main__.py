@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from remx.core.cores import usable_cores
 from tools.fuzz.search import SUMMARY, search
 from tools.fuzz.targets import TARGETS
 
@@ -37,7 +38,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.fuzz", description=__doc__)
     parser.add_argument("targets", nargs="*", help=f"of {', '.join(TARGETS)} (default: all)")
     parser.add_argument("--seconds", type=int, default=600, help="of CPU time for each target (default: 600)")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="targets at once (default: cores)")
+    parser.add_argument("--jobs", type=int, default=usable_cores(), help="targets at once (default: cores)")
     parser.add_argument("--folder", type=Path, default=Path("build/fuzz"), help="keeps corpora and findings")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()

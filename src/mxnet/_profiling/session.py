@@ -7,7 +7,7 @@ import threading
 from typing import Any
 
 from mxnet._profiling.statistics import Statistics
-from remx.formats.files import replacing, reporting
+from remx.formats.files import replace_ending, replacing
 from remx.runtime.timeline import Record, Timeline, now
 
 _END = b'\n], "displayTimeUnit": "ms"}\n'
@@ -45,9 +45,7 @@ class Session:
 
     def _write(self, events: bytes) -> None:
         if self._unfinished == self.filename and os.path.isfile(self.filename):
-            with reporting("write", self.filename), open(self.filename, "r+b") as file:
-                file.seek(-len(_END), os.SEEK_END)
-                file.write(events + _END)
+            replace_ending(self.filename, _END, events + _END)
         else:
             title = {"name": "process_name", "ph": "M", "pid": os.getpid(), "args": {"name": "mxnet"}}
             with replacing(self.filename) as new:

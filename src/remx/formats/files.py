@@ -128,6 +128,24 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.discard()
 
 
+def replace_ending(name: str, old: bytes, new: bytes) -> None:
+    """Write `new` over the last bytes of a file, `old`, in place. A write that fails is undone."""
+    with reporting("write", name):
+        start = max(os.path.getsize(name) - len(old), 0)
+
+        def write(ending: bytes) -> None:
+            with open(name, "r+b") as file:
+                file.seek(start)
+                file.write(ending)
+                file.truncate()
+
+        try:
+            write(new)
+        except BaseException:
+            write(old)
+            raise
+
+
 def _inherit(name: str, old: os.stat_result) -> None:
     """Give the file the old one's permissions, and its group and owner as far as this user may."""
     if hasattr(os, "chown"):

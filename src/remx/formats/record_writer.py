@@ -9,7 +9,6 @@ import contextlib
 import os
 import sys
 import warnings
-import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,7 +16,7 @@ from remx.core.errors import InvalidValueError, MXNetError
 from remx.formats import files
 
 # By the real path of the record file, the writers that have yet to replace it.
-_waiting: "weakref.WeakValueDictionary[str, Writer]" = weakref.WeakValueDictionary()
+_waiting: dict[str, "Writer"] = {}
 
 
 def publish(name: str) -> None:
@@ -39,7 +38,7 @@ def _last_uncaught_error() -> BaseException | None:
 class Writer:
     """Appends framed records to `path`, and their keys to `index_path`.
 
-    With `whole`, even new files appear only once they are complete.
+    Its owner must end with `close` or `discard`. With `whole`, even new files appear only when complete.
     """
 
     def __init__(self, path: files.Path, index_path: files.Path | None = None, whole: bool = False) -> None:
