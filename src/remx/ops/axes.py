@@ -1,6 +1,6 @@
 """What the operators that select, move or reduce axes share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +15,13 @@ T = TypeVar("T")
 def replaced(dims: Iterable[T], changes: Mapping[int, T]) -> tuple[T, ...]:
     """`dims` with new sizes for some axes."""
     return tuple(changes.get(axis, size) for axis, size in enumerate(dims))
+
+
+def collapsed(dims: Iterable[T], axes: Container[int], keepdims: bool = True) -> tuple[T | int, ...]:
+    """`dims` after a reduction over `axes`: with the size 1 there, or without those axes."""
+    return tuple(
+        1 if axis in axes else size for axis, size in enumerate(dims) if keepdims or axis not in axes
+    )
 
 
 def set_size(slot: ShapeSlot, axis: int, size: int | None) -> None:

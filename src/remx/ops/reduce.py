@@ -8,7 +8,7 @@ from torch import Tensor
 
 from remx.core import dtypes
 from remx.core.shapes import reduced_axes
-from remx.ops.axes import numbered_outputs, replaced, tie
+from remx.ops.axes import collapsed, numbered_outputs, tie
 from remx.registry import ALL, NUMBERS, Attrs, DType, Ints, Op, ShapeSlot, op, require, same
 
 _AXES = """
@@ -22,7 +22,7 @@ def reduced_shape(data: ShapeSlot, out: ShapeSlot, axes: Ints, keepdims: bool) -
     """The shape rule of a reduction over `axes`, once the rank of `data` is known."""
     assert data.dims is not None
     kept = [axis for axis in range(len(data.dims)) if axis not in axes]
-    out.unify(replaced(data.dims, dict.fromkeys(axes, 1)) if keepdims else [data[axis] for axis in kept])
+    out.unify(collapsed(data.dims, axes, keepdims))
     tie(out, data, zip(kept, kept) if keepdims else enumerate(kept))
 
 
@@ -39,7 +39,7 @@ def _axes_of(ndim: int, attrs: Attrs) -> Ints:
 
 def _spread(reduced: Tensor, data: Tensor, attrs: Attrs) -> Tensor:
     """The result of a reduction, or its gradient, in a shape that broadcasts against `data`."""
-    return reduced.reshape(replaced(data.shape, dict.fromkeys(_axes_of(data.ndim, attrs), 1)))
+    return reduced.reshape(collapsed(data.shape, _axes_of(data.ndim, attrs)))
 
 
 def _shapes(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
@@ -93,7 +93,7 @@ def _multiplied(data: Tensor, axes: Ints, keepdims: bool) -> Tensor:
     if len(axes) == 1:
         return data.prod(axes[0], keepdims)
     result = data.movedim(axes, tuple(range(-len(axes), 0))).flatten(-len(axes)).prod(-1)
-    return result.reshape(replaced(data.shape, dict.fromkeys(axes, 1))) if keepdims else result
+    return result.reshape(collapsed(data.shape, axes)) if keepdims else result
 
 
 @reduction("prod")

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from remx.core.shapes import distinct_axes
-from remx.ops.axes import at_least
+from remx.ops.axes import at_least, collapsed
 from remx.ops.linalg.matrices import linalg, one_per_matrix, square
 from remx.registry import ALL, Attrs, ShapeSlot, op, require, same
 
@@ -35,7 +35,7 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     rows, columns = (shape[axis] for axis in axes)
     length = min(rows + min(attrs.k, 0), columns - max(attrs.k, 0))
     require(length >= 0, f"a matrix of shape {(rows, columns)} has no diagonal k={attrs.k}")
-    out.unify((*(size for axis, size in enumerate(shape) if axis not in axes), length))
+    out.unify((*collapsed(shape, axes, keepdims=False), length))
 
 
 @linalg("sumlogdiag", always_lifts=True)

@@ -13,7 +13,7 @@ from remx.ops.axes import at_least, numbered_outputs, set_size, tie_others
 from remx.ops.numpy.promotion import promoting
 from remx.ops.numpy.shape import with_axes
 from remx.ops.shape import join
-from remx.ops.shape.reshape import Sizes
+from remx.ops.shape.codes import Sizes
 from remx.registry import ALL, Attrs, Ints, NonNegative, Positive, ShapeSlot, op, require, same
 
 _JOINING: dict[str, Any] = {"dtypes": promoting(), "count": "num_args", "widen": False}

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from remx.core.shapes import distinct_axes
+from remx.ops.axes import collapsed
 from remx.ops.linalg.matrices import require_finite
 from remx.ops.numpy.promotion import floating, promoting
 from remx.registry import NUMBERS, Attrs, Ints, Shape, op, require
@@ -71,6 +72,4 @@ def _shape(data: Shape, attrs: Attrs) -> Shape:
         require(
             len(axes) < 2 or abs(attrs.ord) in (1, 2, math.inf), f"no matrix norm has the order {attrs.ord}"
         )
-    return tuple(
-        1 if axis in axes else size for axis, size in enumerate(data) if attrs.keepdims or axis not in axes
-    )
+    return collapsed(data, axes, attrs.keepdims)

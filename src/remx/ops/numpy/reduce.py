@@ -8,7 +8,7 @@ from torch import Tensor
 from remx.core import dtypes
 from remx.core.shapes import distinct_axes, product
 from remx.ops import reduce as classic
-from remx.ops.axes import replaced
+from remx.ops.axes import collapsed
 from remx.ops.numpy.promotion import floating
 from remx.registry import ALL, Attrs, DType, Ints, ShapeSlot, TypeRule, TypeSlot, op, require, same
 
@@ -81,7 +81,7 @@ def sum_(
 @sum_.gradient
 def _(grad: Tensor, a: Tensor, out: Tensor, attrs: Attrs) -> Tensor:
     # Written out, since integers and booleans carry gradients too, whatever the dtype of their sum.
-    return grad.reshape(replaced(a.shape, dict.fromkeys(reduced_axes(a.ndim, attrs.axis), 1))).expand(a.shape)
+    return grad.reshape(collapsed(a.shape, reduced_axes(a.ndim, attrs.axis))).expand(a.shape)
 
 
 @op("_np_prod", "_np_product", "_npi_prod", dtypes=_COUNTING, shapes=reduced_shapes)
@@ -138,7 +138,7 @@ def _extreme(name: str, words: str, reduce: Callable[..., Tensor]) -> None:
         return over(reduce, a, axis, keepdims)
 
     def gradient(grad: Tensor, a: Tensor, out: Tensor, attrs: Attrs) -> Tensor:
-        shape = replaced(a.shape, dict.fromkeys(reduced_axes(a.ndim, attrs.axis), 1))
+        shape = collapsed(a.shape, reduced_axes(a.ndim, attrs.axis))
         return grad.reshape(shape) * (a == out.reshape(shape))
 
     compute.__doc__ = f"The {words} element, or NaN if there is one. Every tie gets the whole gradient."

@@ -5,11 +5,11 @@ from typing import Literal
 
 from torch import Tensor
 
-from remx.core.shapes import describe, product
+from remx.core.shapes import describe
 from remx.ops.axes import numbered_outputs
 from remx.ops.numpy.promotion import EVERY
 from remx.ops.shape import reshape as classic
-from remx.ops.shape.reshape import Sizes
+from remx.ops.shape.codes import LEFT_OVER, NUMPY, Sizes
 from remx.ops.shape.transpose import transpose as classic_transpose
 from remx.registry import (
     ALL,
@@ -25,46 +25,13 @@ from remx.registry import (
     same_shape,
 )
 
-_LEFT_OVER, _KEEP, _DROP, _KEEP_ALL, _MERGE, _SPLIT = -1, -2, -3, -4, -5, -6
+_KEEP = -2  # in the shape of `broadcast_to`
 
 
 @op("_np_copy", "_npi_copy", dtypes=same(EVERY), shapes=same_shape, widen=False)
 def copy(a: Tensor) -> Tensor:
     """A copy of `a`."""
     return a
-
-
-def _decode(dims: Sizes, codes: Ints) -> Sizes:
-    sizes: list[int | None] = []
-    left_over = None
-    pending = list(codes)
-    axis = 0
-    while pending:
-        code = pending.pop(0)
-        require(code >= _SPLIT, f"{code} is neither a size nor one of the codes -1 to -6")
-        used = len(dims[axis:]) if code == _KEEP_ALL else 1 + (code == _MERGE)
-        taken = dims[axis : axis + used]
-        require(code >= _LEFT_OVER or len(taken) == used, f"the code {code} reads past the last axis")
-        if code == _SPLIT:
-            sizes += classic.split_size(taken[0], tuple(pending[:2]))
-            del pending[:2]
-        elif code == _DROP:
-            require(taken[0] in (1, None), f"the code -3 drops an axis of size 1, not of size {taken[0]}")
-        elif code == _LEFT_OVER:
-            require(left_over is None, "only one size can be -1")
-            left_over = len(sizes)
-            sizes.append(1)
-        else:
-            sizes += [code] if code >= 0 else [product(taken)] if code == _MERGE else taken
-        axis += used
-    if left_over is not None:
-        require(product(sizes) != 0, f"-1 beside a size of 0 could be anything, in {codes}")
-        sizes[left_over] = classic.missing_size(product(dims), product(sizes))
-    return tuple(sizes)
-
-
-def _reshaped(dims: Sizes, codes: Ints, reverse: bool) -> Sizes:
-    return _decode(dims[::-1], codes[::-1])[::-1] if reverse else _decode(dims, codes)
 
 
 @op("_np_reshape", dtypes=same(ALL), widen=False)
@@ -86,21 +53,21 @@ def coded_reshape(a: Tensor, *, newshape: Ints, reverse: bool = False, order: Li
     - -5 merges this axis and the next.
     - -6 splits this axis into the two sizes that follow, of which one may be -1.
     """
-    return a.reshape([size or 0 for size in _reshaped(a.shape, newshape, reverse)])
+    return a.reshape([size or 0 for size in NUMPY.decode(a.shape, newshape, reverse)])
 
 
 @coded_reshape.shapes
 def _coded_shapes(a: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
-    if min(attrs.newshape, default=0) >= _LEFT_OVER:
+    if min(attrs.newshape, default=0) >= LEFT_OVER:
         out.unify(None if size < 0 else size for size in attrs.newshape)
     if a.dims is not None:
-        out.unify(_reshaped(a.dims, attrs.newshape, getattr(attrs, "reverse", False)))
+        out.unify(NUMPY.decode(a.dims, attrs.newshape, getattr(attrs, "reverse", False)))
         classic.same_count(a, out)
 
 
 @reshape.shapes
 def _(a: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
-    require(min(attrs.newshape, default=0) >= _LEFT_OVER, f"newshape {attrs.newshape} has a size below -1")
+    require(min(attrs.newshape, default=0) >= LEFT_OVER, f"newshape {attrs.newshape} has a size below -1")
     _coded_shapes(a, out, attrs)
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from remx.core import dtypes
 from remx.core.errors import InvalidValueError
-from remx.ops.axes import numbered_outputs
+from remx.ops.axes import collapsed, numbered_outputs
 from remx.ops.numpy.promotion import common, floating
 from remx.ops.numpy.reduce import accumulating, over, reduced_axes, reduced_shapes
 from remx.registry import (
@@ -136,7 +136,7 @@ def percentile(
     if not ((percents >= 0) & (percents <= 100)).all():
         raise InvalidValueError("percentiles must lie in [0, 100], and quantiles in [0, 1]")
     axes, count = reduced_axes(a.ndim, axis), _count(a.shape, axis)
-    rest = _reduced(a.shape, axis, keepdims)
+    rest = collapsed(a.shape, axes, keepdims)
     lines = _exact(a).movedim(axes, tuple(range(len(axes)))).reshape(count, math.prod(rest))
     ordered = lines.sort(dim=0, stable=True).values
     places = percents.reshape(-1) / 100 * (count - 1)
@@ -149,17 +149,10 @@ def percentile(
     return torch.where(ordered[-1].isnan(), math.nan, result).reshape((*percents.shape, *rest))
 
 
-def _reduced(shape: Shape, axis: Ints | None, keepdims: bool) -> Shape:
-    axes = reduced_axes(len(shape), axis)
-    return tuple(
-        1 if place in axes else size for place, size in enumerate(shape) if keepdims or place not in axes
-    )
-
-
 @percentile.output_shape
 def _(a: Shape, q: Shape | None, attrs: Attrs) -> Shape:
     require(_count(a, attrs.axis), f"there is no percentile of no elements, in the shape {a}")
-    return (*(q or ()), *_reduced(a, attrs.axis, attrs.keepdims))
+    return (*(q or ()), *collapsed(a, reduced_axes(len(a), attrs.axis), attrs.keepdims))
 
 
 @percentile.dtypes

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from remx.core.shapes import describe, distinct_axes, product
-from remx.ops.axes import replaced, set_size, tie_others
+from remx.ops.axes import collapsed, replaced, set_size, tie_others
 from remx.registry import (
     ALL,
     Attrs,
@@ -58,7 +58,7 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
     )
     if data.dims is not None:
         axes = distinct_axes(attrs.axis, len(data.dims))
-        data.unify(replaced(data.dims, dict.fromkeys(axes, 1)))
+        data.unify(collapsed(data.dims, axes))
         _stretched(data, out, dict(zip(axes, attrs.size)))
 
 

@@ -6,67 +6,17 @@ from typing import Any
 from torch import Tensor
 
 from remx.core.shapes import describe, distinct_axes, product
-from remx.ops.axes import at_least, replaced, tie
+from remx.ops.axes import at_least, collapsed, replaced, tie
+from remx.ops.shape.codes import CLASSIC, LEFT_OVER, Sizes, missing_size
 from remx.registry import ALL, Attrs, Ints, ShapeSlot, normalize_axis, op, require, same
-
-Sizes = tuple[int | None, ...]
-
-_COPY, _REST, _COPY_ALL, _MERGE, _SPLIT = 0, -1, -2, -3, -4
-
-
-def missing_size(total: int | None, part: int | None) -> int | None:
-    """The size that makes `part` elements up to `total`."""
-    if total is None or part is None:
-        return None
-    return total // part if part else 0
-
-
-def split_size(size: int | None, parts: Ints) -> list[int | None]:
-    """The two sizes into which `parts`, of which one may be -1, split an axis."""
-    require(
-        len(parts) == 2 and parts != (_REST, _REST) and min(parts) >= _REST,
-        f"the code that splits an axis must be followed by two sizes, at most one -1, not by {parts}",
-    )
-    sizes = [missing_size(size, max(parts)) if part == _REST else part for part in parts]
-    require(size is None or product(sizes) == size, f"an axis of size {size} cannot be split into {parts}")
-    return sizes
-
-
-def _decode(dims: Sizes, codes: Ints) -> Sizes:
-    sizes: list[int | None] = []
-    rest = None
-    axis = position = 0
-    while position < len(codes):
-        code = codes[position]
-        require(code >= _SPLIT, f"{code} is neither a size nor one of the codes 0 to -4")
-        used = {_MERGE: 2, _COPY_ALL: len(dims[axis:])}.get(code, 1)
-        taken = dims[axis : axis + used]
-        require(
-            code > 0 or code == _REST or len(taken) == used,
-            f"the code {code} reads past the last of the {len(dims)} axes of data",
-        )
-        if code == _SPLIT:
-            sizes += split_size(taken[0], codes[position + 1 : position + 3])
-            position += 2
-        elif code == _REST:
-            require(rest is None, "only one size can be -1")
-            rest = len(sizes)
-            sizes.append(1)
-        else:
-            sizes += [code] if code > 0 else [product(taken)] if code == _MERGE else taken
-        axis += used
-        position += 1
-    if rest is not None:
-        sizes[rest] = missing_size(product(dims), product(sizes))
-    return tuple(sizes)
 
 
 @lru_cache(maxsize=1024)
 def _reshaped(dims: Sizes, shape: Ints, reverse: bool, target_shape: Ints, keep_highest: bool) -> Any:
     if target_shape and not shape:
-        codes = tuple(size or _REST for size in target_shape)
-        return _decode(dims, (_COPY, *codes[1:]) if keep_highest else codes)
-    return _decode(dims[::-1], shape[::-1])[::-1] if reverse else _decode(dims, shape)
+        codes = tuple(size or LEFT_OVER for size in target_shape)
+        return CLASSIC.decode(dims, (CLASSIC.keep, *codes[1:]) if keep_highest else codes)
+    return CLASSIC.decode(dims, shape, reverse)
 
 
 def same_count(data: ShapeSlot, out: ShapeSlot) -> None:
@@ -157,7 +107,7 @@ def _(data: ShapeSlot, out: ShapeSlot, attrs: Attrs) -> None:
         return
     axes = [axis for axis, size in enumerate(data.dims) if size == 1] if attrs.axis is None else attrs.axis
     dropped = distinct_axes(axes, len(data.dims))
-    data.unify(replaced(data.dims, dict.fromkeys(dropped, 1)))
+    data.unify(collapsed(data.dims, dropped))
     kept = [axis for axis in range(len(data.dims)) if axis not in dropped]
     out.unify(data[axis] for axis in kept)
     tie(out, data, enumerate(kept))

@@ -9,7 +9,7 @@ from torch import Tensor
 from remx.core import dtypes
 from remx.core.shapes import Shape, reduced_axes
 from remx.core.sparse import SparseTensor, Storage, dense
-from remx.ops.axes import replaced
+from remx.ops.axes import collapsed
 from remx.ops.reduce import reduction
 from remx.ops.sparse.access import at, reshaped, take_rows
 from remx.registry import Attrs, Ints
@@ -27,7 +27,7 @@ def _axes(data: SparseTensor, attrs: Attrs) -> Ints:
 
 
 def _kept_shape(data: SparseTensor, attrs: Attrs) -> Shape:
-    return replaced(data.shape, dict.fromkeys(_axes(data, attrs), 1))
+    return collapsed(data.shape, _axes(data, attrs))
 
 
 def _summed(data: SparseTensor, values: Tensor, attrs: Attrs) -> Storage:
@@ -44,7 +44,7 @@ def _summed(data: SparseTensor, values: Tensor, attrs: Attrs) -> Storage:
     else:
         places = data.indices if 0 in axes else data.rows()
         total = values.new_zeros(math.prod(kept)).index_add_(0, places, values)
-    return reshaped(total, kept if attrs.keepdims else tuple(n for i, n in enumerate(kept) if i not in axes))
+    return reshaped(total, collapsed(kept, axes, attrs.keepdims))
 
 
 def _wide(data: SparseTensor) -> Tensor:
