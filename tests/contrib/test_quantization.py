@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -7,10 +5,8 @@ import mxnet as mx
 import remx
 from mxnet.contrib import quantization
 from mxnet.gluon import nn
-from remx.kernels import jit, target
-from remx.kernels.integer.conv import IntegerConv
-from remx.kernels.integer.layer import Rows
-from remx.runtime.plan import integers
+from remx.kernels import target
+from remx.kernels.conv import multipliers
 
 
 class Network(nn.HybridBlock):
@@ -66,16 +62,21 @@ def interpreted(block, x):
 
 
 @pytest.mark.parametrize(
-    ("mode", "granularity", "quads"),
-    [("naive", "tensor-wise", False), ("naive", "channel-wise", True), ("none", "tensor-wise", False)],
+    ("mode", "granularity", "multiplier"),
+    [
+        ("naive", "tensor-wise", multipliers.Pairs()),
+        ("naive", "channel-wise", multipliers.Quads()),
+        ("naive", "tensor-wise", multipliers.for_bytes(target.host())),
+        ("none", "tensor-wise", multipliers.for_bytes(target.host())),
+    ],
 )
-def test_kernels_give_the_bits_of_the_plain_operators(model, mode, granularity, quads, monkeypatch):
-    monkeypatch.setattr(integers, "has_vnni", lambda target: quads)
+def test_kernels_give_the_bits_of_the_plain_operators(model, mode, granularity, multiplier, monkeypatch):
+    monkeypatch.setattr(multipliers, "for_bytes", lambda target: multiplier)
     _, x, expected = model
     block = quantized(model, mode, quantize_granularity=granularity)
     found, kernels = run(block, x)
-    assert kernels.count("int8 conv") + kernels.count("int8 Winograd") == 7
-    assert ("Winograd" in kernels) != quads
+    assert sum(kernels.count(f"int8 {kind} ") for kind in (multiplier.label, "Winograd", "depthwise")) == 7
+    assert ("Winograd" in kernels) == (multiplier == multipliers.Pairs())
     np.testing.assert_array_equal(found, interpreted(block, x))
     assert np.abs(found - expected).max() < 0.1 * np.abs(expected).max()
 
@@ -87,7 +88,7 @@ def test_pixels_that_no_layer_reads_are_skipped():
     net.initialize(mx.init.Xavier())
     net = quantization.quantize_net(net, calib_data=mx.io.NDArrayIter(x, batch_size=2), calib_mode="naive")
     found, kernels = run(net, x)
-    assert kernels.count("conv 1x1 of 7x6") == 1
+    assert kernels.count("1x1 2x7x6") == 1
     assert found.any()
     np.testing.assert_array_equal(found, interpreted(net, x))
 
@@ -97,17 +98,6 @@ def test_extreme_bytes_do_not_saturate():
     layer.initialize(mx.init.One())
     block = quantization.quantize_net(layer, calib_data=mx.io.NDArrayIter(x), calib_mode="naive")
     np.testing.assert_allclose(run(block, x)[0], np.full((1, 2, 6, 6), 576), rtol=0.01)
-
-
-@pytest.mark.parametrize(("base", "feature"), [(target.AVX2, "avxvnni"), (target.AVX512, "avx512vnni")])
-def test_vnni_is_used_where_the_target_has_it(base, feature):
-    chosen = replace(base, features=f"{base.features},+{feature}")
-    rows, ones, bounds = Rows("int8", 64), (1, 1), (-np.inf, np.inf)
-    geometry = (1, (4, 4), 64, (4, 4), 64, ones, ones, (0, 0), ones, 1)
-    kernel = IntegerConv(
-        *geometry, rows, None, rows, bounds, bounds, integers.has_vnni(chosen), target=chosen
-    )
-    assert "vpdpbusd" in jit.to_assembly(kernel)
 
 
 def test_an_exported_model_gives_the_same(model, tmp_path):

@@ -168,6 +168,23 @@ def test_the_coefficients_are_what_their_script_derives():
     assert script["derive"]() == (COEFFICIENTS, TWO_OVER_PI)
 
 
+def test_round_bfloat16():
+    ties = [
+        0x3F808000,
+        0x3F818000,
+        0x3F808001,
+        0x7F7F8000,
+        0x7F7F7FFF,
+        0x8000,
+        0x18000,
+        0x7FFFFFFF,
+        0x7F800001,
+    ]
+    bits = np.concatenate([ties, np.random.default_rng(0).integers(2**32, size=10_000)]).astype("uint32")
+    x = bits.view("float32")
+    np.testing.assert_array_equal(compute(function("round_bfloat16"), x), torch.tensor(x).bfloat16().float())
+
+
 def test_round_half():
     x = np.array([1 + 2**-11, 1 + 3 * 2**-11, 65519, 65520, 2**-25, 1.5 * 2**-25, -np.inf, np.nan], "float32")
     expected = [1, 1 + 2**-9, 65504, np.inf, 0, 2**-24, -np.inf, np.nan]

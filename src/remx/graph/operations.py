@@ -48,6 +48,7 @@ class Call(Operation):
     signature: Signature
     attrs: Attrs
     training: bool
+    holds_bfloat16: bool = False  # its inputs are float32, but bfloat16 would hold their values
 
     def __str__(self) -> str:
         return self.signature.name
@@ -293,6 +294,7 @@ class Linear(Contraction):
 
     weight: Constant
     bias: Constant | None
+    holds_bfloat16: bool = field(default=False, kw_only=True)  # as in `Call`
 
 
 @dataclass(frozen=True, eq=False)

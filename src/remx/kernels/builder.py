@@ -101,6 +101,10 @@ class Builder:
         """An intrinsic of one processor, by its full name. It must have no effects."""
         return self.pure(type, self._call(type, function, *arguments))
 
+    def perform(self, function: str, *arguments: Value | Pointer) -> None:
+        """An intrinsic of one processor that has effects and no result."""
+        self.statement(self._call("void", function, *arguments))
+
     def _call(self, result: Type | str, function: str, *arguments: object) -> str:
         texts = [str(argument) for argument in arguments]
         types = [text[: text.index(">") + 1] if text[0] == "<" else text.split()[0] for text in texts]

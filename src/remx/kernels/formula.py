@@ -29,6 +29,7 @@ _RULES: Mapping[str, Callable[..., Value]] = {
     "maximum": lambda x, y: x.builder.maximum(x, y),
     "minimum": lambda x, y: x.builder.minimum(x, y),
     "select": lambda mask, x, y: mask.builder.select(mask, x, y),
+    "round_bfloat16": maths.round_bfloat16,
     "round_half": maths.round_half,
 }
 

@@ -304,3 +304,10 @@ def pow(x: Value, y: Value) -> Value:
 def round_half(x: Value) -> Value:
     """The nearest float16, in the dtype of `x`."""
     return x.to("float16").to(x.dtype)
+
+
+def round_bfloat16(x: Value) -> Value:
+    """The nearest bfloat16 to a float32, as float32. The processor's own conversion drops subnormals."""
+    bits = x.view("int32")
+    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) & -0x10000
+    return where(x.is_nan(), math.nan, rounded.view("float32"))

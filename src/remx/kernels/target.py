@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import ctypes
 import functools
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,6 +68,8 @@ def host() -> Target:
         features = llvm.get_host_cpu_features()
     except RuntimeError:
         features = llvm.FeatureMap()
+    if features.get("amx-tile") and not _is_granted_tiles():
+        features.update({name: False for name in features if name.startswith("amx")})
     if triple.startswith(("aarch64", "arm64")):
         width, registers, fma, f16c = 16, 32, True, True
     else:
@@ -102,6 +106,12 @@ def emulated(other: Target) -> Target:
     """
     own = host()
     return replace(other, triple=own.triple, cpu=own.cpu, features=own.features)
+
+
+def _is_granted_tiles() -> bool:
+    """Ask Linux for AMX's registers. It grants them to all threads, and to forked children."""
+    arch_prctl, request, tile_data = map(ctypes.c_long, (158, 0x1023, 18))
+    return sys.platform == "linux" and ctypes.CDLL(None).syscall(arch_prctl, request, tile_data) == 0
 
 
 def _cache_sizes() -> dict[int, int]:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _ELEMENTS = {
     "float16": ("half", 16),
+    "bfloat16": ("bfloat", 16),  # only to pass bits to an intrinsic
     "float32": ("float", 32),
     "float64": ("double", 64),
     "bool": ("i1", 1),

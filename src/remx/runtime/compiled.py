@@ -48,7 +48,7 @@ class Compiled:
         self._graph, self._outputs = graph, len(graph.outputs)
         self._reached: dict[tuple[bool, ...], set[int]] = {}
         self._winograd = settings.winograd
-        graph = passes.prepare(graph, SUPPORTED)
+        graph = (passes.prepare if any(wanted) else passes.prepare_for_inference)(graph, SUPPORTED)
         self._derivative = Derivative(graph, wanted) if any(wanted) else None
         forward = passes.optimize(graph if self._derivative is None else self._derivative.forward)
         # With constant weights, a call that Winograd's method spoils is run again, so it must have changed

@@ -54,6 +54,7 @@ _SPELLED_OTHERWISE: dict[str, Callable[..., Tensor]] = {
     "or": torch.logical_or,
     "not": torch.logical_not,
     "select": torch.where,
+    "round_bfloat16": lambda x: x.bfloat16().to(x.dtype),
     "round_half": lambda x: x.half().to(x.dtype),
 }
 _FUNCTIONS = {name: _SPELLED_OTHERWISE.get(name) or getattr(torch, name) for name in PRIMITIVES}

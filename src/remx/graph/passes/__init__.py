@@ -13,6 +13,7 @@ from remx.graph.passes import (
     simplify,
     strides,
     views,
+    widen,
 )
 from remx.graph.typed import Graph
 from remx.graph.verify import verify
@@ -35,6 +36,11 @@ def prepare(graph: Graph, primitives: Collection[str]) -> Graph:
         views.expose_reshapes,
         simplify.fold_constants,
     )
+
+
+def prepare_for_inference(graph: Graph, primitives: Collection[str]) -> Graph:
+    """As `prepare`, for a graph that will not be differentiated."""
+    return prepare(_run(graph, widen.widen_network), primitives)
 
 
 def optimize(graph: Graph) -> Graph:

@@ -23,6 +23,10 @@ def _parameters(node: Node) -> tuple[Constant, Constant | None] | None:
     return None if weight is None or None in bias else (weight, bias[0] if bias else None)
 
 
+def _holds_bfloat16(node: Node) -> bool:
+    return isinstance(node.operation, Call) and node.operation.holds_bfloat16
+
+
 def _convolution(emit: Emitter, node: Node, attrs: Attrs) -> Value | None:
     if (
         (parameters := _parameters(node)) is None
@@ -32,7 +36,8 @@ def _convolution(emit: Emitter, node: Node, attrs: Attrs) -> Value | None:
         return None
 
     geometry = pair(attrs.kernel, 1), pair(attrs.stride, 1), pair(attrs.pad, 0), pair(attrs.dilate, 1)
-    return emit(Conv(*parameters, *geometry, attrs.num_group), node.inputs[:1], node.outputs[0].shape)
+    conv = Conv(*parameters, *geometry, attrs.num_group, holds_bfloat16=_holds_bfloat16(node))
+    return emit(conv, node.inputs[:1], node.outputs[0].shape)
 
 
 def _times_matrix(emit: Emitter, rows: Value, matrix: Value, transposed: bool) -> Value:
@@ -47,7 +52,7 @@ def _fully_connected(emit: Emitter, node: Node, attrs: Attrs) -> Value | None:
     (x, weight, *bias), shape = node.inputs, node.outputs[0].shape
     rows = emit.reshape(x, (*shape[:-1], weight.shape[1]))
     if (parameters := _parameters(node)) is not None:
-        return emit(Linear(*parameters), [rows], shape)
+        return emit(Linear(*parameters, holds_bfloat16=_holds_bfloat16(node)), [rows], shape)
     product = _times_matrix(emit, rows, weight, transposed=True)
     return emit.map(operator.add, product, emit.reshape(bias[0], shape[-1:])) if bias else product
 

@@ -183,6 +183,8 @@ def fuse_prologues(graph: Graph) -> Graph:
         conv = node.operation
         if not isinstance(conv, Conv) or (conv.kernel, conv.pad, conv.groups) != ((1, 1), (0, 0), 1):
             return None
+        if conv.holds_bfloat16:  # its kernel takes none
+            return None
         x = node.inputs[0]
         before = builder.producers.get(x)
         if before is None or not isinstance(before.operation, Map) or before.outputs != (x,) or uses[x] > 1:

@@ -20,7 +20,7 @@ def expose_formulas(graph: Graph, primitives: Collection[str]) -> Graph:
         if len({dtypes.widened(value.dtype) for value in values}) > 1:
             return None
         output = node.outputs[0]
-        if _is_copy(call):
+        if is_copy(call):
             copy = Map((expr.variable(0),), output.shape, (output.dtype,), (expr.variable(2),))
             return builder.add(Node(node.name, copy, node.inputs, node.outputs))
         if not isinstance(call.signature, PointwiseSignature) or call.key is None:
@@ -48,7 +48,7 @@ def _as_map(
     return Map((value,), output.shape, (output.dtype,), tuple(gradients))
 
 
-def _is_copy(call: Call) -> bool:
+def is_copy(call: Call) -> bool:
     name, attrs = call.signature.name, call.attrs
     if name == "Dropout":
         return attrs.mode == "training" and not call.training

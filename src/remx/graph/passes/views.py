@@ -8,17 +8,17 @@ from torch import Tensor
 from remx.graph.operations import Call, View, reshape
 from remx.graph.typed import Builder, Graph, Node, Value, rewrite
 
-_RESHAPES = {"Reshape", "Flatten", "expand_dims", "squeeze", "reshape_like"}
-_RESHAPES |= {"_np_reshape", "_npx_reshape", "_npi_expand_dims", "_np_squeeze"}
-_VIEWS = {"transpose", "SwapAxis", "slice", "slice_axis", "slice_like", "SliceChannel", "_split_v2", "Crop"}
-_VIEWS |= {"broadcast_to", "broadcast_axis", "broadcast_like", "_np_transpose", "_npi_broadcast_to"}
-_VIEWS |= {"_np_moveaxis", "_npi_split", "_npi_hsplit", "_npi_dsplit"}
+RESHAPES = {"Reshape", "Flatten", "expand_dims", "squeeze", "reshape_like"}
+RESHAPES |= {"_np_reshape", "_npx_reshape", "_npi_expand_dims", "_np_squeeze"}
+VIEWS = {"transpose", "SwapAxis", "slice", "slice_axis", "slice_like", "SliceChannel", "_split_v2", "Crop"}
+VIEWS |= {"broadcast_to", "broadcast_axis", "broadcast_like", "_np_transpose", "_npi_broadcast_to"}
+VIEWS |= {"_np_moveaxis", "_npi_split", "_npi_hsplit", "_npi_dsplit"}
 
 
 def expose_reshapes(graph: Graph) -> Graph:
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
         call = node.operation
-        if not isinstance(call, Call) or call.signature.name not in _RESHAPES:
+        if not isinstance(call, Call) or call.signature.name not in RESHAPES:
             return None
         if getattr(call.attrs, "order", "C") != "C" or node.inputs[0].dtype is not node.outputs[0].dtype:
             return None
@@ -32,7 +32,7 @@ def expose_views(graph: Graph) -> Graph:
 
     def rule(builder: Builder, node: Node) -> Sequence[Value] | None:
         call = node.operation
-        if not isinstance(call, Call) or call.signature.name not in _VIEWS:
+        if not isinstance(call, Call) or call.signature.name not in VIEWS:
             return None
 
         def select(*inputs: Tensor) -> Sequence[Tensor]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from remx.kernels.conv import multipliers
+from remx.kernels.conv.bfloat16 import BfloatConv
 from remx.kernels.conv.depthwise import Depthwise
 from remx.kernels.conv.direct import Direct, Planar, Pointwise
 from remx.kernels.conv.fused import PointwiseDepthwise, can_fuse
@@ -41,6 +43,18 @@ def select_convolution(
         return kernel.work / margin + _STORAGE_CYCLES * points * spec.channels * spec.filters / target.lanes
 
     return min([direct, *options], key=cost)
+
+
+def select_for_bfloat16(spec: ConvSpec, epilogue: Epilogue, target: Target | None = None) -> Convolution:
+    """The same, where the input and the weight hold bfloat16 values."""
+    target = target or current()
+    plain, multiplier = select_convolution(spec, epilogue, target), multipliers.for_bfloat16(target)
+    if multiplier is None or spec.planar or spec.filters // spec.groups < target.lanes:
+        return plain
+    # Pairs at best halve the arithmetic, and Winograd's method does better than that.
+    if isinstance(plain, Winograd) and multiplier == multipliers.BfloatPairs():
+        return plain
+    return BfloatConv(spec, epilogue, multiplier=multiplier, target=target)
 
 
 def fuse_depthwise(first: Convolution, second: Convolution, threads: int = 2) -> PointwiseDepthwise | None:

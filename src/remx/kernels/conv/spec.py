@@ -137,6 +137,11 @@ class ConvSpec:
                 uses.setdefault(pixel * self.stride[1] + tap * self.dilation[1], []).append((pixel, tap))
         return dict(sorted(uses.items()))
 
+    def window_corner(self, pixel: Value) -> tuple[Value, Value, Value]:
+        """For an output pixel: its image, and its window's first row and column, perhaps in the padding."""
+        image, row, column = unravel(pixel, *self.output_size)
+        return image, row * self.stride[0] - self.pad[0], column * self.stride[1] - self.pad[1]
+
     def pixel_or_zeros(
         self, b: Builder, source: Pointer, image: Value, y: Value, x: Value, zeros: Pointer
     ) -> Pointer:

@@ -1,18 +1,14 @@
-"""Reading, writing and multiplying bytes. Generated code has no unsigned type, so pointers are all int8."""
+"""Reading and writing bytes. Generated code has no unsigned type, so pointers are all int8."""
 
 from __future__ import annotations
 
 from remx.core import dtypes
 from remx.core.quantized import STEPS
 from remx.kernels.builder import Builder
-from remx.kernels.target import Target
 from remx.kernels.values import Pointer, Value
 
 _LIMITS = {"int8": (-128, 127), "uint8": (0, 255)}
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
-# By the bytes in a vector: the feature that an instruction needs, and its intrinsic.
-_PAIRS = {32: ("avx2", "llvm.x86.avx2.pmadd.wd"), 64: ("avx512bw", "llvm.x86.avx512.pmaddw.d.512")}
-_QUADS = {32: ("avxvnni", "llvm.x86.avx512.vpdpbusd.256"), 64: ("avx512vnni", "llvm.x86.avx512.vpdpbusd.512")}
 
 
 def pointee(dtype: str) -> str:
@@ -54,35 +50,3 @@ def load_factor(b: Builder, dtype: str, low: Pointer, high: Pointer) -> Value:
     """The integer for the real value 1."""
     reach = load_reach(b, low, high)
     return b.select(reach > 0, STEPS[dtypes.parse(dtype)] / reach, 0)
-
-
-def _intrinsic(table: dict[int, tuple[str, str]], target: Target) -> str | None:
-    feature, name = table.get(target.vector_bytes, ("", ""))
-    return name if feature in target.enabled else None
-
-
-def has_vnni(target: Target) -> bool:
-    return _intrinsic(_QUADS, target) is not None
-
-
-def add_pairs(b: Builder, total: Value, x: Value, weights: Value) -> Value:
-    """`total` plus, in each lane, the products of the two int16 in `x` with two int8 or int16 `weights`.
-
-    AVX2's product of bytes would save the widening, but it saturates at 16 bits.
-    """
-    x, weights = x.view("int16"), weights.to("int16")
-    if name := _intrinsic(_PAIRS, b.target):
-        return total + b.call(total.type, name, x, weights)
-    return _add_neighbours(b, total, x.to("int32") * weights.to("int32"))
-
-
-def add_quads(b: Builder, total: Value, x: Value, weights: Value) -> Value:
-    """`total` plus, in each lane, the products of the four uint8 in `x` with four int8 `weights`."""
-    if name := _intrinsic(_QUADS, b.target):
-        return b.call(total.type, name, total, x, weights.view("int32"))
-    return _add_neighbours(b, total, widened(x.view("int8"), "uint8", "int32") * weights.to("int32"))
-
-
-def _add_neighbours(b: Builder, total: Value, products: Value) -> Value:
-    run = products.lanes // total.lanes
-    return sum((b.shuffle(products, range(i, products.lanes, run)) for i in range(run)), total)

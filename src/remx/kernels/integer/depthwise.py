@@ -19,28 +19,35 @@ MOST_TAPS = 512  # products of bytes that float32 sums exactly
 class IntegerDepthwise(IntegerLayer):
     """One filter for each channel. No two products share a lane, so they are summed in float32."""
 
-    weight_layout = "integer taps"
+    method, weight_layout = "depthwise", "integer taps"
+
+    @property
+    def work(self) -> int:
+        return self.spec.pixels * self.spec.filters * (self.spec.taps + 8) // self.target.lanes
 
     def pack(self, weight: Tensor) -> Tensor:
         return weight.flatten(1).T.float().contiguous().view(weight.dtype)
 
-    def convolve(self, b: Builder, x: Pointer, weight: Pointer, write: Writer) -> None:
-        (height, width), (down, across), lanes = self.size, self.dilation, 4 * b.lanes
-        with b.loop(*b.share(self.pixels)) as pixel:
-            image, top, left = self.corner(pixel)
+    def convolve(self, b: Builder, x: Pointer, weight: Pointer, writer: Writer) -> None:
+        spec, (down, across), lanes = self.spec, self.spec.dilation, 4 * b.lanes
+        with b.loop(*b.share(spec.pixels)) as pixel:
+            image, top, left = spec.window_corner(pixel)
             # The taps that fall on the image.
+            axes = zip((top, left), (spec.height, spec.width), spec.dilation, spec.kernel)
             spans = [
                 (b.maximum((step - 1 - start) // step, 0), b.minimum((size - 1 - start) // step + 1, taps))
-                for start, size, step, taps in zip((top, left), (height, width), self.dilation, self.window)
+                for start, size, step, taps in axes
             ]
 
             def block(channel: Index, count: int) -> None:
                 total = b.variable(b.zeros(lanes=lanes))
                 with b.loop(*spans[0]) as i, b.loop(*spans[1]) as j:
-                    source = x + image + ((top + i * down) * width + left + j * across) * self.x.stride
-                    tap = weight.view("float32") + (i * self.window[1] + j) * self.channels
-                    values = load_floats(b, source + channel, self.x.dtype, count, lanes)
+                    under = (image * spec.height + top + i * down) * spec.width + left + j * across
+                    tap = weight.view("float32") + (i * spec.kernel[1] + j) * spec.channels
+                    values = load_floats(
+                        b, x + under * spec.input_stride + channel, self.x_dtype, count, lanes
+                    )
                     total.value += values * load_floats(b, tap + channel, "float32", count, lanes)
-                write(total.value, pixel, channel, count)
+                writer(channel, count, lanes)(pixel, total.value)
 
-            each_block(b, self.channels, lanes, block)
+            each_block(b, spec.channels, lanes, block)

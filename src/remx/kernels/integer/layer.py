@@ -1,4 +1,4 @@
-"""What the integer convolutions share: their geometry, and the way from exact sums to the output."""
+"""What the integer convolutions share: their arguments, and the way from exact sums to the output."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from remx.kernels.builder import Builder
+from remx.kernels.conv.spec import ConvSpec
 from remx.kernels.integer.bytes import load_factor, load_floats, load_step, pointee, store_floats
 from remx.kernels.kernel import Kernel
 from remx.kernels.values import Index, Pointer, Value
 
-Pair = tuple[int, int]
-# Writes float32 sums to the output: `(sums, pixel, first channel, count)`.
-Writer = Callable[[Value, Index, Index, int], None]
+# Given `(first channel, count, lanes)`, gives what writes a vector of float32 sums: `(pixel, sums)`.
+Writer = Callable[[Index, int, int], Callable[[Index, Value], None]]
 
 
 @dataclass(frozen=True)
@@ -35,47 +35,32 @@ class IntegerLayer(Kernel):
     residual and the output. Each of those that holds bytes is followed by the two ends of its range.
     """
 
-    batch: int
-    size: Pair
-    channels: int
-    out_size: Pair
-    filters: int
-    window: Pair
-    stride: Pair
-    pad: Pair
-    dilation: Pair
-    groups: int
-    x: Rows
+    spec: ConvSpec
+    x_dtype: str
     residual: Rows | None
-    out: Rows
+    out_dtype: str
     before: tuple[float, float]
     after: tuple[float, float]
 
     @property
     def name(self) -> str:
-        return "int8 conv {}x{} of {}x{}x{} to {}".format(
-            *self.window, *self.size, self.channels, self.filters
-        )
+        return f"int8 {self.method} {self.spec.label}"
 
     @property
     def arguments(self) -> tuple[str, ...]:
         found = ["int8", "float32", "float32"]
-        for rows in filter(None, (self.x, self.residual, self.out)):
-            found += [pointee(rows.dtype), *["float32"] * 2 * (rows.dtype != "float32")]
+        for dtype in filter(None, (self.x_dtype, self.residual and self.residual.dtype, self.out_dtype)):
+            found += [pointee(dtype), *["float32"] * 2 * (dtype != "float32")]
         return tuple(found)
 
     @property
-    def pixels(self) -> int:
-        return self.batch * math.prod(self.out_size)
+    def flops(self) -> int:
+        return self.spec.flops
 
     @property
-    def depth(self) -> int:
-        """The products in each sum."""
-        return math.prod(self.window) * self.channels // self.groups
-
-    @property
-    def work(self) -> int:
-        return self.pixels * self.filters * (self.depth + 16) // (2 * self.target.lanes)
+    @abc.abstractmethod
+    def method(self) -> str:
+        """The name of the algorithm."""
 
     @property
     @abc.abstractmethod
@@ -84,46 +69,42 @@ class IntegerLayer(Kernel):
 
     @abc.abstractmethod
     def pack(self, weight: Tensor) -> Tensor:
-        """An int8 weight of shape (filters, channels / groups, *window) as the kernel reads it."""
+        """An int8 weight of the spec's shape, as the kernel reads it."""
 
     @abc.abstractmethod
-    def convolve(self, b: Builder, x: Pointer, weight: Pointer, write: Writer) -> None:
-        """Pass every sum to `write`."""
+    def convolve(self, b: Builder, x: Pointer, weight: Pointer, writer: Writer) -> None:
+        """Write every sum through `writer`."""
 
     def emit(self, b: Builder, *pointers: Pointer) -> None:
         weight, steps, bias, x, low, high, *rest = pointers
-        self.convolve(b, x, weight, self._writer(b, load_step(b, self.x.dtype, low, high), steps, bias, rest))
-
-    def corner(self, pixel: Value) -> tuple[Value, Value, Value]:
-        """For an output pixel: its image's offset in the input, and its window's first row and column."""
-        row, image = pixel // self.out_size[1], pixel // math.prod(self.out_size)
-        top = row % self.out_size[0] * self.stride[0] - self.pad[0]
-        left = pixel % self.out_size[1] * self.stride[1] - self.pad[1]
-        return image * (math.prod(self.size) * self.x.stride), top, left
+        self.convolve(b, x, weight, self._writer(b, load_step(b, self.x_dtype, low, high), steps, bias, rest))
 
     def _writer(
         self, b: Builder, x_step: Value, steps: Pointer, bias: Pointer, rest: Sequence[Pointer]
     ) -> Writer:
         residual, (out, *ends) = self.residual, rest[3 if self.residual else 0 :]
         added_step = load_step(b, residual.dtype, *rest[1:3]) if residual else None
-        factor = load_factor(b, self.out.dtype, *ends) if ends else None
+        factor = load_factor(b, self.out_dtype, *ends) if ends else None
 
         def clipped(values: Value, bounds: tuple[float, float], is_last: bool) -> Value:
             low, high = bounds
-            if low > -math.inf and not (is_last and low == 0 and self.out.dtype == "uint8"):  # storing clips
+            if low > -math.inf and not (is_last and low == 0 and self.out_dtype == "uint8"):  # storing clips
                 values = b.maximum(values, low)
             return b.minimum(values, high) if high < math.inf else values
 
-        def write(sums: Value, pixel: Index, channel: Index, count: int) -> None:
-            scale, shift = (
-                load_floats(b, at + channel, "float32", count, sums.lanes) for at in (steps, bias)
-            )
-            values = clipped(sums * (scale * x_step) + shift, self.before, residual is None)
-            if residual is not None and added_step is not None:
-                at = rest[0] + pixel * residual.stride + channel
-                values += load_floats(b, at, residual.dtype, count, sums.lanes) * added_step
-            values = clipped(values, self.after, True)
-            at = out + pixel * self.out.stride + channel
-            store_floats(b, at, self.out.dtype, values if factor is None else values * factor, count)
+        def writer(channel: Index, count: int, lanes: int) -> Callable[[Index, Value], None]:
+            scale = load_floats(b, steps + channel, "float32", count, lanes) * x_step
+            shift = load_floats(b, bias + channel, "float32", count, lanes)
 
-        return write
+            def write(pixel: Index, sums: Value) -> None:
+                values = clipped(sums * scale + shift, self.before, residual is None)
+                if residual is not None and added_step is not None:
+                    at = rest[0] + pixel * residual.stride + channel
+                    values += load_floats(b, at, residual.dtype, count, lanes) * added_step
+                values = clipped(values, self.after, True)
+                at = out + pixel * self.spec.output_stride + channel
+                store_floats(b, at, self.out_dtype, values if factor is None else values * factor, count)
+
+            return write
+
+        return writer

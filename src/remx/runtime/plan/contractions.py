@@ -8,7 +8,9 @@ from remx.core import dtypes
 from remx.graph.constants import derived
 from remx.graph.operations import Contraction, Conv, Linear, MatMul
 from remx.graph.typed import Node, Value
-from remx.kernels.conv import Convolution, ConvSpec, fuse_depthwise, select_convolution
+from remx.kernels.conv import Convolution, ConvSpec, fuse_depthwise, multipliers, select_convolution
+from remx.kernels.conv.bfloat16 import BfloatConv
+from remx.kernels.conv.selection import select_for_bfloat16
 from remx.kernels.epilogue import PER_CHANNEL, Epilogue, Extra
 from remx.kernels.gemm import BatchedGemm, Gemm, PackPanels, Strides, preferred_stride
 from remx.runtime.plan.places import Buffer, Home, Place
@@ -34,7 +36,7 @@ class Contractions:
             batch, height, width, channels, y.shape[1], conv.kernel, conv.stride, conv.pad, conv.dilation,
             conv.groups, x_stride, out_stride, not x_stride, schedule.winograd, conv.prologue,
         )  # fmt: skip
-        kernel = select_convolution(spec, epilogue)
+        kernel = (select_for_bfloat16 if conv.holds_bfloat16 else select_convolution)(spec, epilogue)
         if not self._joins_previous(node, conv, kernel, [out, *operands]):
             weight = schedule.packed(derived(kernel.weight_layout, kernel.pack, conv.weight))
             vectors = map(schedule.packed, conv.vectors)
@@ -77,7 +79,13 @@ class Contractions:
         source, x_stride = schedule.rows_of(x, -1)
         epilogue, operands, residuals = epilogue_of(schedule, node, layer)
         out, out_stride = schedule.rows_for(y, -1)
-        kernel = Gemm(y.size // y.shape[-1], y.shape[-1], x.shape[-1], epilogue, x_stride, out_stride)
+        rows, depth, columns = y.size // y.shape[-1], x.shape[-1], y.shape[-1]
+        kernel: Gemm | Convolution = Gemm(rows, columns, depth, epilogue, x_stride, out_stride)
+        if layer.holds_bfloat16 and (multiplier := multipliers.for_bfloat16(kernel.target)):
+            spec = ConvSpec(
+                rows, 1, 1, depth, columns, (1, 1), input_stride=x_stride, output_stride=out_stride
+            )
+            kernel = BfloatConv(spec, epilogue, multiplier=multiplier)
         weight = schedule.packed(derived(kernel.weight_layout, kernel.pack, layer.weight))
         safe = [place for place in residuals if place.buffer is not source.buffer]
         schedule.native(node.name, kernel, [source, weight, out, *operands], out, overwritable=safe)

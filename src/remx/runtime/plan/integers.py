@@ -7,7 +7,7 @@ from remx.graph.constants import derived
 from remx.graph.integers import Conversion, IntegerPooling, IntegerProduct
 from remx.graph.typed import Node, Value
 from remx.kernels import target
-from remx.kernels.integer.bytes import has_vnni
+from remx.kernels.conv import ConvSpec, multipliers
 from remx.kernels.integer.conv import IntegerConv
 from remx.kernels.integer.depthwise import MOST_TAPS, IntegerDepthwise
 from remx.kernels.integer.layer import IntegerLayer, Rows
@@ -31,7 +31,7 @@ def _written(schedule: Schedule, value: Value, axis: int = 1) -> tuple[Place, Ro
 @lowers(IntegerProduct)
 def _product(schedule: Schedule, node: Node, layer: IntegerProduct) -> None:
     x, (y,) = node.inputs[0], node.outputs
-    (batch, channels, height, width), (_, filters, out_height, out_width) = x.shape, y.shape
+    batch, channels, height, width = x.shape
     places = list(map(schedule.place, node.inputs))
     places[0], x_rows = _read(schedule, x)
     residual = None
@@ -39,14 +39,17 @@ def _product(schedule: Schedule, node: Node, layer: IntegerProduct) -> None:
         places[3], residual = _read(schedule, node.inputs[3])
     out, out_rows = _written(schedule, y)
     places.insert(6 if layer.has_residual else 3, out)
-    shared = (
-        batch, (height, width), channels, (out_height, out_width), filters, layer.kernel, layer.stride,
-        layer.pad, layer.dilation, layer.groups, x_rows, residual, out_rows, layer.before, layer.after,
+    spec = ConvSpec(
+        batch, height, width, channels, y.shape[1], layer.kernel, layer.stride, layer.pad, layer.dilation,
+        layer.groups, x_rows.stride, out_rows.stride,
     )  # fmt: skip
-    plain = IntegerConv(*shared, quads=has_vnni(target.current()))
-    kernel: IntegerLayer = IntegerWinograd(*shared) if suits_winograd(plain) else plain
-    if 1 < layer.groups == channels == filters and kernel.depth <= MOST_TAPS:
+    shared = spec, x_rows.dtype, residual, out_rows.dtype, layer.before, layer.after
+    multiplier = multipliers.for_bytes(target.current())
+    kernel: IntegerLayer
+    if spec.is_depthwise and channels > 1 and spec.taps <= MOST_TAPS:
         kernel = IntegerDepthwise(*shared)
+    else:
+        kernel = (IntegerWinograd if suits_winograd(spec, multiplier) else IntegerConv)(*shared, multiplier)
     weight = Buffer((), dtypes.int8, Home.CONSTANT, derived(kernel.weight_layout, kernel.pack, layer.weight))
     vectors = map(schedule.packed, (layer.steps, layer.bias))
     schedule.native(node.name, kernel, [Place.of(weight), *vectors, *places], out)
