@@ -45,6 +45,11 @@ def convnet():
 
 
 @pytest.fixture
+def path(tmp_path):
+    return str(tmp_path / "model.onnx")
+
+
+@pytest.fixture
 def prefix(convnet, tmp_path):
     convnet.export(tmp_path / "net")
     return str(tmp_path / "net")

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from numpy.testing import assert_allclose
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 import mxnet as mx
 from mxnet.contrib import onnx as contrib
@@ -13,11 +13,6 @@ from mxnet.gluon import nn, rnn
 
 def draw(*shape):
     return np.random.uniform(-1, 1, shape).astype("float32")
-
-
-@pytest.fixture
-def path(tmp_path):
-    return str(tmp_path / "model.onnx")
 
 
 def export(prefix, path, *shapes):
@@ -102,78 +97,24 @@ def test_large_weights_go_to_a_second_file(path, run_onnx, monkeypatch):
     assert np.array_equal(contrib.import_model(path)[1]["w"].asnumpy(), weight)
 
 
-def graph_of(nodes, shape, **constants):
-    return helper.make_graph(
-        nodes,
-        "test",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)],
-        [helper.make_empty_tensor_value_info("y")],
-        [onnx.numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
+def test_dynamic_shapes_that_have_no_effect_are_reported(path):
+    with pytest.warns(UserWarning, match="without dynamic=True"):
+        mx.onnx.export_model(
+            -mx.sym.var("x"), {}, [(2,)], onnx_file_path=path, dynamic_input_shapes=[(None,)]
+        )
+
+
+@pytest.mark.parametrize("start", [0, 2.5, 9])
+def test_a_loop_comes_back_whether_it_takes_all_steps_some_or_none(start, path):
+    x = mx.sym.var("x")
+    (rows,), _ = mx.sym.contrib.while_loop(lambda x: x < 5, lambda x: ([x * 2], [x + 1]), [x], 4)
+    mx.onnx.export_model(rows, {}, [(1,)], onnx_file_path=path)
+    got = contrib.import_to_gluon(path, mx.cpu())(mx.nd.array([start]))
+    assert got.asnumpy().tolist() == [[2 * x if x < 5 else 0] for x in start + np.arange(4)]
+
+
+def test_suppression_comes_back_even_if_no_box_is_left(path):
+    mx.onnx.export_model(
+        mx.sym.contrib.box_nms(mx.sym.var("x"), id_index=0), {}, [(1, 3, 6)], onnx_file_path=path
     )
-
-
-def test_import_follows_a_shape_that_the_graph_computes():
-    nodes = [
-        helper.make_node("Shape", ["x"], ["shape"]),
-        helper.make_node("Gather", ["shape", "first"], ["batch"]),
-        helper.make_node("Concat", ["batch", "rest"], ["target"], axis=0),
-        helper.make_node("Reshape", ["x", "target"], ["y"]),
-    ]
-    graph = graph_of(nodes, ["n", 2, 3], first=[0], rest=[-1])
-    block = contrib.onnx2mx.import_onnx.GraphProto().graph_to_gluon(graph, mx.cpu(), 17)
-    x = draw(5, 2, 3)
-    assert np.array_equal(block(mx.nd.array(x)).asnumpy(), x.reshape(5, 6))
-
-
-IMPORTED = [
-    (11, "Softmax", (2, 3, 4), {}, {}),
-    (9, "Slice", (4, 5), {}, {"starts": [1], "ends": [2**62], "axes": [1]}),
-    (13, "Slice", (4, 5), {"a": [-1], "b": [-(2**62)], "c": [-1], "d": [-2]}, {}),
-    (9, "Clip", (9,), {}, {"min": -0.5}),
-    (13, "Pad", (2, 3), {"pads": [1, 2, 0, 1]}, {"mode": "edge"}),
-    (13, "Conv", (1, 2, 6, 5), {"w": draw(3, 2, 3, 2)}, {"auto_pad": "SAME_UPPER", "strides": [2, 2]}),
-    (13, "ConvTranspose", (1, 2, 3, 3), {"w": draw(2, 3, 3, 3)}, {"pads": [1, 0, 0, 1], "strides": [2, 2]}),
-    (13, "AveragePool", (1, 2, 6, 6), {}, {"kernel_shape": [3, 3], "strides": [2, 2], "ceil_mode": 1}),
-    (13, "MaxPool", (1, 2, 7), {}, {"kernel_shape": [3], "pads": [0, 2]}),
-    (13, "Gemm", (3, 2), {"b": draw(3, 4), "c": draw(1, 4)}, {"transA": 1, "alpha": 2.0, "beta": 0.5}),
-    (13, "Gather", (3, 2), {"i": -1}, {"axis": 1}),
-    (13, "DepthToSpace", (1, 8, 2, 3), {}, {"blocksize": 2, "mode": "CRD"}),
-    (13, "ReduceLogSumExp", (3, 4), {}, {"axes": [1], "keepdims": 0}),
-    (10, "Resize", (1, 2, 3, 3), {"scales": np.float32([1, 1, 2, 3])}, {}),
-    (
-        14,
-        "LSTM",
-        (4, 2, 3),
-        {"w": draw(1, 8, 3), "r": draw(1, 8, 2)},
-        {"hidden_size": 2, "direction": "reverse"},
-    ),
-]
-
-
-@pytest.mark.parametrize(("opset", "op", "shape", "constants", "attributes"), IMPORTED)
-def test_import_agrees_with_onnx_runtime(opset, op, shape, constants, attributes, path, run_onnx):
-    graph = graph_of([helper.make_node(op, ["x", *constants], ["y"], **attributes)], shape, **constants)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=8), path)
-    x = draw(*shape)
-    got, (want,) = contrib.import_to_gluon(path, mx.cpu())(mx.nd.array(x)).asnumpy(), run_onnx(path, x=x)
-    assert got.shape == want.shape
-    assert_allclose(got, want, atol=1e-5)
-
-
-def test_import_refuses_an_attribute_that_it_does_not_know():
-    graph = graph_of([helper.make_node("Relu", ["x"], ["y"], ceiling=6)], [2])
-    with pytest.raises(mx.MXNetError, match="Relu, with the attribute ceiling"):
-        contrib.onnx2mx.import_onnx.GraphProto().from_onnx(graph, 17)
-
-
-def test_import_lists_everything_that_is_missing():
-    nodes = [helper.make_node("Hardmax", ["x"], ["h"]), helper.make_node("Shrink", ["h"], ["y"])]
-    with pytest.raises(mx.MXNetError, match=r"Hardmax \(in 'h'\)\n  Shrink"):
-        contrib.onnx2mx.import_onnx.GraphProto().from_onnx(graph_of(nodes, [2]), 17)
-
-
-@pytest.mark.parametrize("content", [b"", b"<html>", b"\x08\x08\x3a\xff\xff"])
-def test_a_damaged_file_is_named(content, tmp_path, path):
-    (tmp_path / "model.onnx").write_bytes(content)
-    with pytest.raises(mx.MXNetError, match=r"cannot load .*model\.onnx"):
-        contrib.import_model(path)
+    assert (contrib.import_to_gluon(path, mx.cpu())(mx.nd.zeros((1, 3, 6))).asnumpy() == -1).all()

@@ -1,9 +1,14 @@
-"""Every converter, in ONNX Runtime, on the operator's own cases: with fixed shapes, and with dynamic ones."""
+"""Every converter, in ONNX Runtime, on the operator's own cases: with fixed shapes, and with dynamic ones.
+
+What is exported is also imported again.
+"""
 
 import numpy as np
+import onnx
 import pytest
 
 import mxnet as mx
+from mxnet.contrib.onnx.onnx2mx.import_onnx import GraphProto
 from remx import cases
 from remx.check import expected
 from remx.check.compare import TOLERANCES, mismatch
@@ -36,13 +41,15 @@ def run_exported(run_onnx, trial, dynamic):
     return run_onnx(proto.SerializeToString(), **feed)
 
 
-def problems_of(run_onnx, case, dtype, dynamic):
+def problems_of(run_onnx, case, dtype, dynamic, takes_empty=True):
     """One item per output that was compared: None, or how it differs."""
     for number, sample in enumerate(case.samples):
         if sample.dtypes is not None and dtype not in sample.dtypes:
             continue
         trial = expected.draw(case, number, dtype, seed=0)
         if not in_scope(trial) or (wanted := trial.reference()) is None:
+            continue
+        if not takes_empty and not all(y.size for y in wanted):
             continue
         where = f"{dtype} sample {number} {[x.shape for x in trial.inputs]} {trial.attrs}"
         try:
@@ -71,5 +78,41 @@ def test_converter_agrees_with_the_reference(name, run_onnx):
         results += problems_of(run_onnx, case, case.dtypes[0], dynamic=True)
     elif "int32" in case.dtypes[1:]:
         results += problems_of(run_onnx, case, "int32", dynamic=False)
+    assert results
+    assert not [problem for problem in results if problem]
+
+
+def run_imported(data, **feed):
+    graph = onnx.load_model_from_string(data).graph
+    block = GraphProto().graph_to_gluon(graph, mx.cpu(), 18)
+    outputs = block(
+        *(mx.nd.array(np.atleast_1d(feed[x.name]), dtype=feed[x.name].dtype) for x in graph.input)
+    )
+    return [
+        y.asnumpy() if declared.type.tensor_type.shape.dim else y.asnumpy().reshape(())
+        for y, declared in zip(outputs if isinstance(outputs, list) else [outputs], graph.output, strict=True)
+    ]
+
+
+# With dynamic sizes, these give TopK, Split, Pad or Resize a size at run time, as the manual says.
+FIXED_SIZES_ONLY = (
+    "argsort", "sort", "topk", "_contrib_box_nms", "SliceChannel", "_split_v2", "UpSampling",
+    "_contrib_BilinearResize2D",
+)  # fmt: skip
+# A block needs an input. RNN's weights must be constants, which test_onnx_models.py gives it.
+IMPORTABLE = [
+    name for name in supported_operators() if cases.load()[name].samples[0].inputs and name != "RNN"
+]
+
+
+@pytest.mark.filterwarnings("ignore:.*does not use the inputs")
+@pytest.mark.parametrize("name", IMPORTABLE)
+def test_an_export_imports_again(name):
+    case = cases.load()[name]
+    results = [
+        problem
+        for dynamic in ([False] if case.pointwise or name in FIXED_SIZES_ONLY else [False, True])
+        for problem in problems_of(run_imported, case, case.dtypes[0], dynamic, takes_empty=False)
+    ]
     assert results
     assert not [problem for problem in results if problem]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -68,6 +69,8 @@ def export_model(
             f"({', '.join(model.inputs)}), but is {items!r}"
         )
 
+    if dynamic_input_shapes is not None and not dynamic:
+        warnings.warn("export_model: dynamic_input_shapes has no effect without dynamic=True", stacklevel=2)
     shapes = in_shapes if input_shape is None else input_shape
     if dynamic and dynamic_input_shapes is not None:
         sizes = {

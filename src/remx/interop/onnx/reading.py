@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import ChainMap
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
@@ -12,13 +13,14 @@ from onnx import helper
 
 from remx.core import dtypes
 from remx.core.errors import MXNetError
-from remx.graph.symbolic import Node, Output
+from remx.graph.symbolic import Graph, Node, Output
 from remx.interop.onnx.builder import Unsupported
 from remx.registry import lookup
 from remx.registry.attributes import to_text
 
 Item: TypeAlias = Output | np.ndarray  # computed by the graph, or constant
 Dims: TypeAlias = tuple[int | str | None, ...]  # a name stands for a size that each call chooses
+Gap: TypeAlias = tuple[str, Graph]  # for a node without a counterpart: what is lacking, and its inputs
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Attributes that repeat what shapes say, tune a runtime, or belong to modes that the readers refuse.
@@ -56,32 +58,51 @@ def variable(name: str, dims: Dims | None, dtype: np.dtype) -> Output:
 
 @dataclass
 class Scope:
+    """The values of one ONNX graph. That of a subgraph also sees those of the graphs around it."""
+
     opset: int
-    types: dict[str, onnx.TypeProto]
-    values: dict[str, Item] = field(default_factory=dict)
+    types: MutableMapping[str, onnx.TypeProto] = field(default_factory=dict)
+    outer: Scope | None = None
+    # These two are shared by all scopes of a model.
     arrays: dict[str, np.ndarray] = field(default_factory=dict)  # of the constants that became parameters
+    gaps: dict[Node, Gap] = field(default_factory=dict)
+    values: dict[str, Item] = field(default_factory=dict)
+    nodes: set[Node] = field(default_factory=set)  # the operators made for this graph
     _variables: dict[str, Output] = field(default_factory=dict)
 
+    def inner(self) -> Scope:
+        return Scope(self.opset, ChainMap({}, self.types), self, self.arrays, self.gaps)
+
+    def find(self, name: str) -> Item | None:
+        return self.values.get(name) if name in self.values or self.outer is None else self.outer.find(name)
+
     def lookup(self, name: str) -> Item:
-        if name not in self.values:
+        if (value := self.find(name)) is None:
             raise MXNetError(f"the ONNX value {name!r} is used before it is defined")
-        return self.values[name]
+        return value
 
     def edge(self, name: str) -> Output:
+        if name not in self.values and self.outer is not None:
+            return self.outer.edge(name)
         value = self.lookup(name)
         return value if isinstance(value, Output) else self.parameter(name, value)
 
-    def owner(self, size: str) -> tuple[Output, int]:
+    def owner(self, size: str) -> tuple[Output, int] | None:
         """The earliest value with an axis of this named size, and that axis."""
+        if self.outer is not None and (found := self.outer.owner(size)) is not None:
+            return found
         for name, value in self.values.items():
             if isinstance(value, Output) and size in (dims := dims_of(self.types.get(name)) or ()):
                 return value, dims.index(size)
-        raise Unsupported("a shape computed at run time")
+        return None
 
     def parameter(self, name: str, array: np.ndarray) -> Output:
         if name not in self._variables:
-            self.arrays[name] = np.atleast_1d(array)
-            self._variables[name] = variable(name, array.shape, array.dtype)
+            unique = name
+            while unique in self.arrays:  # subgraphs may each have a value of this name
+                unique += "_"
+            self.arrays[unique] = np.atleast_1d(array)
+            self._variables[name] = variable(unique, array.shape, array.dtype)
         return self._variables[name]
 
 
@@ -163,13 +184,17 @@ class Step:
         """The output of a new node. An array among its inputs becomes a parameter."""
         return self.several(op, *inputs, **attributes)[0]
 
-    def several(self, op: str, *inputs: Item, **attributes: Any) -> list[Output]:
+    def several(
+        self, op: str, *inputs: Item, subgraphs: Sequence[Graph] = (), **attributes: Any
+    ) -> list[Output]:
         operator = lookup(op)
         if operator.count is not None:
             attributes.setdefault(operator.count, len(inputs))
         edges = [x if isinstance(x, Output) else self.scope.parameter(self._fresh(), x) for x in inputs]
         text = {name: to_text(value) for name, value in attributes.items()}
-        return list(Node(operator, self._fresh(), text, edges).outputs)
+        node = Node(operator, self._fresh(), text, edges, subgraphs)
+        self.scope.nodes.add(node)
+        return list(node.outputs)
 
     def _fresh(self) -> str:
         self._made += 1
@@ -177,6 +202,12 @@ class Step:
 
     def swap(self, data: Output, first: int, second: int) -> Output:
         return data if first == second else self("SwapAxis", data, dim1=first, dim2=second)
+
+    def move(self, data: Output, source: int, target: int, rank: int) -> Output:
+        """`data`, which has `rank` axes, with the axis `source` moved to the position `target`."""
+        order = list(range(rank))
+        order.insert(target % rank, order.pop(source))
+        return data if order == sorted(order) else self("transpose", data, axes=tuple(order))
 
     def squeeze(self, data: Output, axes: Sequence[int]) -> Output:
         return self("squeeze", data, axis=tuple(axes))

@@ -16,6 +16,8 @@ from remx.runtime.control.wiring import Wiring
 if TYPE_CHECKING:
     from remx.interop.pytorch.walk import Walk
 
+_MOST_UNROLLED_STEPS = 10_000
+
 
 @dataclass(frozen=True)
 class Body:
@@ -52,6 +54,10 @@ def _foreach(inputs: Sequence[Tensor], attrs: Attrs, body: Body) -> list[Tensor]
 def _while_loop(inputs: Sequence[Tensor], attrs: Attrs, condition: Body, body: Body) -> list[Tensor]:
     data, rows = list(inputs), list[list[Tensor]]()
     exporting = torch.compiler.is_exporting()
+    require(
+        not exporting or attrs.max_iterations <= _MOST_UNROLLED_STEPS,
+        f"a program would hold all {attrs.max_iterations} steps, and may hold {_MOST_UNROLLED_STEPS}",
+    )
     running = torch.tensor(True, device=data[0].device)
     while len(rows) < attrs.max_iterations:
         running = running & condition(data)[0].reshape(()).bool()
@@ -63,6 +69,8 @@ def _while_loop(inputs: Sequence[Tensor], attrs: Attrs, condition: Body, body: B
             rows.append(body.step(data))
         else:
             break
+    if not body.wiring.stacked:
+        return body.states(data)
     blank = list(map(torch.zeros_like, rows[0] if rows else body.step(list(data))))
     rows += [blank] * (attrs.max_iterations - len(rows))
     return [*map(torch.stack, zip(*rows)), *body.states(data)]

@@ -213,7 +213,8 @@ def _(step: Step) -> Output:
     size: dict[str, Any] = {"scale_height": scales[2], "scale_width": scales[3]}
     if any(scale % 1 for scale in scales):
         height, width = (scales[axis] * step.size(0, axis) for axis in (2, 3))
-        if not np.allclose([height, width], np.rint([height, width])) or min(height, width) < 1.5:
+        fewest = 2 if mapping == "half_pixel" else 1  # whose lone pixel is the middle one, not the first
+        if not np.allclose([height, width], np.rint([height, width])) or round(min(height, width)) < fewest:
             raise Unsupported("scales that give no whole number of pixels, or only one")
         size = {"height": round(height), "width": round(width)}
     return step("_contrib_BilinearResize2D", step[0], align_corners=mapping == "align_corners", **size)
@@ -226,24 +227,3 @@ def _(step: Step) -> Output:
     if not step.get("align_corners"):
         raise Unsupported("align_corners=0")
     return step("BilinearSampler", step[0], step("transpose", step[1], axes=(0, 3, 1, 2)))
-
-
-@reads("MaxRoiPool")
-def _(step: Step) -> Output:
-    size, scale = tuple(step.get("pooled_shape")), step.get("spatial_scale", 1.0)
-    return step("ROIPooling", *step.inputs, pooled_size=size, spatial_scale=scale)
-
-
-@reads("RoiAlign")
-def _(step: Step) -> Output:
-    step.require(mode="avg")
-    images = step("expand_dims", step("Cast", step[2], dtype=step.dtype(1)), axis=1)
-    return step(
-        "_contrib_ROIAlign",
-        step[0],
-        step("Concat", images, step[1], dim=1),
-        pooled_size=(step.get("output_height", 1), step.get("output_width", 1)),
-        spatial_scale=step.get("spatial_scale", 1.0),
-        sample_ratio=step.get("sampling_ratio", 0),
-        aligned=step.get("coordinate_transformation_mode", "half_pixel") == "half_pixel" and step.opset >= 16,
-    )

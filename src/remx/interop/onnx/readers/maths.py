@@ -87,6 +87,9 @@ def _(step: Step) -> Output:
 
 @reads("Clip")
 def _(step: Step) -> Output:
+    if any(step.has(position) and step.constant(position) is None for position in (1, 2)):
+        raised = step("broadcast_maximum", step[0], step[1]) if step.has(1) else step[0]
+        return step("broadcast_minimum", raised, step[2]) if step.has(2) else raised
     low, high = (np.ravel(step.get(*bound))[0] for bound in (("min", -math.inf, 1), ("max", math.inf, 2)))
     if step.dtype().kind == "f":
         return step("clip", step[0], a_min=min(low, high), a_max=high)

@@ -1,4 +1,4 @@
-"""Operators that rearrange, select, create or cast."""
+"""Operators that rearrange, cut, create or cast."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 from remx.core.shapes import distinct_axes
 from remx.graph.symbolic import Output
 from remx.interop.onnx.builder import Unsupported
+from remx.interop.onnx.readers.lengths import axis_of_length, borrowed_sizes, positions, zeros
 from remx.interop.onnx.reading import Item, Step, reads
 
 _FAR = 2**31 - 1  # exporters write this or more for "to the end"
@@ -38,10 +39,10 @@ def _(step: Step) -> Item:
     return step("slice", step("shape_array", step[0]), begin=(start,), end=(end,))
 
 
-def _inferred_codes(step: Step) -> list[int]:
+def _inferred_codes(step: Step) -> list[int] | None:
     """A shape that the graph computes, in terms of the input's: 0 for the same size, -1 for any other."""
     if (dims := step.result_dims) is None:
-        raise Unsupported("a shape computed at run time")
+        return None
     ours = dict(enumerate(step.dims()))
     return [
         size if isinstance(size, int) else 0 if size and size == ours.get(axis) else -1
@@ -49,30 +50,17 @@ def _inferred_codes(step: Step) -> list[int]:
     ]
 
 
-def _zeros(step: Step, position: int, dtype: np.dtype) -> Output:
-    """Zeros in the shape that an input holds. Each dynamic size is borrowed from an array that has it."""
-    dims = step.result_dims if (shape := step.constant(position)) is None else shape.tolist()
-    if dims is None or None in dims:
-        raise Unsupported("a shape computed at run time")
-    zeros = step(
-        "_zeros", shape=tuple(size if isinstance(size, int) else 1 for size in dims) or (1,), dtype=dtype
-    )
-    for axis, size in enumerate(dims):
-        if isinstance(size, str):
-            owner, theirs = step.scope.owner(size)
-            zeros = step("broadcast_like", zeros, owner, lhs_axes=(axis,), rhs_axes=(theirs,))
-    return zeros
-
-
 @reads("Reshape")
 def _(step: Step) -> Output:
     fixed = step.opset < 5 or step.constant(1) is not None
-    codes = step.get("shape", None, 1) if fixed else _inferred_codes(step)
-    if step.get("allowzero") and fixed and 0 in codes:
+    codes, literal = step.get("shape", None, 1) if fixed else _inferred_codes(step), step.get("allowzero")
+    if literal and fixed and 0 in codes:
         raise Unsupported("an empty result")
-    if codes.count(-1) > 1:
-        return step("reshape_like", step[0], _zeros(step, 1, step.dtype()))
-    return step("Reshape", step[0], shape=tuple(codes) or (1,))
+    if codes is not None and (fixed or codes.count(-1) < 2):
+        return step("Reshape", step[0], shape=tuple(codes) or (1,))
+    if borrowed_sizes(step) is not None:
+        return step("reshape_like", step[0], zeros(step, 1, step.dtype()))
+    return step("_contrib_dynamic_reshape", step[0], step[1])
 
 
 @reads("Flatten")
@@ -109,8 +97,30 @@ def _(step: Step) -> list[Output]:
     return step.several("_split_v2", step[0], axis=axis, indices=(0, *accumulate(sizes[:-1])))
 
 
+def _slice_at_run_time(step: Step) -> Output:
+    count, data = step.size(1, 0), step[0]
+    if set(step.get("steps", [1], 4)) != {1}:
+        raise Unsupported("steps, and bounds computed at run time")
+    for item, axis in enumerate(distinct_axes(step.get("axes", range(count), 3), len(step.dims()))):
+        size = step("slice", step("shape_array", data), begin=(axis,), end=(axis + 1,))
+        bounds = []
+        for position in (1, 2):
+            bound = step("Cast", step("slice", step[position], begin=(item,), end=(item + 1,)), dtype="int64")
+            from_the_end = step("_lesser_scalar", bound, scalar=0)
+            bounds.append(step("elemwise_add", bound, step("elemwise_mul", from_the_end, size)))
+        places = positions(step, data, axis)
+        sides = (
+            step("broadcast_greater_equal", places, bounds[0]),
+            step("broadcast_lesser", places, bounds[1]),
+        )
+        data = step("_contrib_boolean_mask", data, step("elemwise_mul", *sides), axis=axis)
+    return data
+
+
 @reads("Slice")
 def _(step: Step) -> Output:
+    if step.has(1) and (step.constant(1) is None or step.constant(2) is None):
+        return _slice_at_run_time(step)
     starts, ends = step.get("starts", None, 1), step.get("ends", None, 2)
     axes, steps = step.get("axes", range(len(starts)), 3), step.get("steps", [1] * len(starts), 4)
     axes = distinct_axes(axes, len(step.dims())) if min(axes) < 0 else axes
@@ -120,39 +130,26 @@ def _(step: Step) -> Output:
     return step("slice", step[0], begin=begin, end=end, step=by)
 
 
-@reads("Gather")
+@reads("Range")
 def _(step: Step) -> Output:
-    axis = step.get("axis", 0)
-    items = step("take", *step.inputs, axis=axis, mode="wrap")
-    return items if step.dims(1) else step.squeeze(items, [axis])
-
-
-@reads("GatherElements")
-def _(step: Step) -> Output:
-    axis = step.get("axis", 0) % len(step.dims())
-    if step.dims(1)[axis] != 1:
-        raise Unsupported("more than one index along the axis")
-    return step("pick", *step.inputs, axis=axis, keepdims=True, mode="wrap")
-
-
-@reads("GatherND")
-def _(step: Step) -> Output:
-    step.require(batch_dims=0)
-    rank = len(step.dims(1))
-    if rank == 1:
-        return step.squeeze(step("gather_nd", step[0], step("expand_dims", step[1], axis=1)), [0])
-    return step("gather_nd", step[0], step("transpose", step[1], axes=(rank - 1, *range(rank - 1))))
+    start, limit, delta = step.inputs
+    if step.constant(0) == 0 and step.constant(2) == 1 and step.dtype().kind == "i":
+        return step("Cast", positions(step, *axis_of_length(step, limit)), dtype=step.dtype())
+    span, stride = (step("Cast", x, dtype="float64") for x in (step("elemwise_sub", limit, start), delta))
+    count = step("ceil", step("elemwise_div", span, stride))
+    terms = step("Cast", positions(step, *axis_of_length(step, count)), dtype=step.dtype())
+    return step("broadcast_add", step("broadcast_mul", terms, delta), start)
 
 
 @reads("Expand")
 def _(step: Step) -> Output:
-    return step("_npi_add", step[0], _zeros(step, 1, step.dtype()))
+    return step("_npi_add", step[0], zeros(step, 1, step.dtype()))
 
 
 @reads("ConstantOfShape")
 def _(step: Step) -> Output:
     value = np.zeros(1, "float32") if step.get("value") is None else numpy_helper.to_array(step.get("value"))
-    return step("_npi_full_like", _zeros(step, 0, value.dtype), fill_value=value.item())
+    return step("_npi_full_like", zeros(step, 0, value.dtype), fill_value=value.item())
 
 
 @reads("DepthToSpace")
