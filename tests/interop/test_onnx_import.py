@@ -93,6 +93,14 @@ def test_a_damaged_file_is_named(content, tmp_path, path):
         contrib.import_model(path)
 
 
+@pytest.mark.parametrize("axis", [-3, 3, 2**62])
+@pytest.mark.parametrize("op", ["Flatten", "Softmax"])
+def test_an_axis_out_of_range_is_refused(op, axis):
+    graph = graph_of([helper.make_node(op, ["x"], ["y"], axis=axis)], [2, 3])
+    with pytest.raises(mx.MXNetError, match=f"{op}.*axis"):
+        contrib.onnx2mx.import_onnx.GraphProto().from_onnx(graph, 11)
+
+
 def test_damaged_weights_are_refused():
     graph = graph_of([helper.make_node("Add", ["x", "w"], ["y"])], [2000], w=draw(2000))
     graph.initializer[0].raw_data = b"short"

@@ -57,7 +57,7 @@ _SPELLED_OTHERWISE: dict[str, Callable[..., Tensor]] = {
     "round_bfloat16": lambda x: x.bfloat16().to(x.dtype),
     "round_half": lambda x: x.half().to(x.dtype),
 }
-_FUNCTIONS = {name: _SPELLED_OTHERWISE.get(name) or getattr(torch, name) for name in PRIMITIVES}
+TORCH_FUNCTIONS = {name: _SPELLED_OTHERWISE.get(name) or getattr(torch, name) for name in PRIMITIVES}
 
 
 def number(value: float, dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -99,7 +99,9 @@ def repays_a_kernel(root: Expr) -> bool:
 def single_call(root: Expr, arity: int) -> Callable[..., Tensor] | None:
     """The ATen function that `root` amounts to, if it is one primitive of its inputs in order."""
     arguments = [(arg.op, arg.value) for arg in root.args]
-    return _FUNCTIONS[root.op] if arguments == [("input", position) for position in range(arity)] else None
+    return (
+        TORCH_FUNCTIONS[root.op] if arguments == [("input", position) for position in range(arity)] else None
+    )
 
 
 class Evaluator:
@@ -120,7 +122,7 @@ class Evaluator:
         self._steps = [
             (
                 register[node],
-                _FUNCTIONS[node.op],
+                TORCH_FUNCTIONS[node.op],
                 [register[arg] for arg in node.args],
                 [register[arg] for arg in node.args if last_reader.get(arg) is node],
             )

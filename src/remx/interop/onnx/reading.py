@@ -13,6 +13,7 @@ from onnx import helper
 
 from remx.core import dtypes
 from remx.core.errors import MXNetError
+from remx.core.shapes import distinct_axes
 from remx.graph.symbolic import Graph, Node, Output
 from remx.interop.onnx.builder import Unsupported
 from remx.registry import lookup
@@ -22,6 +23,8 @@ Item: TypeAlias = Output | np.ndarray  # computed by the graph, or constant
 Dims: TypeAlias = tuple[int | str | None, ...]  # a name stands for a size that each call chooses
 Gap: TypeAlias = tuple[str, Graph]  # for a node without a counterpart: what is lacking, and its inputs
 F = TypeVar("F", bound=Callable[..., Any])
+
+MOST_AXES = 64  # bounds an axis where the rank is not known
 
 # Attributes that repeat what shapes say, tune a runtime, or belong to modes that the readers refuse.
 _WITHOUT_EFFECT = (
@@ -141,6 +144,10 @@ class Step:
             raise Unsupported(f"{name} computed at run time")
         return array.tolist()
 
+    def axis(self, default: int) -> int:
+        """The attribute `axis`, counted from the first axis of the first input."""
+        return distinct_axes([self.get("axis", default)], len(self.dims()))[0]
+
     def require(self, **usual: Any) -> None:
         """Refuse a node in which these attributes have other values."""
         for name, value in usual.items():
@@ -206,7 +213,7 @@ class Step:
     def move(self, data: Output, source: int, target: int, rank: int) -> Output:
         """`data`, which has `rank` axes, with the axis `source` moved to the position `target`."""
         order = list(range(rank))
-        order.insert(target % rank, order.pop(source))
+        order.insert(distinct_axes([target], rank)[0], order.pop(source))
         return data if order == sorted(order) else self("transpose", data, axes=tuple(order))
 
     def squeeze(self, data: Output, axes: Sequence[int]) -> Output:

@@ -23,10 +23,10 @@ from remx.ops.index.take import select
 from remx.ops.nn.window import from_layout, make_window, to_layout
 from remx.registry import Attrs, PointwiseOp
 from remx.scalar import expr
-from remx.scalar.evaluate import _FUNCTIONS, number
+from remx.scalar.evaluate import TORCH_FUNCTIONS, number
 
 # These look at values in `remx.scalar`, to gain speed or the last bit of range.
-_PRIMITIVES: dict[str, Any] = _FUNCTIONS | {"pow": torch.pow, "sinh": torch.sinh, "cosh": torch.cosh}
+_PRIMITIVES: dict[str, Any] = TORCH_FUNCTIONS | {"pow": torch.pow, "sinh": torch.sinh, "cosh": torch.cosh}
 
 
 def formula(op: PointwiseOp, attrs: Attrs, inputs: Sequence[Tensor]) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from remx.core.errors import require
 from remx.graph.symbolic import Output
 from remx.interop.onnx.builder import Unsupported
 from remx.interop.onnx.readers.lengths import positions
@@ -32,6 +33,7 @@ def _elements(step: Step, data: Output) -> Output:
 def _slices(step: Step, data: Output) -> Output:
     coordinates, rank = step[1], len(step.dims(1))
     if shared := step.get("batch_dims", 0):
+        require(0 < shared < rank, f"batch_dims is {shared}, but the indices have {rank} axes")
         leading = step("_contrib_index_array", step("max", coordinates, axis=-1), axes=tuple(range(shared)))
         coordinates = step("Concat", leading, coordinates, dim=rank - 1)
     return _at(step, data, coordinates, rank)
@@ -53,10 +55,10 @@ def _(step: Step) -> Output:
 
 @reads("Compress")
 def _(step: Step) -> Output:
-    if (axis := step.get("axis")) is None:
+    if step.get("axis") is None:
         data, axis = step("Reshape", step[0], shape=(-1,)), 0
     else:
-        data, axis = step[0], axis % len(step.dims())
+        data, axis = step[0], step.axis(0)
     # The condition may be shorter than the axis.
     return step("take", data, step.squeeze(step("_npx_nonzero", step[1]), [1]), axis=axis, mode="raise")
 

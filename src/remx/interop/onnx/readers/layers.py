@@ -157,7 +157,7 @@ def _(step: Step) -> Output:
     beta = step[2] if step.has(2) else step("zeros_like", step[1])
     if axis == -1 or axis == len(step.dims()) - 1:
         return step("LayerNorm", step[0], step[1], beta, eps=eps)
-    rows = step("Reshape", step[0], shape=(0,) * (axis % len(step.dims())) + (-1,))
+    rows = step("Reshape", step[0], shape=(0,) * step.axis(-1) + (-1,))
     vectors = (step("Reshape", x, shape=(-1,)) for x in (step[1], beta))
     return step("reshape_like", step("LayerNorm", rows, *vectors, eps=eps), step[0])
 

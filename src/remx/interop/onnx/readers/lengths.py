@@ -7,7 +7,7 @@ import numpy as np
 from remx.core import dtypes
 from remx.graph.symbolic import Output
 from remx.interop.onnx.builder import Unsupported
-from remx.interop.onnx.reading import Step
+from remx.interop.onnx.reading import MOST_AXES, Step
 
 Axis = tuple[Output, int]  # an array, and one of its axes
 
@@ -62,7 +62,7 @@ def zeros(step: Step, position: int, dtype: np.dtype) -> Output:
     """Zeros in the shape that an input holds."""
     sizes = borrowed_sizes(step) if (shape := step.constant(position)) is None else shape.tolist()
     if sizes is None:
-        if not isinstance(rank := step.dims(position)[0], int):
+        if not isinstance(rank := step.dims(position)[0], int) or rank > MOST_AXES:
             raise Unsupported("a rank computed at run time")
         items = (step("slice", step[position], begin=(axis,), end=(axis + 1,)) for axis in range(rank))
         sizes = [axis_of_length(step, item) for item in items]

@@ -65,8 +65,8 @@ def _(step: Step) -> Output:
         if (number := step.constant(position)) is not None and number.ndim == 0:
             return step(op, step[1 - position], scalar=number.item())
     right = step[1] if step.dtype(1) == step.dtype(0) else step("Cast", step[1], dtype=step.dtype(0))
-    if (axis := step.get("axis")) is not None:  # before version 7, where the right side starts
-        for _ in range(len(step.dims(0)) - len(step.dims(1)) - axis % len(step.dims(0))):
+    if step.get("axis") is not None:  # before version 7, where the right side starts
+        for _ in range(len(step.dims(0)) - len(step.dims(1)) - step.axis(0)):
             right = step("expand_dims", right, axis=-1)
     return step(arrays, step[0], right)
 
@@ -140,7 +140,7 @@ def _(step: Step) -> Output:
     if step.opset >= 13 or axis in (-1, len(step.dims()) - 1):
         return step(op, step[0], axis=axis)
     # Older versions take all axes from `axis` on together.
-    rows = step("Reshape", step[0], shape=(0,) * (axis % len(step.dims())) + (-1,))
+    rows = step("Reshape", step[0], shape=(0,) * step.axis(1) + (-1,))
     return step("reshape_like", step(op, rows), step[0])
 
 

@@ -12,7 +12,7 @@ from remx.core.shapes import distinct_axes
 from remx.graph.symbolic import Output
 from remx.interop.onnx.builder import Unsupported
 from remx.interop.onnx.readers.lengths import axis_of_length, borrowed_sizes, positions, zeros
-from remx.interop.onnx.reading import Item, Step, reads
+from remx.interop.onnx.reading import MOST_AXES, Item, Step, reads
 
 _FAR = 2**31 - 1  # exporters write this or more for "to the end"
 
@@ -54,7 +54,7 @@ def _inferred_codes(step: Step) -> list[int] | None:
 def _(step: Step) -> Output:
     fixed = step.opset < 5 or step.constant(1) is not None
     codes, literal = step.get("shape", None, 1) if fixed else _inferred_codes(step), step.get("allowzero")
-    if literal and fixed and 0 in codes:
+    if literal and fixed and 0 in (codes or ()):
         raise Unsupported("an empty result")
     if codes is not None and (fixed or codes.count(-1) < 2):
         return step("Reshape", step[0], shape=tuple(codes) or (1,))
@@ -66,7 +66,8 @@ def _(step: Step) -> Output:
 @reads("Flatten")
 def _(step: Step) -> Output:
     axis = step.get("axis", 1)
-    axis += len(step.dims()) if axis < 0 else 0
+    if axis not in (0, 1) and axis != len(step.dims()):  # the first two need no rank
+        axis = step.axis(1)
     if axis == 0:
         return step("Reshape", step[0], shape=(1, -1))
     return step("Flatten", reduce(lambda x, _: step("Reshape", x, shape=(-3, -2)), range(axis - 1), step[0]))
@@ -98,7 +99,7 @@ def _(step: Step) -> list[Output]:
 
 
 def _slice_at_run_time(step: Step) -> Output:
-    count, data = step.size(1, 0), step[0]
+    count, data = min(step.size(1, 0), MOST_AXES), step[0]
     if set(step.get("steps", [1], 4)) != {1}:
         raise Unsupported("steps, and bounds computed at run time")
     for item, axis in enumerate(distinct_axes(step.get("axes", range(count), 3), len(step.dims()))):
@@ -123,7 +124,7 @@ def _(step: Step) -> Output:
         return _slice_at_run_time(step)
     starts, ends = step.get("starts", None, 1), step.get("ends", None, 2)
     axes, steps = step.get("axes", range(len(starts)), 3), step.get("steps", [1] * len(starts), 4)
-    axes = distinct_axes(axes, len(step.dims())) if min(axes) < 0 else axes
+    axes = distinct_axes(axes, len(step.dims()) if min(axes) < 0 else MOST_AXES)
     bounds = {axis: (start, end if abs(end) < _FAR else None if (end > 0) == (by > 0) else start, by)
               for axis, start, end, by in zip(axes, starts, ends, steps)}  # fmt: skip
     begin, end, by = zip(*(bounds.get(axis, (None, None, 1)) for axis in range(max(axes) + 1)))
