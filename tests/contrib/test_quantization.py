@@ -127,6 +127,12 @@ def test_entropy_clips_an_outlier_that_naive_keeps():
     assert 3 < found["entropy"] < 20
 
 
+def test_entropy_keeps_a_thin_tail():
+    data = np.random.RandomState(0).exponential(size=(20, 100))
+    graph, *_ = quantization.quantize_model(*dense_model(), calib_data=mx.io.NDArrayIter(data, batch_size=20))
+    assert float(graph.attr_dict()["data_quantize"]["max_calib_range"]) > 0.95 * data.max()
+
+
 @pytest.mark.parametrize(
     ("options", "error", "words"),
     [
@@ -139,3 +145,42 @@ def test_entropy_clips_an_outlier_that_naive_keeps():
 def test_bad_requests_are_refused(options, error, words):
     with pytest.raises(error, match=words):
         quantization.quantize_model(*dense_model(), **options)
+
+
+def calibrated(net, x):
+    small = quantization.quantize_net(net, calib_data=mx.io.NDArrayIter(x, batch_size=1), calib_mode="naive")
+    return run(small, x)[0]
+
+
+@pytest.mark.parametrize("has_norm", [False, True])
+def test_the_bias_makes_up_for_weights_that_round_one_way(has_norm):
+    net, x = nn.HybridSequential(), mx.nd.concat(mx.nd.ones((2, 100, 1, 1)), mx.nd.full((2, 100, 1, 1), 0.2))
+    net.add(nn.Conv2D(2, 1, groups=2, use_bias=not has_norm, in_channels=200), *[nn.BatchNorm()] * has_norm)
+    net.initialize()
+    net[0].weight.set_data(mx.nd.full((2, 100, 1, 1), 0.003))  # under half a step, so each becomes 0
+    net[0].weight.data()[:, 0] = 1
+    expected, _ = run(net, x)
+    np.testing.assert_allclose(calibrated(net, x), expected, atol=0.015)
+    np.testing.assert_array_equal(net(x).asnumpy(), expected)
+
+
+def test_a_global_average_gets_a_range_of_its_own():
+    net, x = nn.HybridSequential(), mx.nd.zeros((1, 1, 30, 30))
+    net.add(nn.Conv2D(1, 1, activation="relu"), nn.GlobalAvgPool2D(), nn.Dense(1))
+    net.initialize(mx.init.One())
+    x[0, 0, 0, 0] = 900  # the average is under half of this range's step
+    np.testing.assert_allclose(calibrated(net, x), [[1]], rtol=0.02)
+
+
+def test_a_layer_that_is_called_twice_has_room_for_both_results():
+    class Twice(nn.HybridBlock):
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Conv2D(1, 1)
+
+        def hybrid_forward(self, F, x):
+            return F.concat(self.layer(x * 4), self.layer(x))
+
+    net = Twice()
+    net.initialize(mx.init.One())
+    np.testing.assert_allclose(calibrated(net, mx.nd.ones((1, 1, 1, 1))).ravel(), [4, 1], rtol=0.03)

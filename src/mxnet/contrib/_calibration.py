@@ -79,24 +79,50 @@ class HistogramCollector(RangeCollector):
             found, _ = nd.contrib.calibrate_entropy(
                 nd.array(counts), nd.array(edges), num_quantized_bins=bins
             )
-            limit = float(found.asscalar())
+            limit = _least_squared_error(counts, edges, float(found.asscalar()), bins / 2)
             ranges[name] = -limit if low < 0 else 0, limit
         return ranges
+
+
+def _least_squared_error(counts: np.ndarray, edges: np.ndarray, least: float, steps: float) -> float:
+    """The threshold from `least` to twice that at which clipping and rounding to `steps` err the least.
+
+    The divergence ignores how far a value is clipped, so alone it cuts deep into thin tails. This gives up
+    one bit at most to keep them, and still leaves out what is far beyond.
+    """
+    sizes = np.abs(edges[1:] + edges[:-1]) / 2
+    limits = np.linspace(least, np.clip(edges[-1], least, 2 * least), 65)
+    clipping = np.maximum(sizes - limits[:, None], 0) ** 2 @ counts
+    return float(limits[np.argmin(clipping + counts.sum() * (limits / steps) ** 2 / 12)])
+
+
+class MeanCollector:
+    """Keeps the mean of each channel of the NCHW outputs that it is shown."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, tuple[np.ndarray, int]] = {}
+
+    def collect(self, name: str, arr: Any) -> None:
+        sums, count = self._sums.get(name, (0, 0))
+        self._sums[name] = sums + arr.asnumpy().sum((0, 2, 3), np.float64), count + arr.size // arr.shape[1]
+
+    def means(self, name: str) -> Any:
+        sums, count = self._sums[name]
+        return nd.array(sums / max(count, 1))
 
 
 def observe(
     sym: Symbol,
     parameters: Mapping[str, Any],
     batches: Iterable[Mapping[str, Any]],
-    names: Sequence[str],
-    collector: Any,
+    watchers: Sequence[tuple[Any, Collection[str]]],
     ctx: Context,
     most_examples: int | None,
 ) -> int:
-    """Show `collector` the outputs `names` of `sym` for each batch. Returns the number of examples."""
-    inner = sym.get_internals()
-    by_name = dict(zip(inner.list_outputs(), inner))
-    watched = Group([by_name[name] for name in names])
+    """Show each collector its named outputs of `sym`, for each batch. Returns the number of examples."""
+    inner, wanted = sym.get_internals(), {name for _, names in watchers for name in names}
+    # A block that is called twice gives two outputs one name, and their range must hold both.
+    watched = Group([output for name, output in zip(inner.list_outputs(), inner) if name in wanted])
     examples, executor, shapes = 0, None, None
     for batch in batches:
         given = {name: x.as_nd_ndarray().as_in_context(ctx) for name, x in batch.items()}
@@ -110,8 +136,9 @@ def observe(
             )
             executor = watched.bind(ctx, arguments, grad_req="null", aux_states=states)
         outputs = executor.forward(**{name: x for name, x in given.items() if name in executor.arg_dict})
-        for name, output in zip(names, outputs):
-            collector.collect(name, output)
+        for name, output in zip(watched.list_outputs(), outputs):
+            for collector in (collector for collector, names in watchers if name in names):
+                collector.collect(name, output)
         examples += len(next(iter(given.values())))
         if most_examples is not None and examples >= most_examples:
             break

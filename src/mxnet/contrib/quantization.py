@@ -3,6 +3,7 @@
 2-D convolutions and dense layers are quantized, fused with the BatchNorm, sum and ReLU after them.
 `calib_mode` says where the range of each array comes from: "naive" takes the extremes over `calib_data`,
 "entropy" clips where that loses the least information, and "none" measures every array on every call.
+`calib_data` also serves to correct each convolution's bias for the rounding of its weight.
 """
 
 import logging
@@ -14,7 +15,13 @@ import numpy as np
 
 from mxnet import ndarray as nd
 from mxnet.context import Context, cpu
-from mxnet.contrib._calibration import HistogramCollector, RangeCollector, combine_histogram, observe
+from mxnet.contrib._calibration import (
+    HistogramCollector,
+    MeanCollector,
+    RangeCollector,
+    combine_histogram,
+    observe,
+)
 from mxnet.gluon import HybridBlock, SymbolBlock
 from mxnet.io import DataBatch, DataIter
 from mxnet.ndarray import load as nd_load
@@ -23,6 +30,7 @@ from mxnet.symbol import Symbol
 from mxnet.symbol import load as sym_load
 from mxnet.util import is_np_array
 from remx.graph import quantize
+from remx.graph.bias_correction import corrections
 from remx.graph.fused import operator_name
 from remx.graph.symbolic import Node, nodes_of
 
@@ -164,8 +172,15 @@ def _quantized(
         return qsym, arguments, states
     if batches is None:
         raise ValueError(f"the calib_mode {options['calib_mode']!r} needs calib_data")
-    watched = quantize.uncalibrated(qsym._heads)
-    observe(sym, {**arg_params, **aux_params}, batches, watched, collector, ctx, examples)
+    arrays, channels = {**arg_params, **aux_params}, MeanCollector()
+    fixes = corrections(sym._heads, qsym._heads)
+    watchers = [(collector, quantize.uncalibrated(qsym._heads)), (channels, {fix.source for fix in fixes})]
+    observe(sym, arrays, batches, watchers, ctx, examples)
+    tensors = {name: x._tensor for name, x in arrays.items()}
+    for fix in fixes:
+        old, new = arrays[fix.target], fix.corrected(tensors, channels.means(fix.source)._tensor)
+        arguments[fix.target] = old.copy()
+        arguments[fix.target][:] = new.cpu().numpy()
     return calib_graph(qsym, arguments, states, collector, options["calib_mode"], logger=options["logger"])
 
 

@@ -15,6 +15,8 @@ from remx.registry import lookup
 
 # The name of a node that needs a range is that of the float graph's output, and then its suffix here.
 _SUFFIXES = {"_contrib_quantize_v2": "_quantize", "_contrib_requantize": "_requantize"}
+# Pooled bytes keep their range, of which the average of a large window would use only a few steps.
+_MOST_AVERAGED = 9
 # What is appended to a parameter's name for its int8 form, and for the ends of its range.
 STORED_SUFFIXES = ("_quantize", "_quantize_min", "_quantize_max")
 
@@ -99,6 +101,8 @@ class _Quantizer:
         is_bytes = node.inputs[0] not in self._floats
         if name == "Flatten":
             return is_bytes
+        if attrs.pool_type == "avg" and (attrs.global_pool or math.prod(attrs.kernel) > _MOST_AVERAGED):
+            return False
         is_plain = attrs.pool_type in ("max", "avg") and attrs.layout in (None, "NCHW")
         return is_plain and (is_bytes or (self._choices.pools_everything and len(attrs.kernel) == 2))
 
