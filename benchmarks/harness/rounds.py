@@ -34,6 +34,7 @@ class Entry:
 class Pace:
     rounds: int
     seconds: float  # of calls in each turn; 0 makes it one call
+    drops_variants: bool = True  # only a library's fastest matters
 
 
 def turns(count: int, number: int) -> Iterator[int]:
@@ -83,7 +84,7 @@ def interleave(entries: Sequence[Entry], workers: Sequence[Worker], pace: Pace) 
     times: list[list[float]] = [[] for _ in workers]
     running = list(range(len(workers)))
     for number in range(pace.rounds):
-        if number == _HEATS:
+        if number == _HEATS and pace.drops_variants:
             running = [place for place in running if not _is_hopeless(place, entries, times)]
         for turn in turns(len(running), number):
             place = running[turn]

@@ -1,6 +1,9 @@
 """Jobs in MXNet's API. The same code runs on remx and on real MXNet."""
 
+import os
 import sys
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,8 @@ from benchmarks.jobs import inputs
 from benchmarks.networks import files
 from benchmarks.networks.bert import Bert
 from benchmarks.networks.catalog import BERT
+
+_LIMITS = ExitStack()
 
 
 def versions() -> dict[str, str]:
@@ -100,13 +105,33 @@ def inference(folder: Path, network: str, variant: str = "") -> Job:
     return Job(lambda: _predict(net, x), _to_numpy, mx.nd.waitall)
 
 
-def int8_inference(folder: Path, network: str) -> Job:
-    from mxnet.contrib.quantization import quantize_net
+def _hold_to_instructions(newest: str) -> None:
+    """Give remx the limit that `DNNL_MAX_CPU_ISA` gives MXNet, for the rest of this process."""
+    from remx.kernels import target
 
+    host = target.host()
+    if newest == "AVX2" and target.AVX2.runs_here():
+        _LIMITS.enter_context(target.compiling_for(replace(target.AVX2, l2_bytes=host.l2_bytes)))
+    elif newest == "AVX512_CORE_VNNI":
+        _LIMITS.enter_context(
+            target.compiling_for(replace(host, features=host.features.replace("+amx", "-amx")))
+        )
+
+
+def lower_precision(folder: Path, network: str, precision: str) -> Job:
+    from mxnet.contrib import amp, quantization
+
+    if "remx" in sys.modules:
+        _hold_to_instructions(os.environ["DNNL_MAX_CPU_ISA"])
     net, x = _load(folder, network)
-    net = quantize_net(net, calib_data=mx.io.NDArrayIter(x), calib_mode="naive")
+    if precision == "int8":
+        net = quantization.quantize_net(net, calib_data=mx.io.NDArrayIter(x), calib_mode="naive")
+    elif precision == "bfloat16":
+        net.hybridize()
+        net(x)
+        net = amp.convert_hybrid_block(net, "bfloat16")
     _make_ready(net, "static", x)
-    return Job(lambda: _predict(net, x), _to_numpy, mx.nd.waitall)
+    return Job(lambda: _predict(net, x), lambda y: _to_numpy(y.astype("float32")), mx.nd.waitall)
 
 
 def first_call(folder: Path, network: str, variant: str = "") -> Job:

@@ -49,7 +49,8 @@ class IntegerLayer(Kernel):
     @property
     def arguments(self) -> tuple[str, ...]:
         found = ["int8", "float32", "float32"]
-        for dtype in filter(None, (self.x_dtype, self.residual and self.residual.dtype, self.out_dtype)):
+        added = [self.residual.dtype] if self.residual else []
+        for dtype in (self.x_dtype, *added, self.out_dtype):
             found += [pointee(dtype), *["float32"] * 2 * (dtype != "float32")]
         return tuple(found)
 
