@@ -48,7 +48,9 @@ def search(target: Target, folder: Path, seconds: int) -> NoReturn:
     current.write_bytes(b"")
     target.read(current)  # imports the parsers
     for function in _watched_functions():
-        atheris.instrument_func(function)
+        # Tracing a comparison leaks its result in atheris 3.0, and that of two tensors can be large.
+        comparisons = function.__module__ != "remx.formats.stored"
+        function.__code__ = atheris.patch_code(function.__code__, trace_dataflow=comparisons)
     start, executions = time.process_time(), 0
 
     def test(data: bytes) -> None:
