@@ -19,7 +19,7 @@ from remx.interop.onnx.exporting import export_model, supported_operators
 from remx.registry import lookup
 
 # Uses that the manual lists as refused.
-REFUSED = ("mode='always'", "dynamic sizes", "integer pixels")
+REFUSED = ("mode='always'", "dynamic sizes", "integer pixels", "singular values", "negative decimals")
 
 
 def in_scope(trial):
@@ -97,7 +97,7 @@ def run_imported(data, **feed):
 # With dynamic sizes, these give TopK, Split, Pad or Resize a size at run time, as the manual says.
 FIXED_SIZES_ONLY = (
     "argsort", "sort", "topk", "_contrib_box_nms", "SliceChannel", "_split_v2", "UpSampling",
-    "_contrib_BilinearResize2D",
+    "_contrib_BilinearResize2D", "_npi_split", "_npi_hsplit", "_npi_dsplit",
 )  # fmt: skip
 # A block needs an input. RNN's weights must be constants, which test_onnx_models.py gives it.
 IMPORTABLE = [

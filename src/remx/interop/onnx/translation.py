@@ -14,7 +14,7 @@ from remx.interop.onnx.builder import Builder, Unsupported
 from remx.interop.onnx.formulas import render
 from remx.interop.onnx.value import Value
 from remx.interop.sizes import result_dtypes, result_shapes, source_attributes
-from remx.registry import Attrs, PointwiseOp
+from remx.registry import Attrs, PointwiseOp, lookup
 from remx.registry.signature import FAILURES, lifts
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -37,6 +37,11 @@ def converts(*names: str, keeps_half: bool = False) -> Callable[[F], F]:
         return write
 
     return register
+
+
+def as_operator(name: str, g: Builder, *inputs: Any, **attributes: Any) -> Any:
+    """What the converter of the operator `name` writes for these inputs and attributes."""
+    return CONVERTERS[name].write(g, *inputs, lookup(name).parse(attributes))
 
 
 def translate(builder: Builder, graph: Graph, variables: Sequence[Value]) -> list[Value]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from onnx import helper
@@ -13,6 +14,7 @@ from remx.core import dtypes
 from remx.core.dtypes import DType
 from remx.core.errors import MXNetError
 from remx.core.shapes import Partial
+from remx.ops.numpy.promotion import common
 
 if TYPE_CHECKING:
     from remx.interop.onnx.builder import Builder
@@ -33,6 +35,12 @@ def product(sizes: Iterable[Size]) -> Size:
         if isinstance(size, Value):
             total = size if total == 1 else size * total
     return total
+
+
+def alike(values: Sequence[Value]) -> list[Value]:
+    """The values in their common dtype, by the rule of `mx.np`."""
+    dtype = reduce(common, (value.dtype for value in values))
+    return [value.cast(dtype) for value in values]
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +144,14 @@ class Value:
         fixed = size is not None and isinstance(start, int) and isinstance(stop, int)
         sizes[axis] = result.known_dims[axis] if fixed else None
         return result.sized(sizes)
+
+    def cut(self, axis: int, start: int | None, stop: int | None, step: int | None) -> Value:
+        """Python's `start:stop:step` along `axis`."""
+        if (step := step or 1) < 0:  # ONNX would move a start that lies before the first item onto it
+            start, stop = (None if bound is None else ~bound for bound in (start, stop))
+            return self.flip(axis).cut(axis, start, stop, -step)
+        bounds = start or 0, END if stop is None else stop, step
+        return self if bounds == (0, END, 1) else self.slice(axis, *bounds)
 
     def flip(self, axis: int) -> Value:
         return self.slice(axis, -1, -END, -1).sized(self.known_dims)

@@ -16,11 +16,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from remx.core.shapes import reduced_axes
-from remx.interop.pytorch import detection
+from remx.interop.pytorch import detection, indexing
 from remx.interop.sizes import reshaped, working_dtype
 from remx.ops.index.positions import positions, whole
 from remx.ops.index.take import select
 from remx.ops.nn.window import from_layout, make_window, to_layout
+from remx.ops.numpy.statistics import var
 from remx.registry import Attrs, PointwiseOp
 from remx.scalar import expr
 from remx.scalar.evaluate import TORCH_FUNCTIONS, number
@@ -111,14 +112,19 @@ def _sequence_last(data: Tensor, lengths: Tensor | None, attrs: Attrs) -> Tensor
 
 
 def _slice(data: Tensor, attrs: Attrs) -> Tensor | None:
-    if any(step and step < 0 for step in attrs.step):
-        return None
-    return data[tuple(slice(*bounds) for bounds in zip_longest(attrs.begin, attrs.end, attrs.step))]
+    spans = zip_longest(attrs.begin, attrs.end, attrs.step)
+    return indexing.indexed(data, [slice(begin, end, step or None) for begin, end, step in spans])
 
 
-def _take(a: Tensor, indices: Tensor, attrs: Attrs) -> Tensor:
-    places = whole(indices) if attrs.mode == "raise" else positions(indices, a.shape[attrs.axis], attrs.mode)
-    return select(a, places, attrs.axis % a.ndim)
+def _take(a: Tensor, indices: Tensor, attrs: Attrs) -> Tensor | None:
+    axis = attrs.axis % a.ndim
+    if attrs.mode == "raise":  # in which `np.take` counts a negative index from the end
+        return indexing.indexed(a, [*[slice(None)] * axis, whole(indices)])
+    return select(a, positions(indices, a.shape[axis], attrs.mode), axis)
+
+
+def _gather_nd(data: Tensor, indices: Tensor, attrs: Attrs) -> Tensor:
+    return data[whole(indices).unbind()]
 
 
 def _norm(data: Tensor, attrs: Attrs) -> Tensor:
@@ -149,7 +155,17 @@ FORMS: dict[str, Callable[..., Any]] = {
     "SequenceLast": _sequence_last,
     "slice": _slice,
     "take": _take,
-    "gather_nd": lambda data, indices, attrs: data[whole(indices).unbind()],
+    "_npi_take": _take,
+    "_npi_index": indexing.by_key,
+    "_npi_masked_index": indexing.by_key,
+    "_npi_advanced_indexing": lambda data, indices, attrs: indexing.indexed(data, [indices]),
+    "_npi_advanced_indexing_multiple": _gather_nd,
+    "_npx_index_add": lambda a, ind, val, attrs: indexing.written_at(a, ind, val, accumulate=True),
+    "_npx_index_update": lambda a, ind, val, attrs: indexing.written_at(a, ind, val, accumulate=False),
+    "_unravel_index": indexing.unravel_index,
+    "_npi_unravel_index": indexing.unravel_index,
+    "_npi_std": lambda a, attrs: var(a, **vars(attrs)).sqrt(),
+    "gather_nd": _gather_nd,
     "norm": _norm,
     "LRN": lambda data, attrs: functional.local_response_norm(
         data, attrs.nsize, attrs.alpha, attrs.beta, attrs.knorm

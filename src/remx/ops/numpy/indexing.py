@@ -41,7 +41,8 @@ def key_text(items: Iterable[Any]) -> str:
     return f"[{', '.join(map(word, items))}]"
 
 
-def _parsed(key: str, arrays: Iterable[Any]) -> tuple[Any, ...]:
+def parse_key(key: str, arrays: Iterable[Any]) -> tuple[Any, ...]:
+    """The items of a key that `key_text` wrote, with `arrays` in the places of `ARRAY`."""
     pending = iter(arrays)
 
     def item(word: str) -> Any:
@@ -57,12 +58,12 @@ def _index(tensor: Tensor) -> Tensor:
 
 
 def _selection(data: Sequence[Tensor], key: str) -> Selection:
-    return select(data[0], _parsed(key, map(_index, data[1:])))
+    return select(data[0], parse_key(key, map(_index, data[1:])))
 
 
 def _selected_shape(data: Shape, key: str, arrays: Sequence[Shape]) -> Shape:
     nothing = np.empty(data, np.dtype([]))  # its elements take no memory
-    return nothing[_parsed(key, (np.broadcast_to(0, shape) for shape in arrays))].shape
+    return nothing[parse_key(key, (np.broadcast_to(0, shape) for shape in arrays))].shape
 
 
 def _by_key(name: str, doc: str, index_types: Sequence[dtypes.DType], dynamic: bool) -> None:

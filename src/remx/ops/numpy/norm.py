@@ -15,7 +15,8 @@ from remx.registry import NUMBERS, Attrs, Ints, Shape, op, require
 FLAT, FROBENIUS, NUCLEAR = -2, 1, 2
 
 
-def _axes(ndim: int, axis: Ints | None, flag: int) -> Ints:
+def norm_axes(ndim: int, axis: Ints | None, flag: int) -> Ints:
+    """The axes that a norm spans."""
     if axis is None:
         return tuple(range(ndim) if flag == FLAT else range(max(ndim - 2, 0), ndim))
     return distinct_axes(axis, ndim)
@@ -52,7 +53,7 @@ def norm(
 
     `flag` 1 asks for the Frobenius norm, 2 for the nuclear norm, and -2 for a vector norm over any axes.
     """
-    axes = _axes(data.ndim, axis, flag)
+    axes = norm_axes(data.ndim, axis, flag)
     x = torch.atleast_1d(data if data.is_floating_point() else data.double())
     if len(axes) == 2 and flag not in (FLAT, FROBENIUS):
         result = _matrix_norm(x, ord, axes, flag == NUCLEAR)
@@ -65,7 +66,7 @@ def norm(
 
 @norm.output_shape
 def _shape(data: Shape, attrs: Attrs) -> Shape:
-    axes = _axes(len(data), attrs.axis, attrs.flag)
+    axes = norm_axes(len(data), attrs.axis, attrs.flag)
     if attrs.flag != FLAT:
         require(len(axes) <= 2, f"a norm takes one or two axes, but got {axes}")
         require(len(axes) == 2 or attrs.flag not in (FROBENIUS, NUCLEAR), "this norm needs two axes")

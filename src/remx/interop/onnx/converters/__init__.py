@@ -9,14 +9,17 @@ from remx.interop.onnx.converters import (  # noqa: F401
     convolution,
     creation,
     detection,
+    diagonal,
     index,
     normalization,
+    numpy,
     order,
     product,
     recurrent,
     reduce,
     resize,
     shape,
+    sliding_window,
 )
 from remx.interop.onnx.translation import CONVERTERS
 from remx.registry import Op, PointwiseOp

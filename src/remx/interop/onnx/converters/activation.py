@@ -55,27 +55,39 @@ def _(g: Builder, data: Value, attrs: Attrs) -> Value:
     return data
 
 
-def _shares(g: Builder, op: str, data: Value, attrs: Attrs, length: Value | None = None) -> Value:
-    rows = data.cast(dtypes.float64) if attrs.dtype is dtypes.float64 else data
+def _shares(g: Builder, op: str, data: Value, attrs: Attrs, kept: Value | None = None) -> Value:
+    """`op` over the elements that are `kept`. The others get no weight, even in a row that keeps none."""
+    rows = data.cast(dtypes.float64) if getattr(attrs, "dtype", None) is dtypes.float64 else data
     rows = rows if rows.ndim else rows.unsqueeze(0)
-    axis = attrs.axis % rows.ndim
-    if attrs.temperature not in (None, 1):
-        if 0 < attrs.temperature < 1 and length is None:  # dividing first could overflow
-            rows = rows - rows.reduce("Max", [axis])
-        rows = rows / attrs.temperature
-    if length is None:
-        result = g(op, rows, axis=axis)
-    else:
-        steps = g.arange(rows.size(axis)).unsqueeze(*range(1, rows.ndim - axis))
-        limit = length.cast(dtypes.int64)
-        inside = steps < (limit.unsqueeze(axis) if rows.ndim > 1 else limit)
-        result = g.where(inside, g(op, g.where(inside, rows, -math.inf), axis=axis), 0)
+    axis, temperature = attrs.axis % rows.ndim, attrs.temperature or 1
+    if kept is not None:
+        rows = g.where(kept, rows, -math.copysign(math.inf, temperature))
+    if 0 < temperature < 1:  # dividing first could overflow
+        rows = rows - rows.reduce("Max", [axis])
+    result = g(op, rows if temperature == 1 else rows / temperature, axis=axis)
+    if kept is not None:
+        result = g.where(kept, result, 0 if op == "Softmax" else -math.inf)
     return result if data.ndim else result.squeeze(0)
 
 
 @converts("softmax")
 def _(g: Builder, data: Value, length: Value | None, attrs: Attrs) -> Value:
-    return _shares(g, "Softmax", data, attrs, length)
+    if length is None:
+        return _shares(g, "Softmax", data, attrs)
+    sizes = data.shape or [1]
+    axis, limit = attrs.axis % len(sizes), length.cast(dtypes.int64)
+    steps = g.arange(sizes[axis]).unsqueeze(*range(1, len(sizes) - axis))
+    return _shares(g, "Softmax", data, attrs, steps < (limit.unsqueeze(axis) if data.ndim > 1 else limit))
+
+
+@converts("masked_softmax")
+def _(g: Builder, data: Value, mask: Value, attrs: Attrs) -> Value:
+    return _shares(g, "Softmax", data, attrs, mask.cast(dtypes.boolean))
+
+
+@converts("masked_log_softmax")
+def _(g: Builder, data: Value, mask: Value, attrs: Attrs) -> Value:
+    return _shares(g, "LogSoftmax", data, attrs, mask.cast(dtypes.boolean))
 
 
 converts("log_softmax")(lambda g, data, attrs: _shares(g, "LogSoftmax", data, attrs))

@@ -10,6 +10,7 @@ from remx.core.context import CPU, torch_device
 from remx.interop.onnx.builder import Builder, Unsupported
 from remx.interop.onnx.translation import converts
 from remx.interop.onnx.value import Value, product
+from remx.interop.sizes import result_dtypes
 from remx.registry import Attrs, lookup
 
 
@@ -26,13 +27,20 @@ def _computed(name: str) -> None:
     """An operator without inputs is run now, and becomes a constant."""
 
     @converts(name)
-    def _(g: Builder, attrs: Attrs) -> Value:
+    def _(g: Builder, attrs: Attrs) -> list[Value]:
         if any(isinstance(item, Value) for item in vars(attrs).values()):
             raise Unsupported("a dynamic size")
-        return g.constant(lookup(name)(**vars(attrs), device=torch_device(CPU)).numpy(), attrs.dtype)
+        op = lookup(name)
+        results = op(**vars(attrs), device=torch_device(CPU))
+        tensors = results if op.outputs else [results]
+        return [g.constant(x.numpy(), dtype) for x, dtype in zip(tensors, result_dtypes(op, attrs, []))]
 
 
-for _name in ("_arange", "_npi_arange", "_linspace", "_eye"):
+for _name in (
+    "_arange", "_linspace", "_eye", "_npi_arange", "_npi_logspace", "_npi_constant", "_npi_eye",
+    "_npi_identity", "_npi_tri", "_npi_tril_indices", "_npi_indices", "_npi_hanning", "_npi_hamming",
+    "_npi_blackman",
+):  # fmt: skip
     _computed(_name)
 
 

@@ -29,7 +29,7 @@ def _(g: Builder, data: Value, weight: Value, bias: Value | None, attrs: Attrs) 
     return sum(biases, rows @ _transposed(weight))
 
 
-def _contracted(left: Value, right: Value) -> Value:
+def contracted(left: Value, right: Value) -> Value:
     """The sum over the last axis of `left` and the first of `right`."""
     if right.ndim <= 2:
         return left @ right
@@ -38,14 +38,14 @@ def _contracted(left: Value, right: Value) -> Value:
 
 @converts("dot", keeps_half=True)
 def _(g: Builder, lhs: Value, rhs: Value, attrs: Attrs) -> Value:
-    return _contracted(
+    return contracted(
         lhs.move(0, -1) if attrs.transpose_a else lhs, rhs.move(-1, 0) if attrs.transpose_b else rhs
     )
 
 
 @converts("_np_dot", keeps_half=True)
 def _(g: Builder, a: Value, b: Value, attrs: Attrs) -> Value:
-    return _contracted(a, b.move(-2, 0) if b.ndim > 2 else b) if a.ndim and b.ndim else a * b
+    return contracted(a, b.move(-2, 0) if b.ndim > 2 else b) if a.ndim and b.ndim else a * b
 
 
 converts("_npi_matmul", keeps_half=True)(lambda g, a, b, attrs: a @ b)

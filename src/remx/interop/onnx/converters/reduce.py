@@ -16,11 +16,11 @@ def _classic_axes(data: Value, attrs: Attrs) -> Sequence[int]:
     return reduced_axes(data.ndim, attrs.axis, getattr(attrs, "exclude", False))
 
 
-def _numpy_axes(data: Value, attrs: Attrs) -> Sequence[int]:
+def numpy_axes(data: Value, attrs: Attrs) -> Sequence[int]:
     return range(data.ndim) if attrs.axis is None or not data.ndim else distinct_axes(attrs.axis, data.ndim)
 
 
-def _wide(data: Value, dtype: dtypes.DType | None = None) -> Value:
+def wide(data: Value, dtype: dtypes.DType | None = None) -> Value:
     """In a dtype that runtimes reduce, and that loses nothing of the result's `dtype`."""
     if dtype is dtypes.float64 or (dtype and dtype.is_floating_point and not data.dtype.is_floating_point):
         return data.cast(dtypes.float64)
@@ -36,7 +36,7 @@ def _reduced(kind: str, data: Value, axes: Sequence[int], keepdims: bool) -> Val
 
 def _classic(kind: str, for_nan: float | None = None) -> Callable[[Builder, Value, Attrs], Value]:
     def convert(g: Builder, data: Value, attrs: Attrs) -> Value:
-        data = _wide(data)
+        data = wide(data)
         if for_nan is not None and data.dtype.is_floating_point:
             data = g.where(g("IsNaN", data), for_nan, data)
         return _reduced(kind, data, _classic_axes(data, attrs), attrs.keepdims)
@@ -47,7 +47,7 @@ def _classic(kind: str, for_nan: float | None = None) -> Callable[[Builder, Valu
 def _numpy(kind: str) -> Callable[[Builder, Value, Attrs], Value]:
     def convert(g: Builder, data: Value, attrs: Attrs) -> Value:
         dtype = getattr(attrs, "dtype", None) or (dtypes.float32 if kind == "Mean" else None)
-        result = _reduced(kind, _wide(data, dtype), _numpy_axes(data, attrs), attrs.keepdims)
+        result = _reduced(kind, wide(data, dtype), numpy_axes(data, attrs), attrs.keepdims)
         if attrs.initial is None:
             return result
         if kind not in ("Sum", "Prod"):
@@ -67,9 +67,7 @@ converts("nanprod")(_classic("Prod", for_nan=1))
 def _truth(kind: str) -> Callable[[Builder, Value, Attrs], Value]:
     def convert(g: Builder, data: Value, attrs: Attrs) -> Value:
         return (
-            data.cast(dtypes.boolean)
-            .cast(dtypes.int32)
-            .reduce(kind, _numpy_axes(data, attrs), attrs.keepdims)
+            data.cast(dtypes.boolean).cast(dtypes.int32).reduce(kind, numpy_axes(data, attrs), attrs.keepdims)
             > 0
         )
 
@@ -82,13 +80,13 @@ converts("_np_any")(_truth("Max"))
 
 @converts("norm")
 def _(g: Builder, data: Value, attrs: Attrs) -> Value:
-    data, axes = _wide(data, attrs.out_dtype or dtypes.float32), _classic_axes(data, attrs)
+    data, axes = wide(data, attrs.out_dtype or dtypes.float32), _classic_axes(data, attrs)
     return data.reduce(f"L{attrs.ord}", axes, attrs.keepdims) if axes else g("Abs", data)
 
 
 @converts("moments")
 def _(g: Builder, data: Value, attrs: Attrs) -> list[Value]:
-    data, axes = _wide(data), reduced_axes(data.ndim, attrs.axes)
+    data, axes = wide(data), reduced_axes(data.ndim, attrs.axes)
     centre = _reduced("Mean", data, axes, keepdims=True)
     deviation = data - centre
     variance = _reduced("Mean", deviation * deviation, axes, attrs.keepdims)
@@ -99,5 +97,5 @@ def _(g: Builder, data: Value, attrs: Attrs) -> list[Value]:
 def _(g: Builder, a: Value, attrs: Attrs) -> Value:
     values = a if attrs.dtype is None or attrs.dtype.is_floating_point else a.cast(attrs.dtype)
     flat = attrs.axis is None or not a.ndim
-    values = _wide(values.reshape([-1]) if flat else values, attrs.dtype)
+    values = wide(values.reshape([-1]) if flat else values, attrs.dtype)
     return g("CumSum", values, g.scalar(0 if flat else attrs.axis))

@@ -9,8 +9,9 @@ from typing import Any
 
 from remx.core.shapes import distinct_axes
 from remx.interop.onnx.builder import Builder, Unsupported
+from remx.interop.onnx.converters.index import assigned
 from remx.interop.onnx.translation import converts
-from remx.interop.onnx.value import END, Size, Value, product
+from remx.interop.onnx.value import END, Size, Value, alike
 from remx.interop.sizes import reshaped
 from remx.ops.axes import replaced
 from remx.registry import Attrs
@@ -75,12 +76,13 @@ def _(g: Builder, data: Value, attrs: Attrs) -> Value:
 
 
 converts("Concat", "_rnn_param_concat")(lambda g, data, attrs: g.concat(data, attrs.dim))
-converts("stack", "_npi_stack")(lambda g, data, attrs: g.stack(data, attrs.axis))
+converts("stack", "_npi_stack")(lambda g, data, attrs: g.stack(alike(data), attrs.axis))
 
 
 @converts("_npi_concatenate")
 def _(g: Builder, data: Sequence[Value], attrs: Attrs) -> Value:
-    return g.concat([part.reshape([-1]) for part in data] if attrs.axis is None else data, attrs.axis or 0)
+    parts = [part.reshape([-1]) for part in data] if attrs.axis is None else data
+    return g.concat(alike(parts), attrs.axis or 0)
 
 
 def _split(g: Builder, data: Value, sizes: Sequence[Size], attrs: Attrs) -> list[Value]:
@@ -105,10 +107,8 @@ def _(g: Builder, data: Value, attrs: Attrs) -> list[Value]:
 
 
 def _slice(data: Value, attrs: Attrs) -> Value:
-    for axis, (begin, end, step) in enumerate(zip_longest(attrs.begin, attrs.end, attrs.step)):
-        first, last = (0, END) if (step or 1) > 0 else (-1, -END)
-        bounds = (first if begin is None else begin, last if end is None else end, step or 1)
-        data = data if bounds == (0, END, 1) else data.slice(axis, *bounds)
+    for axis, bounds in enumerate(zip_longest(attrs.begin, attrs.end, attrs.step)):
+        data = data.cut(axis, *bounds)
     return data
 
 
@@ -116,9 +116,7 @@ converts("slice")(lambda g, data, attrs: _slice(data, attrs))
 
 
 def _assign(g: Builder, data: Value, new: Value, attrs: Attrs) -> Value:
-    places = _slice(g.arange(product(data.shape)).reshape(data.shape), attrs)
-    updates = new.expand(places.shape).reshape([-1])
-    return g("ScatterND", data.reshape([-1]), places.reshape([-1, 1]), updates).reshape(data.shape)
+    return assigned(data, lambda places: _slice(places, attrs), new)
 
 
 converts("_slice_assign")(_assign)

@@ -46,10 +46,12 @@ reads("GatherND")(lambda step: _slices(step, step[0]))
 @reads("Scatter", "ScatterElements", "ScatterND")
 def _(step: Step) -> Output:
     """It writes where the matching gather reads, so that gather finds the places, in the flattened data."""
-    step.require(reduction="none")
+    if not (adds := step.get("reduction") == "add"):
+        step.require(reduction="none")
     gather = _slices if step.node.op_type == "ScatterND" else _elements
     parts = step[0], gather(step, positions(step, step[0])), step[2]
-    written = step("_contrib_index_copy", *(step("_np_reshape", x, newshape=(-1,)) for x in parts))
+    write = "_npx_index_add" if adds else "_contrib_index_copy"
+    written = step(write, *(step("_np_reshape", x, newshape=(-1,)) for x in parts))
     return step("reshape_like", written, step[0])
 
 

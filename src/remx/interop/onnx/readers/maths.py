@@ -7,6 +7,7 @@ from functools import reduce
 
 import numpy as np
 
+from remx.core.errors import require
 from remx.graph.symbolic import Output
 from remx.interop.onnx.reading import Step, reads
 
@@ -24,6 +25,7 @@ _UNARY = {
     "Mish": "mish",
     "IsNaN": "_npi_isnan",
     "Not": "_npi_logical_not",
+    "BitwiseNot": "_npi_bitwise_not",
     "Det": "_linalg_det",
 }
 # The operator for two arrays, and those for a number on the right and on the left.
@@ -43,6 +45,7 @@ _TESTS = {
     "Xor": "_npi_not_equal",
     "And": "_npi_multiply",  # of booleans
     "Or": "_npi_add",
+    **{f"Bitwise{name.title()}": f"_npi_bitwise_{name}" for name in ("and", "or", "xor")},
     "Where": "_npi_where",
 }
 _FOLDS = {
@@ -199,6 +202,16 @@ def _(step: Step) -> Output:
 
 
 reads("MatMul")(lambda step: step("_npi_matmul", *step.inputs))
+
+
+@reads("Einsum")
+def _(step: Step) -> Output:
+    equation = step.get("equation").replace(" ", "")
+    # An operand without letters is 0-d, and so has one axis here.
+    terms = equation.partition("->")[0].split(",")
+    require(len(terms) == len(step.inputs), f"{equation!r} does not name {len(step.inputs)} inputs")
+    operands = [x if term else step("_np_reshape", x, newshape=()) for x, term in zip(step.inputs, terms)]
+    return step("_npi_einsum", *operands, subscripts=equation)
 
 
 @reads("Gemm")
