@@ -16,6 +16,8 @@ _BUILT_IN = r"""
 #define __device__
 struct { unsigned x; } gridDim, blockDim, blockIdx, threadIdx;
 static double __longlong_as_double(long long bits) { double x; memcpy(&x, &bits, 8); return x; }
+static unsigned __float_as_uint(float x) { unsigned bits; memcpy(&bits, &x, 4); return bits; }
+static float __uint_as_float(unsigned bits) { float x; memcpy(&x, &bits, 4); return x; }
 static float from_half(unsigned short bits) { _Float16 x; memcpy(&x, &bits, 2); return x; }
 static unsigned short to_half(float x) { _Float16 h = x; unsigned short b; memcpy(&b, &h, 2); return b; }
 static double erfinv(double y) {

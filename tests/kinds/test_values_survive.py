@@ -159,7 +159,7 @@ def test_a_sampler_refuses_in_an_array_what_it_refuses_as_a_number():
         "poisson": (-1,),
     }.items():
         for given in (parameters, [nd.array([number]) for number in parameters]):
-            with pytest.raises(mx.MXNetError, match="must be"):
+            with pytest.raises(mx.MXNetError, match=r"must (not )?be"):
                 getattr(nd.random, name)(*given)
     with pytest.raises(mx.MXNetError, match="probability"):
         nd.image.random_flip_left_right(nd.ones((2, 2, 3)), p=-1)

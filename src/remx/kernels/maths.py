@@ -307,7 +307,7 @@ def round_half(x: Value) -> Value:
 
 
 def round_bfloat16(x: Value) -> Value:
-    """The nearest bfloat16 to a float32, as float32. The processor's own conversion drops subnormals."""
-    bits = x.view("int32")
+    """The nearest bfloat16, in the dtype of `x`. The processor's own conversion drops subnormals."""
+    bits = x.to("float32").view("int32")
     rounded = (bits + 0x7FFF + (bits >> 16 & 1)) & -0x10000
-    return where(x.is_nan(), math.nan, rounded.view("float32"))
+    return where(x.is_nan(), math.nan, rounded.view("float32").to(x.dtype))

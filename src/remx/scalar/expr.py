@@ -17,7 +17,7 @@ PRIMITIVES: Mapping[str, int] = {
     **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh"), 1),
     **dict.fromkeys(("asinh", "acosh", "atanh", "log2", "log10", "erfinv", "lgamma", "digamma"), 1),
     "round_half": 1,  # to the nearest float16, staying in the wider type
-    "round_bfloat16": 1,  # the same for bfloat16; in float32 only
+    "round_bfloat16": 1,  # the same for bfloat16
     # Masks. Only `select`, `and`, `or` and `not` take them as arguments.
     **dict.fromkeys(("lt", "le", "eq", "ne", "and", "or"), 2),
     "not": 1,

@@ -33,6 +33,11 @@ template <typename T> __device__ inline T with_sign_of(T divisor, T rest) {
     return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
 }
 
+__device__ inline float round_bfloat16(float x) {
+    const unsigned bits = __float_as_uint(x);
+    return x != x ? x : __uint_as_float((bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000);
+}
+
 __device__ inline double digamma(double x) {
     const double pi = 3.141592653589793;
     double sum = 0;
@@ -74,6 +79,7 @@ _RULES: Mapping[str, str] = {
     "select": "{0} ? {1} : {2}",
     "sigmoid": "1 / (1 + exp{f}(-{0}))",
     "digamma": "digamma({0})",
+    "round_bfloat16": "round_bfloat16({0})",
     "round_half": "from_half(to_half({0}))",
 }
 SUPPORTED = frozenset(_RULES)
