@@ -1,5 +1,6 @@
 """Loading arrays, graphs and records from files in the page cache, and how that grows with their number."""
 
+import mmap
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -57,14 +58,27 @@ def names() -> list[str]:
     return list(_WORKLOADS)
 
 
-def _first_call(entry: Entry, options: Options) -> dict[str, Any]:
+def _touch_memory(size: int) -> None:
+    """Use `size` bytes and free them, so that every library finds the same kind of free memory.
+
+    A virtual machine hands pages that lie free for seconds back to its host, and they then cost three times
+    as much to touch. That favours whichever library imports soonest after the last one has ended.
+    """
+    with mmap.mmap(-1, size, access=mmap.ACCESS_COPY) as memory:
+        for offset in range(0, size, mmap.PAGESIZE):
+            memory[offset] = 1
+
+
+def _first_call(entry: Entry, size: int, options: Options) -> dict[str, Any]:
     with Worker(entry.library, entry.module, options) as worker:
+        worker.versions()
+        _touch_memory(2 * size)
         prepared: dict[str, Any] = worker.ask("prepare", entry.function, entry.arguments, 1)
         return prepared
 
 
-def _first_calls(entries: Sequence[Entry], options: Options) -> tuple[Timing, ...]:
-    rounds = [[_first_call(entry, options) for entry in entries] for _ in range(options.round_count(5))]
+def _first_calls(entries: Sequence[Entry], size: int, options: Options) -> tuple[Timing, ...]:
+    rounds = [[_first_call(entry, size, options) for entry in entries] for _ in range(options.round_count(5))]
     require_agreement(entries, rounds[0], 0)
     return tuple(
         Timing(entry.library, "", tuple(c["seconds"] for c in calls), max(c["peak_bytes"] for c in calls))
@@ -81,7 +95,7 @@ def _measure(workload: _Workload, options: Options) -> Result:
             with Worker(REMX, _JOBS, options) as writer:
                 writer.ask("evaluate", f"write_{workload.job}", place | amount)
             if workload.fresh:
-                return Result(workload.name, _first_calls(entries, options))
+                return Result(workload.name, _first_calls(entries, workload.items * workload.size, options))
         except BenchmarkError as error:
             return Result(workload.name, failure=str(error))
         pace = Pace(options.round_count(5), 0 if options.quick else 0.15)
