@@ -63,11 +63,11 @@ def test_zeros_and_ones_need_a_known_shape(make, shape):
         assert make(shape).shape == shape
 
 
-def test_creation_takes_a_name_and_no_unknown_keyword():
+def test_creation_takes_a_name_and_warns_of_an_unknown_keyword():
     same(nd.eye(1, name="unused"), [[1]])
     same(nd.sparse.zeros("csr", (1, 1), name="unused"), [[0]])
-    with pytest.raises(TypeError, match="dtpye"):
-        nd.sparse.zeros("csr", (1, 1), dtpye="int32")
+    with pytest.warns(UserWarning, match="ignores dtpye"):
+        same(nd.sparse.zeros("csr", (1, 1), dtpye="int32"), [[0]])
 
 
 @pytest.mark.parametrize(

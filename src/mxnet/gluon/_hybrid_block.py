@@ -16,6 +16,7 @@ from ..base import MXNetError
 from ..context import current_context
 from ..ndarray import NDArray
 from ..symbol import Symbol
+from ..symbol._symbol import CPU_BACKENDS
 from . import _first_call
 from ._binding import Binding, sources_of_inputs
 from ._block import Block
@@ -29,8 +30,6 @@ from ._recording import recorded_outputs
 from ._tensors import Namespace, Tensor, block_mode, group, numpy_tensor_types
 from .utils import _brief_print_list, shape_is_known
 
-# Every graph is optimized for its device, so these names ask for nothing more.
-_CPU_BACKENDS = ("MKLDNN", "MKLDNN_QUANTIZE", "ONEDNN", "ONEDNN_QUANTIZE")
 _TRACED: weakref.WeakSet[HybridBlock] = weakref.WeakSet()
 
 
@@ -132,9 +131,9 @@ class HybridBlock(Block):
         if api.TRACES_FORWARD and isinstance(backend, bool):
             # By position, 2.0 has partition_if_dynamic and static_alloc where 1.9 has backend and clear.
             backend, clear = None, True
-        if backend is not None and backend not in _CPU_BACKENDS:
+        if backend is not None and backend not in CPU_BACKENDS:
             raise MXNetError(
-                f"Unknown backend {backend!r}. hybridize() needs none, and accepts {_CPU_BACKENDS}."
+                f"Unknown backend {backend!r}. hybridize() needs none, and accepts {CPU_BACKENDS}."
             )
         flags = {
             "static_alloc": static_alloc,

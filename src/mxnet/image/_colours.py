@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from mxnet._expect import expect
+from remx.ops.image import color
 
-RGB_TO_YIQ = np.array([[0.299, 0.587, 0.114], [0.596, -0.274, -0.321], [0.211, -0.523, 0.311]])
+RGB_TO_YIQ = np.array([color.LUMA, [0.596, -0.274, -0.321], [0.211, -0.523, 0.311]])
 YIQ_TO_RGB = np.array([[1, 0.956, 0.621], [1, -0.272, -0.647], [1, -1.107, 1.705]])
 LUMA = RGB_TO_YIQ[0]
 
-EIGENVALUES = np.array([55.46, 4.794, 1.148])
-EIGENVECTORS = np.array([[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.814], [-0.5836, -0.6948, 0.4203]])
+EIGENVALUES, EIGENVECTORS = np.array(color.EIGENVALUES), np.array(color.EIGENVECTORS)
 _MEAN, _DEVIATION = (123.68, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 

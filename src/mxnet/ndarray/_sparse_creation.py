@@ -1,6 +1,7 @@
 """Making sparse arrays."""
 
 import sys
+import warnings
 from typing import Any
 
 import numpy as np
@@ -57,8 +58,11 @@ def zeros(
     *,
     out: Any = None,
     name: str | None = None,
+    **kwargs: Any,
 ) -> Any:
     """An array of zeros in the storage type `stype`. A sparse one stores nothing."""
+    if kwargs:
+        warnings.warn(f"sparse.zeros ignores {', '.join(kwargs)}.", stacklevel=2)
     if stype == "default":
         made = conversion.filled(NDArray, _shape(shape), 0, _dtype(dtype), ctx)
     else:

@@ -54,6 +54,7 @@ def _needs_values(name: str, alias: str | None = None) -> Callable[..., Any]:
     return method
 
 
+# Every graph is optimized for its device, so these names ask for nothing more.
 CPU_BACKENDS = ("MKLDNN", "MKLDNN_QUANTIZE", "ONEDNN", "ONEDNN_QUANTIZE")
 
 

@@ -15,10 +15,10 @@ from remx.scalar.functions import equal, floor, maximum, minimum, where
 
 Amount: TypeAlias = Annotated[float, AtLeast(0)]
 
-_LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
+LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
 # The principal components of ImageNet's pixels, as published with AlexNet: one row per colour.
-_COMPONENTS = ((-0.5675, 0.7192, 0.4009), (-0.5808, -0.0045, -0.8140), (-0.5836, -0.6948, 0.4203))
-_EIGENVALUES = (55.46, 4.794, 1.148)
+EIGENVECTORS = ((-0.5675, 0.7192, 0.4009), (-0.5808, -0.0045, -0.8140), (-0.5836, -0.6948, 0.4203))
+EIGENVALUES = (55.46, 4.794, 1.148)
 
 
 def _one_image(inputs: Sequence[ShapeSlot], outputs: Sequence[ShapeSlot], attrs: Attrs) -> None:
@@ -32,7 +32,7 @@ def _mean_grey(values: Tensor) -> Tensor:
     if values.shape[2] == 1:
         return values.mean()
     # Whole rows first, since ATen does not vectorize over three channels.
-    return values.mean(0).mean(0) @ values.new_tensor(_LUMA)
+    return values.mean(0).mean(0) @ values.new_tensor(LUMA)
 
 
 def _brightness(data: Tensor, factor: float) -> Tensor:
@@ -48,7 +48,7 @@ def _contrast(data: Tensor, factor: float) -> Tensor:
 @RecordFormula
 def _away_from_grey(pixel: Sequence[Expr], amount: Sequence[Expr]) -> list[Expr]:
     (factor,) = amount
-    grey = sum(colour * luma for colour, luma in zip(pixel, _LUMA)) * (1 - factor)
+    grey = sum(colour * luma for colour, luma in zip(pixel, LUMA)) * (1 - factor)
     return [colour * factor + grey for colour in pixel]
 
 
@@ -148,7 +148,7 @@ def adjust_lighting(data: Tensor, *, alpha: Floats) -> Tensor:
     require(len(alpha) == 3, f"alpha must be 3 numbers, but is {alpha}")
     if data.shape[2] == 1:
         return data
-    shift = [sum(map(math.prod, zip(row, _EIGENVALUES, alpha))) for row in _COMPONENTS]
+    shift = [sum(map(math.prod, zip(row, EIGENVALUES, alpha))) for row in EIGENVECTORS]
     values = as_floats(data)
     return saturated(values + row_of(shift, data.shape[1], values), data.dtype, nearest=False)
 
