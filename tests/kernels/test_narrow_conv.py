@@ -63,6 +63,15 @@ def test_sums_of_bytes_are_exact(name, dtype, multiplier, target, run_guarded):
     check_bytes(IntegerConv, SPECS[name], dtype, run_guarded, **on(multiplier, target))
 
 
+@pytest.mark.parametrize("name", SPECS)
+def test_vnni_on_256_bits_is_exact(name, run_guarded):
+    narrow = replace(targets.AVX2, features=f"{targets.AVX2.features},+avxvnni")
+    if not narrow.runs_here():
+        pytest.skip("this processor has no AVX-VNNI")
+    assert Quads.intrinsic(narrow)
+    check_bytes(IntegerConv, SPECS[name], "int8", run_guarded, **on(Quads(), narrow))
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
 def test_winograd_on_bytes_is_exact(dtype, target, run_guarded):
     check_bytes(IntegerWinograd, SPECS["slices"], dtype, run_guarded, **on(Pairs(), target))
