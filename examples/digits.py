@@ -55,7 +55,7 @@ def train(net, images, labels, epochs):
     settings = {"learning_rate": LEARNING_RATE, "lr_scheduler": schedule}
     trainer = gluon.Trainer(net.collect_params(), "adam", settings)
     cross_entropy = gluon.loss.SoftmaxCrossEntropyLoss()
-    with tqdm(total=epochs * batches, desc="training", unit="batch") as progress:
+    with tqdm(total=epochs * batches, desc="training", unit="batch", disable=None) as progress:
         for _ in range(epochs):
             order = np.random.permutation(len(images))[: batches * BATCH_SIZE]
             total = 0.0
