@@ -106,6 +106,23 @@ def test_many_planes_are_resized(size, align_corners, dtype):
     np.testing.assert_allclose(result.asnumpy(), wanted, rtol=0, atol=50 * np.finfo(dtype).eps)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["Pooling", "Pooling_v1"])
+def test_many_images_are_pooled_like_a_few(name, dtype):
+    case, function = cases.load()[name], function_of(mx.nd, name)
+    for number, sample in enumerate(case.samples):
+        trial = expected.draw(case, number, dtype, 0)
+        if not (x := trial.inputs[0].copy()).size or dtype not in (sample.dtypes or [dtype]):
+            continue
+        x.flat[x.size // 2] = np.nan
+        repeats = BULK // x.size + 1
+        few, many = (
+            function(mx.nd.array(np.concatenate([x] * count), dtype=dtype), **trial.attrs).asnumpy()
+            for count in (1, repeats)
+        )
+        assert mismatch(many, np.concatenate([few] * repeats), dtype, TOLERANCES[dtype], 1e-2) is None
+
+
 @pytest.mark.parametrize("layout", ["NCDHW", "NDHWC"])
 def test_one_large_clip_is_convolved_like_its_frames(layout):
     """A kernel of depth 1 makes a 3-D convolution a batch of 2-D ones, in value and in gradient."""

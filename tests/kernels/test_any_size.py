@@ -7,6 +7,7 @@ from remx.kernels.bilinear import Bilinear
 from remx.kernels.categorical import Categorical
 from remx.kernels.flat import Flat
 from remx.kernels.launch import Launch
+from remx.kernels.plane_pool import WIDEST, PlanePool
 from remx.kernels.softmax import AnySoftmax
 from remx.kernels.transpose import AnyTranspose
 from remx.kernels.triangular import Triangular
@@ -51,6 +52,20 @@ def test_transpose(run_guarded, target):
         out = np.zeros(x.swapaxes(1, 2).shape, "float32")
         run_guarded(AnyTranspose(target=target), sizes(*shape), x, out)
         np.testing.assert_array_equal(out, x.swapaxes(1, 2))
+
+
+@pytest.mark.parametrize("is_max", [False, True])
+@pytest.mark.parametrize(("dtype", "window", "stride"), [("float32", 3, 2), ("float64", 2, 5)])
+def test_pooling(run_guarded, target, is_max, dtype, window, stride):
+    kernel = PlanePool(dtype, is_max, window, stride, target=target)
+    for width, pad in ((1, 1), (16, 0), (37, 4), (WIDEST - 2, 1)):
+        x = whole_numbers((3, 5, width), dtype)
+        padded = np.pad(x, ((0, 0), (4, 4), (pad, pad)), constant_values=-np.inf if is_max else 0)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (3, window), (1, 2))[:, ::2, ::stride]
+        wanted = (np.max if is_max else np.sum)(windows, (3, 4))
+        out = np.zeros(wanted.shape, dtype)
+        run_guarded(kernel, sizes(*x.shape, *out.shape[1:], 3, 2, 4, pad), x, out)
+        np.testing.assert_array_equal(out, wanted)
 
 
 def test_categorical(run_guarded, target):

@@ -17,6 +17,8 @@ class Shortcuts:
     triangular: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)
     # (data, height, width, *, align_corners): the last two axes resized.
     bilinear: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)
+    # (data, window, counts, *, is_max): the maximum or sum of each window, or -inf or 0 if it holds no data.
+    pool: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)
     # (data, *, log): the softmax along the last axis, or its logarithm.
     softmax: ClassVar[Callable[..., Tensor | None]] = staticmethod(_decline)
     # (formula, rows, settings): an optimizer's step; see `runtime.updates.run`.

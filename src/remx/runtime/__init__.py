@@ -31,6 +31,7 @@ def _deferred(module: str, name: str) -> Any:
 Evaluator.in_bulk = _deferred("bulk", "evaluate")
 Shortcuts.triangular = _deferred("bulk", "triangular")
 Shortcuts.bilinear = _deferred("bulk", "bilinear")
+Shortcuts.pool = _deferred("bulk", "pool")
 Shortcuts.softmax = _deferred("bulk", "softmax")
 Shortcuts.categorical = _deferred("bulk", "categorical")
 Shortcuts.update = _deferred("updates", "run")

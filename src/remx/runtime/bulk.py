@@ -18,10 +18,12 @@ from remx.kernels.flat import Flat
 from remx.kernels.formula import SUPPORTED
 from remx.kernels.kernel import Kernel, KernelError
 from remx.kernels.launch import Launch
+from remx.kernels.plane_pool import LARGEST_STEP, WIDEST, PlanePool
 from remx.kernels.softmax import AnySoftmax
 from remx.kernels.target import host
 from remx.kernels.transpose import AnyTranspose
 from remx.kernels.triangular import Triangular
+from remx.ops.nn.window import Window
 from remx.runtime.boundary import suits_a_kernel
 from remx.scalar import expr
 from remx.scalar.evaluate import BULK
@@ -79,6 +81,20 @@ def bilinear(data: Tensor, height: int, width: int, *, align_corners: bool) -> T
     columns = _neighbours(data.shape[-1], width, align_corners, data.dtype)
     sizes = [planes, *data.shape[-2:], height, width]
     return _run(launch, sizes, [*rows, *columns, data], data.new_empty(shape))
+
+
+def pool(data: Tensor, window: Window, counts: Sequence[int], *, is_max: bool) -> Tensor | None:
+    """The maximum or sum of `counts` windows down and across each image; or None, as above."""
+    if not suits_a_kernel(data.numel(), BULK, data) or window.rank != 2 or not data.is_contiguous():
+        return None
+    (down, across), (above, left), (window_height, window_width) = window.stride, window.pad, window.kernel
+    reach = max(left + data.shape[3], (counts[1] - 1) * across + window_width)
+    if max(across, window_width) > LARGEST_STEP or max(reach, down, above, window_height) > WIDEST:
+        return None
+    if (launch := _launch(PlanePool, dtypes.name(data.dtype), is_max, window_width, across)) is None:
+        return None
+    sizes = [math.prod(data.shape[:2]), *data.shape[2:], *counts, window_height, down, above, left]
+    return _run(launch, sizes, [data], data.new_empty((*data.shape[:2], *counts)))
 
 
 def softmax(data: Tensor, *, log: bool) -> Tensor | None:

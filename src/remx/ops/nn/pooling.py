@@ -21,6 +21,7 @@ from remx.ops.nn.window import (
     split_axes,
     to_layout,
 )
+from remx.ops.shortcuts import Shortcuts
 from remx.registry import FLOATS, Attrs, Ints, ShapeSlot, op, require, same
 
 # ATen's CPU pooling is vectorized across channels alone. From this many on, transposing pays for itself.
@@ -61,8 +62,6 @@ def pooling(
     else:
         window = pooling_window(kernel, stride, pad)
         counts = [_count(window, axis, size, pooling_convention) for axis, size in enumerate(data.shape[2:])]
-        if data.is_cpu and window.rank == 2 and data.shape[1] >= _VECTOR_CHANNELS:
-            data = data.contiguous(memory_format=torch.channels_last)
         if pool_type == "max":
             result = _maxima(data, window, counts)
         else:
@@ -153,6 +152,12 @@ def _root(total: Tensor, power: int) -> Tensor:
     return total.sign() * total.abs().masked_fill(total == 0, 1) ** (1 / power)
 
 
+def _for_aten(data: Tensor) -> Tensor:
+    if data.is_cpu and data.ndim == 4 and data.shape[1] >= _VECTOR_CHANNELS:
+        return data.contiguous(memory_format=torch.channels_last)
+    return data
+
+
 def _aten_rounding(data: Tensor, window: Window, counts: Sequence[int]) -> bool | None:
     """The `ceil_mode` with which ATen visits exactly these windows, or None if neither does."""
     overhangs = False
@@ -191,9 +196,15 @@ def _coverage(data: Tensor, window: Window, counts: Sequence[int], with_pad: boo
 
 def _maxima(data: Tensor, window: Window, counts: Sequence[int]) -> Tensor:
     pool: Callable[..., Tensor] = getattr(torch, f"max_pool{window.rank}d")
-    if (ceil_mode := _aten_rounding(data, window, counts)) is not None:
-        return pool(data, window.kernel, window.stride, window.pad, ceil_mode=ceil_mode)
-    result = pool(_padded(data, window, counts, -math.inf), window.kernel, window.stride)
+    ceil_mode = _aten_rounding(data, window, counts)
+    if (result := Shortcuts.pool(data, window, counts, is_max=True)) is None:
+        data = _for_aten(data)
+        if ceil_mode is None:
+            result = pool(_padded(data, window, counts, -math.inf), window.kernel, window.stride)
+        else:
+            result = pool(data, window.kernel, window.stride, window.pad, ceil_mode=ceil_mode)
+    if ceil_mode is not None:  # then every window holds data
+        return result
     return result.masked_fill(_coverage(data, window, counts, False) == 0, torch.finfo(data.dtype).min)
 
 
@@ -201,10 +212,10 @@ def _sums(data: Tensor, window: Window, counts: Sequence[int], average: bool, wi
     if window.rank == 1:  # ATen's 1-D pooling cannot sum
         flat = make_window((1, *window.kernel), (1, *window.stride), (0, *window.pad))
         return _sums(data.unsqueeze(2), flat, (1, *counts), average, with_pad).squeeze(2)
-    pool = functional.avg_pool2d if window.rank == 2 else functional.avg_pool3d
-    if (ceil_mode := _aten_rounding(data, window, counts)) is not None:
-        return pool(
-            data, window.kernel, window.stride, window.pad, ceil_mode, with_pad, None if average else 1
-        )
-    result = pool(_padded(data, window, counts, 0), window.kernel, window.stride, divisor_override=1)
+    if (result := Shortcuts.pool(data, window, counts, is_max=False)) is None:
+        data, pool = _for_aten(data), functional.avg_pool2d if window.rank == 2 else functional.avg_pool3d
+        if (ceil_mode := _aten_rounding(data, window, counts)) is not None:
+            divisor = None if average else 1
+            return pool(data, window.kernel, window.stride, window.pad, ceil_mode, with_pad, divisor)
+        result = pool(_padded(data, window, counts, 0), window.kernel, window.stride, divisor_override=1)
     return result / _coverage(data, window, counts, with_pad).clamp(min=1) if average else result
