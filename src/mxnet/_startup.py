@@ -7,6 +7,16 @@ import importlib
 from remx.compat import gluoncv, restore_numpy_aliases
 from remx.core import settings
 
+# Importing MXNet loads these, so a program can use one with only its package imported, as Sockeye does.
+_IMPLIED_MODULES = (
+    "html.entities",
+    "http.cookiejar",
+    "http.cookies",
+    "multiprocessing.pool",
+    "multiprocessing.queues",
+    "xml.parsers.expat",
+)
+
 
 def _load_engine() -> None:
     """Import torch and the operators, whose objects live as long as the process, unseen by the collector.
@@ -27,6 +37,8 @@ def _load_engine() -> None:
 
 
 _load_engine()
+for _name in _IMPLIED_MODULES:
+    importlib.import_module(_name)
 gluoncv.allow_import()
 if settings.switch("REMX_NUMPY_ALIASES", False):
     restore_numpy_aliases()

@@ -50,6 +50,15 @@ def test_an_eager_script_loads_nothing_heavy_and_loses_no_output(tmp_path):
     assert HEAVY.intersection(modules) == set()
 
 
+def test_standard_submodules_that_mxnet_loads_need_no_import_of_their_own():
+    script = (
+        "import html, http, multiprocessing, xml, mxnet; multiprocessing.pool.Pool; "
+        "multiprocessing.queues.Queue; http.cookies; http.cookiejar; html.entities; xml.parsers.expat"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert ended.returncode == 0, ended.stderr
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_each_deferred_submodule_can_be_the_first_one_used():
     ended = subprocess.run(
