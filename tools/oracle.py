@@ -20,6 +20,7 @@ from tqdm import tqdm
 
 from remx import cases
 from remx.cases.model import Case
+from remx.cases.notes import SATURATES
 from remx.check import expected
 from remx.check.compare import mismatch
 from remx.registry import lookup
@@ -85,7 +86,7 @@ def difference(trial: expected.Trial, ours: dict[str, Any], theirs: dict[str, An
 
 def compare(case: Case, real: RealMXNet, tally: dict[str, int]) -> Iterator[str]:
     """The unexplained differences of one case."""
-    needed = set()
+    needed = {SATURATES}  # on some processors, if not on this one
     for dtype in case.dtypes:
         for number, sample in enumerate(case.samples):
             if sample.dtypes is not None and dtype not in sample.dtypes:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from remx.cases.model import CASES, constant, indices, positive, sample
+from remx.cases.notes import SATURATES
 from remx.cases.quantized.model import (
     BYTES,
     NEWER,
@@ -230,7 +231,7 @@ def _fused(op: str, base: str, x: tuple[int, ...], weight: tuple[int, ...], flag
         result=lambda dtype, **attrs: with_range("uint8") if attrs else "float32",
         samples=[sample(x, weight, (3,)), sample(signed(*x), weight, (3,), *_SIGNED, **options)],
         refused=[sample(x, weight, (4,))],
-        differs={"all": "Sums never saturate, as MXNet's do without VNNI, and the bias is not rounded."},
+        differs={"all": SATURATES},
     )
 
 
