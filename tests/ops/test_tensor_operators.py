@@ -136,7 +136,9 @@ def test_a_histogram_counts_by_the_edges_that_it_returns(dtype, count, ends, cop
     near = np.concatenate([edges, np.nextafter(edges, edges + 999), np.nextafter(edges, edges - 999)])
     values = np.resize(near, max(len(near), 20 * copies))
     counts, _ = nd.histogram(nd.array(values, dtype=dtype), count, ends)
-    np.testing.assert_array_equal(counts.asnumpy(), np.histogram(values, edges)[0])
+    # Widened, which is exact: with AVX-512, NumPy 2.4 missorts a long float16 array with many repeats.
+    wanted, _ = np.histogram(values.astype("float64"), edges.astype("float64"))
+    np.testing.assert_array_equal(counts.asnumpy(), wanted)
 
 
 @pytest.mark.parametrize(
