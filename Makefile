@@ -33,7 +33,7 @@ check: $(VENV)/.installed  ## Every operator against its reference, on every pat
 oracle: $(VENV)/.installed $(MXNET_VENV)/.installed  ## The same cases against real MXNet 1.9.1
 	$(BIN)/python -m tools.oracle
 
-fuzz: $(VENV)/.installed  ## Ten minutes of coverage-guided fuzzing for each group of file parsers
+fuzz: $(VENV)/.installed  ## Ten minutes of coverage-guided fuzzing for each file parser
 	$(INSTALL) atheris
 	$(BIN)/python -m tools.fuzz
 

@@ -1,8 +1,9 @@
-"""The parsers in five groups. Each target reads one file, and may fail only with an error that names it."""
+"""A target for each parser. It reads one file, and may fail only with an error that names it."""
 
 import contextlib
 import gzip
 import io
+import json
 import pickle
 import struct
 import zipfile
@@ -50,13 +51,34 @@ def _arrays(path: Path) -> None:
             assert params.dump_array(params.parse_array(saved), np_shape=True) == saved
 
 
-def _array_seeds() -> list[bytes]:
+def _small_arrays() -> list[np.ndarray]:
+    by_columns = np.asfortranarray(np.ones((2, 3), ">f4"))
+    return [by_columns, np.arange(3), np.array(True), np.zeros((0, 2), "f2"), np.ones((1, 2), "u1")]
+
+
+def _numpy_seeds() -> list[bytes]:
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.npy", _samples("*.npy")[0])
-    header = b'{"a":{"dtype":"F32","shape":[1,2],"data_offsets":[0,8]}}'
-    safetensors = struct.pack("<Q", len(header)) + header + bytes(8)
-    np.save(by_columns := io.BytesIO(), np.asfortranarray(np.ones((2, 3), ">f4")))
-    return [*_samples("*.params", "*.np[yz]"), packed.getvalue(), safetensors, by_columns.getvalue()]
+
+    def saved(array: np.ndarray) -> bytes:
+        np.save(file := io.BytesIO(), array)
+        return file.getvalue()
+
+    return [*_samples("*.np[yz]"), packed.getvalue(), *map(saved, _small_arrays())]
+
+
+def _safetensors_seeds() -> list[bytes]:
+    def pair(dtype: str, width: int) -> bytes:
+        header = {
+            "__metadata__": {"format": "pt"},
+            "a": {"dtype": dtype, "shape": [1, 2], "data_offsets": [0, 2 * width]},
+            "b": {"dtype": dtype, "shape": [], "data_offsets": [2 * width, 3 * width]},
+        }
+        text = json.dumps(header, separators=(",", ":")).encode()
+        return struct.pack("<Q", len(text)) + text + bytes(3 * width)
+
+    widths = {"F64": 8, "F32": 4, "F16": 2, "BF16": 2, "I64": 8, "U8": 1, "BOOL": 1}
+    return [pair(dtype, width) for dtype, width in widths.items()]
 
 
 def _symbol(path: Path) -> None:
@@ -72,8 +94,6 @@ def _symbol(path: Path) -> None:
 
 def _symbol_seeds() -> list[bytes]:
     """The samples, a node of every operator, and the spellings that are upgraded."""
-    import json
-
     from remx.registry import OPERATORS
 
     def lone(name: str, version: int = 800, **attrs: str) -> dict:
@@ -96,28 +116,21 @@ def _symbol_seeds() -> list[bytes]:
     return [json.dumps(graph, separators=(",", ":")).encode() for graph in graphs]
 
 
-def _records(path: Path) -> None:
-    from remx.formats import images, recordio
+def _image(path: Path) -> None:
+    from remx.formats import images
     from remx.ops.image.decode import pixels_of
 
     images.pillow().Image.MAX_IMAGE_PIXELS = 1 << 18  # large images are slow, and take the same path
-    reader, payloads = recordio.Reader(path), []
-    with _may_refuse(path):
-        payloads.extend(reader.record(offset)[0] for offset in reader.offsets())
-    with _may_refuse(path):
-        reader.read(path.stat().st_size // 8 * 4)
-    reader.close()
-    for payload in payloads:
-        with _may_refuse("unpack"):
-            header, body = recordio.unpack(payload)
-            with _may_refuse("unpack_img"):
-                images.decode(body, header.id % 3 - 1, "unpack_img")
-            with _may_refuse("imdecode"):
-                assert pixels_of(body, "imdecode", header.id % 2, True).shape[2] == (1, 3)[header.id % 2]
+    body = path.read_bytes()
+    colour = len(body) % 2
+    with _may_refuse("unpack_img"):
+        images.decode(body, len(body) % 3 - 1, "unpack_img")
+    with _may_refuse("imdecode"):
+        assert pixels_of(body, "imdecode", colour, True).shape[2] == (1, 3)[colour]
 
 
-def _record_seeds() -> list[bytes]:
-    from remx.formats import images, recordio
+def _image_seeds() -> list[bytes]:
+    from remx.formats import images
     from remx.ops.image.decode import FORMATS
 
     def encoded(kind: str) -> bytes:
@@ -127,31 +140,79 @@ def _record_seeds() -> list[bytes]:
 
     sun = struct.pack(">8I", 0x59A66A95, 2, 2, 8, 4, 1, 0, 0) + bytes(4)  # which Pillow cannot write
     deep = images.encode(np.ones((2, 2), "uint16"), ".png", 5)
-    bodies = [*(encoded(kind) for kind in FORMATS if kind != "SUN"), sun, deep]
-    records = (recordio.pack((0, 1, number, 0), body) for number, body in enumerate(bodies))
+    return [*(encoded(kind) for kind in FORMATS if kind != "SUN"), sun, deep]
+
+
+def _records(path: Path) -> None:
+    from remx.formats import recordio
+
+    reader, payloads = recordio.Reader(path), []
+    with _may_refuse(path):
+        payloads.extend(reader.record(offset)[0] for offset in reader.offsets())
+    with _may_refuse(path):
+        reader.read(path.stat().st_size // 8 * 4)
+    reader.close()
+    for payload in payloads:
+        with _may_refuse("unpack"):
+            assert payload.endswith(recordio.unpack(payload)[1])
+
+
+def _record_seeds() -> list[bytes]:
+    from remx.formats import recordio
+
+    records = (recordio.pack((0, 1, number, 0), body) for number, body in enumerate(_image_seeds()))
     return [*_samples("*.rec"), *(recordio.frame(record, "seed") for record in records)]
 
 
-def _text(path: Path) -> None:
-    from mxnet.contrib.text._vector_files import read_vectors
-    from remx.formats import listings, tables
+def _csv(path: Path) -> None:
+    from remx.formats import tables
 
     with _may_refuse(path):
         assert tables.read_csv(path, 2, "float32").shape[1:] == (2,)
     with _may_refuse(path):
         assert tables.read_csv(path, 1, "int8").shape[1:] == (1,)
+
+
+def _libsvm(path: Path) -> None:
+    from remx.formats import tables
+
     with _may_refuse(path):
         rows = tables.read_libsvm(path, 9)
         assert len(rows.indptr) == len(rows.labels) + 1 and set(rows.indices) <= set(range(9))
+
+
+def _mnist(path: Path) -> None:
+    from remx.formats import tables
+
     with _may_refuse(path):
         assert tables.read_idx(path, 3).ndim == 3
+
+
+def _index(path: Path) -> None:
+    from remx.formats import listings
+
     with _may_refuse(path):
         keys, offsets = listings.read_index(path)
         assert len(keys) == len(offsets) and all(0 <= offset < 2**63 for offset in offsets)
+
+
+def _list(path: Path) -> None:
+    from remx.formats import listings
+
     with _may_refuse(path):
         assert all(labels and image for _, labels, image in listings.read_list(path))
+
+
+def _names(path: Path) -> None:
+    from remx.formats import listings
+
     with _may_refuse(path):
         assert listings.read_names(path)[-1].encode()
+
+
+def _vectors(path: Path) -> None:
+    from mxnet.contrib.text._vector_files import read_vectors
+
     with _may_refuse(path):
         assert len({vector.shape for vector in read_vectors(path, " ", "utf8").values()}) == 1
 
@@ -184,9 +245,22 @@ def _state_seeds() -> list[bytes]:
 
 
 TARGETS = {
-    "arrays": Target(_arrays, _array_seeds),
+    "params": Target(_arrays, lambda: _samples("*.params")),
+    "numpy": Target(_arrays, _numpy_seeds),
+    "safetensors": Target(_arrays, _safetensors_seeds),
     "symbol": Target(_symbol, _symbol_seeds),
-    "records": Target(_records, _record_seeds),
-    "text": Target(_text, _text_seeds),
     "states": Target(_states, _state_seeds),
+    "records": Target(_records, _record_seeds),
+    "image": Target(_image, _image_seeds),
+    "csv": Target(_csv, _text_seeds),
+    "libsvm": Target(_libsvm, _text_seeds),
+    "mnist": Target(_mnist, _text_seeds),
+    "index": Target(_index, _text_seeds),
+    "list": Target(_list, _text_seeds),
+    "names": Target(_names, _text_seeds),
+    "vectors": Target(_vectors, _text_seeds),
+}
+GROUPS = {
+    "arrays": ("params", "numpy", "safetensors"),
+    "text": ("csv", "libsvm", "mnist", "index", "list", "names", "vectors"),
 }
