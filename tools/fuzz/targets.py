@@ -51,11 +51,6 @@ def _arrays(path: Path) -> None:
             assert params.dump_array(params.parse_array(saved), np_shape=True) == saved
 
 
-def _small_arrays() -> list[np.ndarray]:
-    by_columns = np.asfortranarray(np.ones((2, 3), ">f4"))
-    return [by_columns, np.arange(3), np.array(True), np.zeros((0, 2), "f2"), np.ones((1, 2), "u1")]
-
-
 def _numpy_seeds() -> list[bytes]:
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.npy", _samples("*.npy")[0])
@@ -64,7 +59,9 @@ def _numpy_seeds() -> list[bytes]:
         np.save(file := io.BytesIO(), array)
         return file.getvalue()
 
-    return [*_samples("*.np[yz]"), packed.getvalue(), *map(saved, _small_arrays())]
+    by_columns = np.asfortranarray(np.ones((2, 3), ">f4"))
+    arrays = [by_columns, np.arange(3), np.array(True), np.zeros((0, 2), "f2"), np.ones((1, 2), "u1")]
+    return [*_samples("*.np[yz]"), packed.getvalue(), *map(saved, arrays)]
 
 
 def _safetensors_seeds() -> list[bytes]:
@@ -250,7 +247,7 @@ TARGETS = {
     "safetensors": Target(_arrays, _safetensors_seeds),
     "symbol": Target(_symbol, _symbol_seeds),
     "states": Target(_states, _state_seeds),
-    "records": Target(_records, _record_seeds),
+    "recordio": Target(_records, _record_seeds),
     "image": Target(_image, _image_seeds),
     "csv": Target(_csv, _text_seeds),
     "libsvm": Target(_libsvm, _text_seeds),
@@ -262,5 +259,6 @@ TARGETS = {
 }
 GROUPS = {
     "arrays": ("params", "numpy", "safetensors"),
+    "records": ("recordio", "image"),
     "text": ("csv", "libsvm", "mnist", "index", "list", "names", "vectors"),
 }
